@@ -1,0 +1,1 @@
+"""A coding agent whose loop is the user's own Scheme program."""

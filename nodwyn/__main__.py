@@ -1,0 +1,3 @@
+from nodwyn.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,104 @@
+"""Choose a command, run it, and turn its failure into a message and an exit status.
+
+A command's module has `configure(parser)`, and `main(args)`, plain or async, which returns
+the exit status.
+"""
+
+import argparse
+import os
+import sys
+from importlib import import_module
+from types import CoroutineType
+
+from nodwyn.errors import NodwynError, UsageError
+from nodwyn.text import did_you_mean, printable
+
+COMMANDS = {
+    "chat": "talk to the agent in this folder (the default)",
+    "run": "do one task and print the answer",
+    "eval": "evaluate Scheme, or open a REPL",
+    "console": "open the web console",
+    "daemon": "serve sessions on a Unix socket",
+    "sessions": "list sessions",
+    "log": "show a session's transcript, costs and destinations",
+    "replay": "rebuild every request from a log and check its hash",
+    "rerun": "try a strategy on recorded sessions, at no cost",
+    "fork": "copy a session, to go on from any event",
+    "check": "find mistakes in a strategy file",
+    "test": "run a strategy's Scheme tests",
+    "init": "set up a model",
+    "models": "list models and whether they answer",
+    "keys": "store keys and bind them to hosts",
+    "trust": "accept this project's .nodwyn/init.scm",
+    "devices": "invite, list and revoke devices",
+    "doctor": "say what is wrong and how to mend it",
+    "completion": "print a shell completion script",
+}
+
+INTERRUPTED = 130
+
+
+def main() -> int:
+    # httpx would import rich, click and pygments for a command line of its own.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    try:
+        try:
+            return _dispatch(sys.argv[1:])
+        except BaseExceptionGroup as group:
+            raise _first_cause(group) from None
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (NodwynError, OSError) as error:
+        print(f"nodwyn: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status if isinstance(error, NodwynError) else 1
+
+
+def parser_for(name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog=f"nodwyn {name}", description=COMMANDS[name])
+    import_module(f"nodwyn.cli.{name}").configure(parser)
+    return parser
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
+        argv = ["chat", *argv]
+    name, *rest = argv
+    if name in ("-h", "--help", "help"):
+        print(_overview())
+        return 0
+    if name == "--version":
+        from importlib.metadata import version
+
+        print(f"nodwyn {version('nodwyn')}")
+        return 0
+    if name not in COMMANDS:
+        raise UsageError(f"no command {name!r}{did_you_mean(name, COMMANDS)}; see nodwyn --help")
+    args = parser_for(name).parse_args(rest)
+    result = import_module(f"nodwyn.cli.{name}").main(args)
+    if isinstance(result, CoroutineType):
+        import trio
+
+        async def finish() -> int:
+            return int(await result)
+
+        return trio.run(finish)
+    return int(result)
+
+
+def _overview() -> str:
+    rows = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    return (
+        "usage: nodwyn [COMMAND] [OPTIONS]\n\n"
+        "A coding agent whose loop is your own Scheme program.\n\n"
+        f"{rows}\n\n"
+        "nodwyn COMMAND --help lists a command's options; nodwyn --version prints the version."
+    )
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

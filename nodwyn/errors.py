@@ -1,0 +1,58 @@
+"""The errors that people see. Each message names the cause and the fix.
+
+NodwynError         a strategy's `guard` catches it, and can test its `kind`
+├── UsageError      the caller's mistake; exit status 2
+│   └── ConfigError
+├── Refused         well formed, but not allowed or not possible now
+├── ModelError      a request that gave no reply
+└── Halt            ends the turn whatever the strategy does
+"""
+
+
+class NodwynError(Exception):
+    kind = "error"
+    exit_status = 1
+
+    def __init__(self, message: str, *, kind: str | None = None) -> None:
+        super().__init__(message)
+        if kind:
+            self.kind = kind
+
+
+class UsageError(NodwynError):
+    kind = "usage"
+    exit_status = 2
+
+
+class ConfigError(UsageError):
+    kind = "config"
+
+
+class Refused(NodwynError):
+    kind = "refused"
+
+
+class ModelError(NodwynError):
+    """Kinds: overflow, rate-limit, quota, auth, request, server, unreachable, slip."""
+
+    kind = "server"
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        kind: str = "server",
+        retryable: bool = False,
+        retry_after: float | None = None,
+        status: int | None = None,
+    ) -> None:
+        super().__init__(message, kind=kind)
+        self.retryable = retryable
+        self.retry_after = retry_after
+        self.status = status
+
+
+class Halt(NodwynError):
+    """Kinds: limit (a spent budget), log (a failed write)."""
+
+    kind = "limit"

@@ -1,0 +1,1 @@
+"""Typed events, and the append-only store that keeps them."""

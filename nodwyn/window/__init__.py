@@ -1,0 +1,1 @@
+"""Events become contexts, and contexts become the messages of a request. No I/O."""
