@@ -1,0 +1,1 @@
+"""Tools for changing a strategy safely: check, test, rerun and fork."""
