@@ -49,6 +49,7 @@ class ToolSpec(Record):
     description: str
     parameters: dict[str, Any]
     hidden: bool = False  # offered only to a request that names it
+    agent: bool = False  # the strategy answers it, not the core
 
 
 class Call(Record):
@@ -183,6 +184,7 @@ class LlmReq(Event, tag="llm.req"):
     shape: Shape
     tools: list[str] | None = None  # absent: all that are not hidden
     elided: tuple[int, int] = (0, 0)  # entries before these indexes lose results; replies
+    water: int | None = None  # the high water that keeps these elisions; absent for a one-off
     withheld: dict[int, str] = {}  # an attachment's seq, and why its image is left out
     num_ctx: int | None = None
     keep_alive: int | float | str | None = None
@@ -205,6 +207,7 @@ class LlmError(Event, tag="llm.error"):
     req: int
     error: str  # its kind
     message: str
+    status: int | None = None
     retry_in: float | None = None  # seconds; absent when there is no further attempt
 
 
@@ -265,6 +268,7 @@ class Observed(Event, tag="observed"):
 
     key: str
     value: Any
+    error: str | None = None  # the look failed in this way, and `value` is the message
     nth: int = 1
     branch: str = ""
 

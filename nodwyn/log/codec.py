@@ -1,0 +1,79 @@
+"""Events to lines and back. Lines end at a newline byte, and nowhere else."""
+
+import functools
+import operator
+from pathlib import Path
+
+import msgspec
+
+from nodwyn.errors import NodwynError
+from nodwyn.log.events import FORMAT, Event, SessionStart
+
+EVENT_TYPES = tuple(Event.__subclasses__())
+
+encode = msgspec.json.Encoder().encode
+
+
+class DamagedLog(NodwynError):
+    kind = "log"
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+@functools.cache
+def _decoder() -> msgspec.json.Decoder[Event]:
+    return msgspec.json.Decoder(functools.reduce(operator.or_, EVENT_TYPES))
+
+
+def decode_line(line: bytes) -> Event:
+    """Raises ValueError for anything but one whole event."""
+    try:
+        return _decoder().decode(line)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
+def decode_log(data: bytes, file: Path) -> tuple[list[Event], bytes]:
+    """The events, and the torn last line if there is one. Other damage is an error."""
+    *lines, last = data.split(b"\n")
+    _check_format(lines[0] if lines else last, file)
+    events = []
+    for number, line in enumerate(lines, 1):
+        try:
+            events.append(_decode_numbered(line, number))
+        except ValueError as error:
+            raise DamagedLog(
+                f"{file}:{number}: this line is damaged ({error}). The file was left as it is: "
+                f"mend the line, or keep a copy and cut the file before line {number}"
+            ) from None
+    try:
+        events.append(_decode_numbered(last, len(lines) + 1))  # it lacks only its newline
+        last = b""
+    except ValueError:
+        pass
+    if not events:
+        raise DamagedLog(f"{file} holds no whole event, so it can be deleted")
+    return events, last
+
+
+def _decode_numbered(line: bytes, number: int) -> Event:
+    event = decode_line(line)
+    if event.seq != number:
+        raise ValueError(f"its seq is {event.seq}")
+    if (number == 1) != (type(event) is SessionStart):
+        raise ValueError("session.start must come first, and once")
+    return event
+
+
+def _check_format(first_line: bytes, file: Path) -> None:
+    try:
+        found = msgspec.json.decode(first_line, type=_Header).format
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return  # reported as damage, with its line
+    if found > FORMAT:
+        raise DamagedLog(
+            f"{file} is in log format {found}, and this nodwyn reads up to format {FORMAT}. "
+            "Upgrade nodwyn to open it; the file was not touched"
+        )

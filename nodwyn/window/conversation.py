@@ -1,0 +1,121 @@
+"""The tree of open contexts, as a fold over a session's events.
+
+Live work, resume and replay all feed the same events to `apply`, so they cannot disagree.
+Every end of a context is an event of its own. The one rule that is implied: a context still
+open at `turn.end` is a lasting one, and becomes the conversation.
+"""
+
+from msgspec import Struct
+
+from nodwyn.log import events as ev
+from nodwyn.window.context import Context
+from nodwyn.window.entries import Replied, Said, result_size
+from nodwyn.window.prompt import Prompt
+from nodwyn.window.sizing import observed_ratio
+
+
+class WaitingCall(Struct):
+    call: ev.Call
+    context: Context
+    entry: Replied
+    position: int
+    started: bool = False
+
+
+class Conversation:
+    def __init__(self) -> None:
+        self.base = Context(ev.ContextNarrow(), None)
+        self.contexts = {self.base.id: self.base}
+        self.prompt: Prompt | None = None
+        self.waiting: dict[str, WaitingCall] = {}
+        self.call_ids: set[str] = set()
+        self.requests: list[Said] = []  # the user's messages
+        self._turn_request: Said | None = None
+        self._unanswered: dict[int, ev.LlmReq] = {}
+
+    def apply(self, event: ev.Event) -> None:
+        """Raises LookupError for an event that names something which is not there."""
+        match event:
+            case ev.EgressCheck():
+                pass
+            case ev.LlmReq():
+                self._unanswered[event.seq] = event
+                if event.water:
+                    self.contexts[event.ctx].elided[event.water] = event.elided
+            case ev.LlmResp():
+                self._replied(event)
+            case ev.ToolStart():
+                self.waiting[event.call].started = True
+            case ev.ToolResult():
+                waiting = self.waiting.pop(event.call)
+                waiting.entry.results[waiting.position] = event
+                waiting.context.size += result_size(event.text)
+            case ev.UserMsg():
+                self.requests.append(said := Said(event.seq, event.text))
+                self.contexts[event.ctx].add(said)
+                if not event.steer:
+                    self._turn_request = said
+            case ev.HarnessMsg():
+                self.contexts[event.ctx].add(Said(event.seq, event.text))
+            case ev.Attach():
+                self.contexts[event.ctx].add(Said(event.seq, _introduce(event), event))
+            case ev.UserWithdrawn():
+                self._withdraw()
+            case ev.ContextNarrow():
+                parent = self.contexts[event.ctx]
+                self.contexts[event.seq] = child = Context(event, parent)
+                parent.children.append(child)
+            case ev.ContextFold():
+                self._close(self.contexts[event.ctx])
+            case ev.ContextWiden():
+                self._widen(self.contexts[event.ctx])
+            case ev.SessionPrompt():
+                self.prompt = Prompt(event)
+            case ev.TurnEnd():
+                self._end_turn()
+
+    def _replied(self, reply: ev.LlmResp) -> None:
+        request, context = self._unanswered.pop(reply.req), self.contexts[reply.ctx]
+        if self.prompt and reply.usage.prompt_tokens:
+            sent = self.prompt.size(context, request.tools) + context.size_after(request.elided)
+            context.ratios[request.shape.model] = observed_ratio(sent, reply.usage.prompt_tokens)
+        context.add(entry := Replied(request, reply, [None] * len(reply.calls)))
+        for position, call in enumerate(reply.calls):
+            self.waiting[call.id] = WaitingCall(call, context, entry, position)
+            self.call_ids.add(call.id)
+
+    def _withdraw(self) -> None:
+        if said := self._turn_request:
+            self._turn_request = None
+            self.requests.remove(said)
+            self.base.size -= said.size
+            said.text = ""
+            self.base.revision += 1
+
+    def _close(self, context: Context) -> None:
+        if context.parent is None:
+            raise LookupError("the conversation itself cannot be folded")
+        context.parent.children.remove(context)
+        for inner in context.subtree():
+            del self.contexts[inner.id]
+
+    def _widen(self, context: Context) -> None:
+        for inner in list(context.subtree())[1:]:
+            for entry in inner.entries:
+                context.add(entry)
+            context.ratios |= inner.ratios
+            del self.contexts[inner.id]
+        context.children = []
+
+    def _end_turn(self) -> None:
+        *_, base = self.base.subtree()
+        base.parent, base.system, base.depth = None, None, 0
+        self.base, self.contexts = base, {base.id: base}
+        self._turn_request = None
+        self._unanswered.clear()
+
+
+def _introduce(attachment: ev.Attach) -> str:
+    if attachment.text is None:
+        return f"[Attached image: {attachment.name}]"
+    return f"[Attached file: {attachment.name}]\n{attachment.text}"
