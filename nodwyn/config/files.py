@@ -1,0 +1,106 @@
+"""Reading and writing the small files that a person, or another process, may edit at any time."""
+
+import fcntl
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from nodwyn.errors import ConfigError, Refused
+
+MAX_SETTINGS_BYTES = 1 << 20
+LOCK_SECONDS = 5
+# Two edits within one tick of the file system's clock can leave the same stamp.
+COARSEST_TICK_NS = 2_000_000_000
+
+T = TypeVar("T")
+
+
+def read_settings(file: Path) -> str:
+    """The file's text. A missing file is empty."""
+    try:
+        with file.open("rb") as source:
+            data = source.read(MAX_SETTINGS_BYTES + 1)
+        if len(data) > MAX_SETTINGS_BYTES:
+            raise ConfigError(f"{file} is larger than {MAX_SETTINGS_BYTES >> 20} MB; shorten it")
+        return data.decode("utf-8-sig")
+    except FileNotFoundError:
+        return ""
+    except UnicodeDecodeError:
+        raise ConfigError(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    except OSError as error:
+        raise ConfigError(f"cannot read {file}: {error.strerror}") from None
+
+
+class Watched(Generic[T]):
+    """Calling it gives what the file says now, for one `stat` while the file stays the same."""
+
+    def __init__(self, file: Path, parse: Callable[[str, Path], T]) -> None:
+        self._file = file
+        self._parse = parse
+        self._settled_stamp: tuple[int, ...] | None = None
+        self._text: str | None = None
+        self._value: T
+
+    def __call__(self) -> T:
+        try:
+            found = self._file.stat()
+            stamp: tuple[int, ...] | None = (found.st_ino, found.st_size, found.st_ctime_ns)
+        except FileNotFoundError:
+            stamp = ()
+        except OSError:
+            stamp = None
+        if stamp is None or stamp != self._settled_stamp:
+            is_recent = stamp and time.time_ns() - stamp[-1] < COARSEST_TICK_NS
+            text = read_settings(self._file)
+            if text != self._text:
+                self._value = self._parse(text, self._file)
+                self._text = text
+            self._settled_stamp = None if is_recent else stamp
+        return self._value
+
+
+def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replace the file whole or not at all. A link is written through, and stays a link."""
+    target = path.resolve()
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = target.with_name(f".nodwyn-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
+            os.fchmod(out.fileno(), mode)
+            out.write(data)
+            out.flush()
+            os.fsync(out.fileno())
+        draft.replace(target)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+@contextmanager
+def locked(file: Path) -> Iterator[None]:
+    """Keep other nodwyn processes from editing `file`.
+
+    The lock is on its folder, because an atomic write replaces the file itself.
+    """
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = os.open(file.parent, os.O_RDONLY | os.O_DIRECTORY)
+    deadline = time.monotonic() + LOCK_SECONDS
+    try:
+        while not _try_lock(folder):
+            if time.monotonic() > deadline:
+                raise Refused(f"another process is editing {file}; try again")
+            time.sleep(0.005)
+        yield
+    finally:
+        os.close(folder)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

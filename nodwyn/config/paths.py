@@ -1,0 +1,70 @@
+"""Where nodwyn keeps things. Nothing here creates a folder: whoever writes does."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+
+class Paths(Struct, frozen=True):
+    config_dir: Path
+    data_dir: Path
+    runtime_dir: Path
+    cache_dir: Path
+
+    @classmethod
+    def find(cls) -> "Paths":
+        if home := os.environ.get("NODWYN_HOME"):
+            return cls.under(Path(home))
+        import warnings
+
+        from platformdirs import PlatformDirs
+
+        folders = PlatformDirs("nodwyn", appauthor=False)
+        # Without a login session the platform's fallback is a guessable name in a shared /tmp.
+        with warnings.catch_warnings(action="ignore"):
+            has_runtime = os.environ.get("XDG_RUNTIME_DIR")
+            runtime = folders.user_runtime_path if has_runtime else folders.user_data_path
+        return cls(
+            folders.user_config_path, folders.user_data_path, runtime, folders.user_cache_path
+        )
+
+    @classmethod
+    def under(cls, folder: Path) -> "Paths":
+        home = Path(folder).expanduser().absolute()
+        return cls(home, home, home, home / "cache")
+
+    @property
+    def config_file(self) -> Path:
+        return self.config_dir / "config.toml"
+
+    @property
+    def bindings_file(self) -> Path:
+        return self.config_dir / "bindings.toml"
+
+    @property
+    def init_file(self) -> Path:
+        return self.config_dir / "init.scm"
+
+    @property
+    def sessions_dir(self) -> Path:
+        return self.data_dir / "sessions"
+
+    @property
+    def trust_dir(self) -> Path:
+        return self.data_dir / "trusted"
+
+    @property
+    def stored_keys_file(self) -> Path:
+        """The names of the classes that have a key in the keychain, which cannot be listed."""
+        return self.data_dir / "stored-key-names"
+
+    @property
+    def socket(self) -> Path:
+        return self.runtime_dir / "daemon.sock"
+
+    @property
+    def own_folders(self) -> tuple[Path, ...]:
+        """What tools must never reach, with links resolved."""
+        folders = (self.config_dir, self.data_dir, self.runtime_dir, self.cache_dir)
+        return tuple(dict.fromkeys(folder.resolve() for folder in folders))

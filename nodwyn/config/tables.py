@@ -1,0 +1,82 @@
+"""Check a TOML table against rules, with errors that say where, what is wrong and what fits.
+
+An error never repeats a value: it may be a key, pasted in the wrong place.
+"""
+
+import re
+import tomllib
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from nodwyn.errors import ConfigError, UsageError
+from nodwyn.text import did_you_mean
+
+
+class Rule(Struct, frozen=True):
+    expected: str  # completes "KEY must be ..."
+    accepts: Callable[[Any], object]
+    convert: Callable[[Any], object] | None = None  # may raise UsageError
+
+
+def matching(pattern: str, expected: str) -> Rule:
+    return Rule(expected, lambda value: isinstance(value, str) and re.fullmatch(pattern, value))
+
+
+def list_of(item: Rule, expected: str, *, unique: bool = False) -> Rule:
+    def convert(values: list[Any]) -> tuple[Any, ...]:
+        if unique and len(set(values)) < len(values):
+            raise UsageError("an item is repeated; list each once")
+        return tuple(map(item.convert, values) if item.convert else values)
+
+    return Rule(expected, lambda v: isinstance(v, list) and all(map(item.accepts, v)), convert)
+
+
+TEXT = Rule("text in quotes", lambda value: isinstance(value, str))
+TABLE = Rule("a table", lambda value: isinstance(value, dict))
+KEY_CLASS = matching(
+    r"(?!sk-|.*[A-Za-z0-9]{24})[A-Za-z0-9][A-Za-z0-9_.-]{0,47}",
+    'a short name such as "router", never the key itself (`nodwyn keys add` stores that)',
+)
+
+
+def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text.removeprefix("\ufeff"))
+    except ValueError as error:
+        raise ConfigError(f"{file} is not valid TOML: {error}") from None
+    except RecursionError:
+        raise ConfigError(f"{file} is nested too deeply to be read") from None
+
+
+def checked(
+    table: object, rules: Mapping[str, Rule], where: str, required: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """The table's values, converted. `where` names the file and the table."""
+    if not isinstance(table, dict):
+        raise ConfigError(f"{where} must be a table, with its keys on the lines below it")
+    values = {}
+    for key, value in table.items():
+        if not (rule := rules.get(key)):
+            raise ConfigError(f"{where} has an unknown key {key!r}{_advice(key, rules)}")
+        if not rule.accepts(value):
+            raise ConfigError(f"{where} {key} must be {rule.expected}")
+        try:
+            values[key] = rule.convert(value) if rule.convert else value
+        except UsageError as error:
+            raise ConfigError(f"{where} {key}: {error}") from None
+    for key in required:
+        if key not in values:
+            raise ConfigError(f"{where} lacks {key}, which must be {rules[key].expected}")
+    return values
+
+
+def _advice(key: str, rules: Mapping[str, Rule]) -> str:
+    if re.fullmatch(r"(api.?)?(key|token)|secret|password", key, re.IGNORECASE):
+        return (
+            ". Keys are never kept in a file: run `nodwyn keys add CLASS --bind HOST`, "
+            'and write credential = "CLASS"'
+        )
+    return did_you_mean(key.lower(), rules) or f"; it takes {', '.join(rules)}"

@@ -1,0 +1,1 @@
+"""The one door to the network: bindings, keys, retry delays and redaction."""
