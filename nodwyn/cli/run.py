@@ -1,0 +1,95 @@
+"""`nodwyn run`: one task, with progress on stderr and the answer on stdout."""
+
+import argparse
+import sys
+
+import msgspec
+import trio
+
+from nodwyn.cli.main import INTERRUPTED
+from nodwyn.cli.terminal.direct import direct_session, on_stop_signal, streams_meet
+from nodwyn.cli.terminal.flags import add_session_flags
+from nodwyn.cli.terminal.plain import PlainScreen
+from nodwyn.cli.terminal.stdin import read_all
+from nodwyn.cli.terminal.tally import Tally
+from nodwyn.cli.terminal.transcript import Item, Transcript
+from nodwyn.errors import UsageError
+from nodwyn.log.events import Event, Output, TurnEnd
+from nodwyn.text import printable, well_formed
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", metavar="TASK", help="what to do; - reads it from stdin")
+    add_session_flags(parser)
+    parser.add_argument("--until", metavar="CMD", help="go on until this command passes")
+    parser.add_argument("--json", action="store_true", help="print the events, one a line")
+
+
+def main(args: argparse.Namespace) -> int:
+    task = read_all() if args.task == "-" else well_formed(args.task)
+    if not task.strip():
+        raise UsageError('the task is empty; say what to do, as in: nodwyn run "fix the tests"')
+    return trio.run(_Run(args).do, task)
+
+
+class _Run:
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.args = args
+        self.screen = PlainScreen(sys.stderr)
+        self.transcript = Transcript(self.screen)
+        self.tally = Tally()
+        self.opening = trio.CancelScope()
+        self.abort = self.opening.cancel
+        self.interrupted = False
+        self.reader_left = False
+
+    async def do(self, task: str) -> int:
+        show = self._print_event if self.args.json else self._show
+        async with on_stop_signal(self._stop):
+            with self.opening:
+                async with direct_session(self.args, self.screen, show) as session:
+                    self.abort = session.abort
+                    end = await session.run_turn(task, until=self.args.until)
+                    answer = session.answer_of(end)
+                return self._report(end, answer, session.id)
+        return INTERRUPTED
+
+    def _stop(self, _signal: int) -> None:
+        self.interrupted = True
+        self.abort()
+
+    def _show(self, item: Item) -> None:
+        self.tally.add(item)
+        self.transcript.show(item)
+
+    def _print_event(self, item: Item) -> None:
+        if isinstance(item, Output):
+            self.transcript.show(item)
+        elif isinstance(item, Event) and not self.reader_left:
+            try:
+                sys.stdout.buffer.write(msgspec.json.encode(item) + b"\n")
+                sys.stdout.buffer.flush()
+            except OSError:
+                self.reader_left = True
+                trio.lowlevel.current_trio_token().run_sync_soon(lambda: self.abort())
+
+    def _report(self, end: TurnEnd, answer: str, session_id: str) -> int:
+        if self.reader_left:
+            raise BrokenPipeError
+        if end.outcome == "done":
+            if not self.args.json:
+                self._print_answer(answer, session_id)
+            return 0
+        if end.outcome == "stopped":
+            self.screen.note("nodwyn: stopped", "yellow")
+        else:
+            self.screen.note(f"nodwyn: {printable(end.error or end.outcome)}", "red")
+        if end.error_kind == "config":
+            return UsageError.exit_status
+        self.screen.note(f'To go on: nodwyn run --resume {session_id} "continue"')
+        return INTERRUPTED if self.interrupted else 1
+
+    def _print_answer(self, answer: str, session_id: str) -> None:
+        if answer and not (streams_meet() and self.transcript.has_shown(answer)):
+            print(printable(answer).removesuffix("\n"), flush=True)
+        self.screen.note(f"{self.tally.summary()} · session {session_id}")

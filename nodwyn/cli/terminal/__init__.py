@@ -1,0 +1,1 @@
+"""What `run`, `eval` and the chat share: flags, summaries, rendering and prompts."""

@@ -1,0 +1,60 @@
+"""Put a confirm to the person at the terminal, without a line editor."""
+
+import os
+import sys
+import termios
+import tty
+
+import trio
+
+from nodwyn.cli.terminal.plain import PlainScreen
+from nodwyn.log.events import Answer, Confirm
+from nodwyn.text import printable
+
+# A key answers only after the keyboard has been still this long with the question on show.
+QUIET_SECONDS = 0.5
+
+
+def person_present() -> bool:
+    """Whether a question would be seen, and the keyboard is ours to read."""
+    try:
+        return os.isatty(2) and os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
+
+
+def answer_keys(confirm: Confirm) -> dict[str, Answer]:
+    keys: dict[str, Answer] = {"y": "yes", "n": "no"}
+    if confirm.always:
+        keys["a"] = "always"
+    return keys
+
+
+def answer_hint(confirm: Confirm) -> str:
+    always = f"  [a] always: {printable(confirm.always)}" if confirm.always else ""
+    return f"[y] yes  [n] no{always}"
+
+
+async def ask(screen: PlainScreen, confirm: Confirm) -> Answer:
+    keyboard = sys.stdin.fileno()
+    keys = answer_keys(confirm) | {"": "no", "\x04": "no", "\x1b": "no"}  # end of input; Esc
+    settings = termios.tcgetattr(keyboard)
+    tty.setcbreak(keyboard)  # which also discards what was typed ahead
+    try:
+        screen.confirm(confirm)
+        while await _next_keys(keyboard, QUIET_SECONDS):
+            pass
+        screen.output(screen.paint("bold", answer_hint(confirm)) + " ")
+        while (key := (await _next_keys(keyboard)).lower()) not in keys:
+            pass
+        screen.output(f"→ {keys[key]}\n")
+        return keys[key]
+    finally:
+        termios.tcsetattr(keyboard, termios.TCSANOW, settings)
+
+
+async def _next_keys(keyboard: int, seconds: float = float("inf")) -> str:
+    with trio.move_on_after(seconds):
+        await trio.lowlevel.wait_readable(keyboard)
+        return os.read(keyboard, 4096).decode(errors="replace")
+    return ""

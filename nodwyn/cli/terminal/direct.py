@@ -1,0 +1,123 @@
+"""A session in this process, with its progress on stderr: what `run` and `eval` stand on."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import trio
+
+from nodwyn.cli.terminal.asking import ask, person_present
+from nodwyn.cli.terminal.flags import choice_of, read_attachment
+from nodwyn.cli.terminal.plain import PlainScreen
+from nodwyn.cli.terminal.transcript import Item
+from nodwyn.log.events import Confirm, ConfirmAnswer, SessionResume
+from nodwyn.session.services import Services, open_services
+from nodwyn.session.session import Options, Session
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@asynccontextmanager
+async def direct_session(
+    args: argparse.Namespace,
+    screen: PlainScreen,
+    show: Callable[[Item], None],
+    *,
+    deferred: bool = False,
+) -> AsyncIterator[Session]:
+    """Open the session that the flags describe. `show` gets each event from its opening on."""
+    attachments = [read_attachment(name) for name in args.attach]
+    async with open_services() as services, trio.open_nursery() as nursery:
+        session, opening = await _open(services, args, deferred)
+        keyboard = trio.StrictFIFOLock()
+
+        async def answer(confirm: Confirm) -> None:
+            async with keyboard:
+                await _answer(session, screen, confirm)
+
+        def listen(item: Item) -> None:
+            show(item)
+            if isinstance(item, Confirm):
+                nursery.start_soon(answer, item)
+
+        try:
+            for event in session.events[opening:]:
+                show(event)
+            session.listen(listen)
+            for name, data in attachments:
+                await session.attach(name, data, confirmed=True)
+            yield session
+        finally:
+            with trio.CancelScope(shield=True):
+                await session.close()
+            screen.end_line()
+            nursery.cancel_scope.cancel()
+
+
+@asynccontextmanager
+async def on_stop_signal(stop: Callable[[int], None]) -> AsyncIterator[None]:
+    async def watch(signals: AsyncIterator[int]) -> None:
+        async for number in signals:
+            stop(number)
+
+    # A signal that the parent chose to ignore, as nohup does, stays ignored.
+    heeded = [
+        n for n in STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
+    ]
+    with trio.open_signal_receiver(*heeded) as signals:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch, signals)
+            yield
+            nursery.cancel_scope.cancel()
+
+
+def streams_meet() -> bool:
+    """Whether stdout and stderr are read in one place."""
+    return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+
+
+async def _open(
+    services: Services, args: argparse.Namespace, deferred: bool
+) -> tuple[Session, int]:
+    """The session, and the index of the first event that this opening wrote."""
+    options = Options(
+        repo=Path.cwd(),
+        choice=choice_of(args.model, args.effort),
+        delegates=args.delegate,
+        judge=args.judge,
+        strategy=args.strategy,
+        yes=args.yes,
+        no_sandbox=args.no_sandbox,
+        attended=person_present(),
+        deferred=deferred and args.resume is None,
+    )
+    if args.resume is None:
+        return await Session.create(services, options), 0
+    from nodwyn.log.index import resolve_id
+
+    session_id = resolve_id(services.paths.sessions_dir, args.resume, options.repo)
+    session = await Session.resume(services, session_id, options)
+    resumes = (e.seq - 1 for e in reversed(session.events) if isinstance(e, SessionResume))
+    return session, next(resumes, len(session.events))
+
+
+async def _answer(session: Session, screen: PlainScreen, confirm: Confirm) -> None:
+    if confirm not in session.details().waiting:
+        return
+    with trio.CancelScope() as asking:
+
+        def withdraw(item: Item) -> None:
+            if isinstance(item, ConfirmAnswer) and item.confirm == confirm.seq:
+                asking.cancel()
+
+        remove = session.listen(withdraw)
+        try:
+            answer = await ask(screen, confirm)
+        finally:
+            remove()
+        if not asking.cancel_called:
+            session.answer(confirm.seq, answer)

@@ -1,0 +1,51 @@
+"""The flags that say which session `run`, `eval` and the chat work in."""
+
+import argparse
+import os
+from pathlib import Path
+
+from nodwyn.errors import UsageError
+from nodwyn.log.events import Choice
+from nodwyn.text import well_formed
+
+MAX_FILE_BYTES = 20 * 2**20
+
+
+def add_session_flags(parser: argparse.ArgumentParser, *, resume_from_list: bool = False) -> None:
+    add = parser.add_argument
+    resume = "go on with a session: an id, its start, or `last`"
+    if resume_from_list:
+        add("--resume", metavar="ID", nargs="?", const="", help=f"{resume}; alone, list them")
+    else:
+        add("--resume", metavar="ID", help=resume)
+    add("--model", metavar="NAME", help="a [models.NAME], `control`, or SERVER/MODEL-ID")
+    add("--effort", metavar="E", help="the reasoning effort, such as low or high")
+    add("--delegate", metavar="NAME", action="append", help="offer a model as a helper; repeatable")
+    add("--judge", metavar="NAME", help="a model that reviews the work before a turn may end")
+    add("--strategy", metavar="FILE", help="a Scheme file, or a shipped strategy's name")
+    add("--attach", metavar="FILE", action="append", default=[], help="attach a file; repeatable")
+    add("--yes", action="store_true", help="run sandboxed commands without asking")
+    add("--no-sandbox", action="store_true", help="run commands outside the sandbox")
+
+
+def choice_of(name: str | None, effort: str | None) -> Choice | None:
+    """Read NAME or SERVER/MODEL-ID. An effort alone is for the model in force."""
+    if name is None:
+        return Choice(effort=effort) if effort else None
+    server, slash, model = name.partition("/")
+    if slash:
+        return Choice(server=server, model=model, effort=effort)
+    return Choice(name=name, effort=effort)
+
+
+def read_attachment(name: str) -> tuple[str, bytes]:
+    """The name that a model is told, and the file's bytes."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot attach {name}: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"cannot attach {name}: it is over {MAX_FILE_BYTES >> 20} MiB")
+    return well_formed(path.name), data

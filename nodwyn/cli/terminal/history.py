@@ -1,0 +1,18 @@
+"""What was typed before, kept in a file that only its owner can read."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from prompt_toolkit.history import FileHistory
+
+
+class PrivateHistory(FileHistory):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.path = path
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):  # a full disk must not eat the message
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.path.touch(mode=0o600)
+            super().store_string(string)

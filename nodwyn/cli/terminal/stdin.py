@@ -1,0 +1,25 @@
+"""Text from standard input, read without blocking the event loop."""
+
+import io
+import sys
+from collections.abc import AsyncIterator
+
+import trio
+
+
+def _text() -> io.TextIOWrapper:
+    # Not sys.stdin: Python's exit would wait for the lock that a reading thread holds.
+    return open(  # noqa: SIM115
+        sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False
+    )
+
+
+def read_all() -> str:
+    with _text() as stream:
+        return stream.read()
+
+
+async def read_lines() -> AsyncIterator[str]:
+    stream = _text()
+    while line := await trio.to_thread.run_sync(stream.readline, abandon_on_cancel=True):
+        yield line.removesuffix("\n")

@@ -1,0 +1,103 @@
+"""Calls, results and events in one line each. All that is returned is safe to print."""
+
+import msgspec
+
+from nodwyn.log import events as ev
+from nodwyn.text import printable
+
+SUMMARY_CHARS = 200
+
+# The arguments that say what a built-in tool does. Another tool shows all of its own.
+_SUBJECTS = {
+    "fs-read": ("path",),
+    "fs-write": ("path",),
+    "fs-edit": ("path",),
+    "fs-search": ("pattern", "glob"),
+    "shell-exec": ("command",),
+    "delegate": ("task",),
+}
+
+
+def one_line(text: str, width: int = SUMMARY_CHARS) -> str:
+    start = text[: width * 4]
+    line = printable(" ".join(start.split()))
+    return line if len(line) <= width and len(start) == len(text) else line[: width - 1] + "…"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def short_number(number: int) -> str:
+    if number < 1000:
+        return str(number)
+    value, unit = (number / 1e3, "k") if number < 999_500 else (number / 1e6, "M")
+    return f"{value:.{0 if value >= 100 else 1}f}".removesuffix(".0") + unit
+
+
+def dollars(cost: float) -> str:
+    return f"${cost:.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.4f}"
+
+
+def choice_label(choice: ev.Choice) -> str:
+    """Such as `strong (vendor/model-id) high`."""
+    if choice.name and choice.name != "control" and "/" not in choice.name:
+        label = f"{choice.name} ({choice.model})" if choice.model else choice.name
+    else:
+        label = choice.model or choice.name or ""
+    return one_line(f"{label} {choice.effort or ''}")
+
+
+def call_subject(call: ev.Call) -> str:
+    """What a call acts on: its path, command or pattern, else its arguments."""
+    try:
+        args = msgspec.json.decode(call.args)
+    except (ValueError, RecursionError, msgspec.DecodeError):
+        args = None
+    if not isinstance(args, dict):
+        return one_line(call.args)
+    shown = [str(args[key]) for key in _SUBJECTS.get(call.name, ()) if args.get(key)]
+    return one_line(" ".join(shown or (f"{key}={value}" for key, value in args.items())))
+
+
+def result_summary(result: ev.ToolResult) -> str:
+    text = result.text.strip()
+    if result.status == "declined":
+        return "declined"
+    if result.diff:
+        added, removed = diff_size(result.diff)
+        return f"+{added} -{removed}"
+    lines = text.count("\n") + 1
+    if result.status in ("ok", "answered") and lines > 1:
+        return counted(lines, "line")
+    return one_line(text.partition("\n")[0]) or "no output"
+
+
+def diff_body(diff: str) -> str:
+    """A unified diff from its first hunk on."""
+    return diff[diff.find("\n@@") + 1 :] if diff.startswith("--- ") else diff
+
+
+def diff_size(diff: str) -> tuple[int, int]:
+    body = diff_body(diff)
+    return body.count("\n+"), body.count("\n-")
+
+
+def event_summary(event: ev.Event) -> str | None:
+    """What to tell a person about an event that is not a message, a reply or a call."""
+    match event:
+        case ev.Note():
+            return printable(event.text)
+        case ev.LlmError(retry_in=float() | int() as wait):
+            return f"{one_line(event.message)}; trying again in {wait:.2g} s"
+        case ev.SessionModel():
+            return f"model: {choice_label(event.model)}"
+        case ev.ModelQueued(choice=ev.Choice() as choice):
+            return f"model after this turn: {choice_label(choice)}"
+        case ev.SessionResume(unavailable=str() as reason):
+            return printable(reason)
+        case ev.SessionDelegates():
+            return f"delegates: {one_line(', '.join(event.names)) or 'none'}"
+        case ev.Attach():
+            return f"attached {one_line(event.name)} ({counted(event.size, 'byte')})"
+    return None
