@@ -56,3 +56,10 @@ class Halt(NodwynError):
     """Kinds: limit (a spent budget), log (a failed write)."""
 
     kind = "limit"
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """Look through the groups in which trio wraps a task's failure."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error

@@ -24,3 +24,13 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 
     near = get_close_matches(word, list(known), n=1)
     return f" (did you mean {near[0]}?)" if near else ""
+
+
+def clip(text: str, max_bytes: int) -> str:
+    """Keep the head and the tail of a text that is too long, and say what is missing."""
+    data = text.encode()
+    if len(data) <= max_bytes:
+        return text
+    half = max(max_bytes - 60, 2) // 2
+    head, tail = data[:half].decode(errors="ignore"), data[-half:].decode(errors="ignore")
+    return f"{head}\n[... {len(data) - 2 * half:,} bytes left out ...]\n{tail}"

@@ -10,7 +10,7 @@ import sys
 from importlib import import_module
 from types import CoroutineType
 
-from nodwyn.errors import NodwynError, UsageError
+from nodwyn.errors import NodwynError, UsageError, first_cause
 from nodwyn.text import did_you_mean, printable
 
 COMMANDS = {
@@ -45,7 +45,7 @@ def main() -> int:
         try:
             return _dispatch(sys.argv[1:])
         except BaseExceptionGroup as group:
-            raise _first_cause(group) from None
+            raise first_cause(group) from None
     except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
@@ -96,9 +96,3 @@ def _overview() -> str:
         f"{rows}\n\n"
         "nodwyn COMMAND --help lists a command's options; nodwyn --version prints the version."
     )
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    return error

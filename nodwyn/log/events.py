@@ -138,6 +138,7 @@ class UserMsg(Event, tag="user.msg"):
     text: str
     steer: bool = False
     until: str | None = None  # the command that this run must make pass
+    queued: int | None = None  # the seq of its `user.queued`
     by: Via = "local"
 
 
@@ -147,6 +148,12 @@ class UserQueued(Event, tag="user.queued"):
     text: str
     steer: bool = False
     by: Via = "local"
+
+
+class UserDropped(Event, tag="user.dropped"):
+    """These queued messages will not be sent, since the user stopped or the process ended."""
+
+    queued: list[int]
 
 
 class UserWithdrawn(Event, tag="user.withdrawn"):
@@ -181,6 +188,7 @@ class LlmReq(Event, tag="llm.req"):
     sha256: str
     bytes: int
     tokens: int  # estimated
+    result_cap: int  # tokens, for each result of the reply's calls
     shape: Shape
     tools: list[str] | None = None  # absent: all that are not hidden
     elided: tuple[int, int] = (0, 0)  # entries before these indexes lose results; replies

@@ -35,7 +35,7 @@ def list_sessions(sessions_dir: Path, repo: Path | str | None = None) -> list[Su
 
 def each_session(sessions_dir: Path, repo: Path | str | None = None) -> Iterator[Summary]:
     wanted = None if repo is None else os.path.realpath(repo)
-    logs = sorted(((log.stat().st_mtime, log.name, log.path) for log in _logs(sessions_dir)))
+    logs = sorted((log.stat().st_mtime, log.name, log.path) for log in _logs(sessions_dir))
     for updated, name, path in reversed(logs):
         summary = Summary(name.removesuffix(".jsonl"), updated)
         try:

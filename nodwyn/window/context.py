@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from nodwyn.log.events import Call, ContextNarrow
+from nodwyn.log.events import Attach, Call, ContextNarrow, LlmResp
 from nodwyn.window.entries import Entry, Replied, Said
 
 Elided = tuple[int, int]  # entries before the first index lose results; before the second, replies
@@ -25,6 +25,7 @@ class Context:
 
         self.entries: list[Entry] = []
         self.said_at: list[int] = []  # the indexes of the entries that are never trimmed
+        self.images: list[Attach] = []
         self.size = 0  # in bytes, untrimmed
         self.revision = 0  # counts changes other than appending
         self.elided: dict[int, Elided] = {}  # by high water
@@ -36,6 +37,8 @@ class Context:
         self.size += entry.size
         if isinstance(entry, Said):
             self.said_at.append(len(self.entries))
+            if entry.attachment and entry.attachment.digest:
+                self.images.append(entry.attachment)
         else:
             self.size += entry.results_size(elided=False)
         self.entries.append(entry)
@@ -55,6 +58,9 @@ class Context:
     def newest_reply(self) -> int | None:
         indexes = range(len(self.entries) - 1, -1, -1)
         return next((at for at in indexes if isinstance(self.entries[at], Replied)), None)
+
+    def last_reply(self) -> LlmResp | None:
+        return next((e.reply for e in reversed(self.entries) if isinstance(e, Replied)), None)
 
     def size_after(self, elided: Elided) -> int:
         results, replies = elided

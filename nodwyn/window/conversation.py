@@ -11,7 +11,7 @@ from nodwyn.log import events as ev
 from nodwyn.window.context import Context
 from nodwyn.window.entries import Replied, Said, result_size
 from nodwyn.window.prompt import Prompt
-from nodwyn.window.sizing import observed_ratio
+from nodwyn.window.sizing import Window, observed_ratio
 
 
 class WaitingCall(Struct):
@@ -73,6 +73,12 @@ class Conversation:
                 self.prompt = Prompt(event)
             case ev.TurnEnd():
                 self._end_turn()
+
+    def window(
+        self, context: Context, model: str, marks: ev.Marks, tools: list[str] | None = None
+    ) -> Window:
+        fixed_size = self.prompt.size(context, tools) if self.prompt else 0
+        return Window(context, marks, fixed_size, context.ratio(model))
 
     def _replied(self, reply: ev.LlmResp) -> None:
         request, context = self._unanswered.pop(reply.req), self.contexts[reply.ctx]

@@ -1,7 +1,9 @@
 """How large a window may be, and what is left out to keep it so."""
 
+from msgspec import Struct
+
 from nodwyn.log.events import Marks
-from nodwyn.window.context import Context, Elided
+from nodwyn.window.context import NOTHING_ELIDED, Context, Elided
 
 MAX_REPLY_TOKENS = 16384
 MAX_RESULT_TOKENS = 16384
@@ -23,21 +25,40 @@ def observed_ratio(size: int, prompt_tokens: int) -> float:
     return min(max(size / prompt_tokens, FEWEST_BYTES_PER_TOKEN), MOST_BYTES_PER_TOKEN)
 
 
-def trim(context: Context, kept: Elided, *, high: float, low: float, hard: float | None) -> Elided:
-    """Extend the elisions `kept` if the entries pass `high`. Sizes are bytes of entries.
+class Window(Struct):
+    """A context as one model would be sent it."""
 
-    The newest reply and its results stay, unless the request could otherwise never be sent.
-    """
-    if context.size_after(kept) <= high:
-        return kept
-    elided = _elide_until(context, kept, low, context.newest_reply() or 0)
-    return elided if hard is None else _elide_until(context, elided, hard, len(context.entries))
+    context: Context
+    marks: Marks
+    fixed_size: int  # bytes of system prompt and tools
+    ratio: float
 
+    def size(self, elided: Elided = NOTHING_ELIDED) -> int:
+        return self.fixed_size + self.context.size_after(elided)
 
-def _elide_until(context: Context, elided: Elided, size: float, stop: int) -> Elided:
-    results, replies = elided
-    while results < stop and context.size_after((results, replies)) > size:
-        results += 1
-    while replies < stop and context.size_after((results, replies)) > size:
-        replies += 1
-    return results, replies
+    def tokens(self, elided: Elided = NOTHING_ELIDED) -> int:
+        return round(self.size(elided) / self.ratio)
+
+    def kept(self) -> Elided:
+        return self.context.elided.get(self.marks.high_water, NOTHING_ELIDED)
+
+    def trimmed(self, *, high: int | None = None, low: int | None = None) -> Elided:
+        """The kept elisions, extended down to `low` tokens if the window passes `high`.
+
+        The newest reply and its results stay, unless the request could otherwise never be sent.
+        """
+        elided = self.kept()
+        if self.tokens(elided) <= (high or self.marks.high_water):
+            return elided
+        elided = self._elide(elided, low or self.marks.low_water, self.context.newest_reply() or 0)
+        if ceiling := high or self.marks.ceiling:
+            elided = self._elide(elided, ceiling, len(self.context.entries))
+        return elided
+
+    def _elide(self, elided: Elided, tokens: int, stop: int) -> Elided:
+        results, replies = elided
+        while results < stop and self.tokens((results, replies)) > tokens:
+            results += 1
+        while replies < stop and self.tokens((results, replies)) > tokens:
+            replies += 1
+        return results, replies

@@ -1,0 +1,60 @@
+"""Bring a file into the conversation, for the one host that the person agrees to."""
+
+import re
+from pathlib import PurePath
+
+from nodwyn.egress.origin import host_of
+from nodwyn.errors import Refused, UsageError
+from nodwyn.log.events import Attach, Confirm, Via
+from nodwyn.session.models import CONTROL
+from nodwyn.session.parts import Parts
+from nodwyn.session.profile import Profile
+from nodwyn.window.context import BYTES_PER_TOKEN
+
+MAX_ATTACHMENT_BYTES = 10 * 2**20
+
+_IMAGE_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+
+
+async def attach(parts: Parts, name: str, data: bytes, *, confirmed: bool, by: Via) -> Attach:
+    name = parts.world.clean(PurePath(name).name[:200])
+    if len(data) > MAX_ATTACHMENT_BYTES:
+        raise UsageError(f"{name} is over {MAX_ATTACHMENT_BYTES >> 20} MB; attach a smaller file")
+    profile = await parts.models.profile(CONTROL)
+    host = host_of(profile.settings.url)
+    event = Attach(name, _image_type(data) or "text/plain", len(data), host, by=by)
+    if event.media_type == "text/plain":
+        event.text = parts.world.clean(_as_text(name, data, profile))
+    elif not profile.vision:
+        raise Refused(
+            f"{profile.settings.model} does not take images. Choose a model that does; "
+            "for a chat-completions model, say vision = true in its table"
+        )
+    if not confirmed:
+        question = Confirm("attach", f"Send {name} ({len(data):,} bytes) to {host}?")
+        if parts.approvals.ask is None or await parts.approvals.ask(question) == "no":
+            raise Refused(f"{name} was not attached", kind="declined")
+    if event.text is None:
+        event.digest = parts.journal.blobs.put(data)
+    event.ctx = parts.journal.conversation.base.id
+    return parts.journal.append(event)
+
+
+def _image_type(data: bytes) -> str | None:
+    return next((kind for kind, start in _IMAGE_SIGNATURES.items() if re.match(start, data)), None)
+
+
+def _as_text(name: str, data: bytes, profile: Profile) -> str:
+    if b"\0" in data:
+        raise UsageError(f"{name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image")
+    if len(data) / BYTES_PER_TOKEN > profile.marks.high_water:  # it could never be trimmed away
+        raise Refused(
+            f"{name} is too long for the window of {profile.settings.model}. "
+            "Put it in the project and name it in a message, and the model can read it in pages"
+        )
+    return data.decode("utf-8-sig", "replace")

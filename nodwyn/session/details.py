@@ -1,0 +1,69 @@
+"""A session as its clients see it. Nothing here holds a key."""
+
+from msgspec import Struct
+
+from nodwyn.egress.origin import host_of
+from nodwyn.log.events import Choice, Confirm
+from nodwyn.session.parts import Parts
+from nodwyn.window.sizing import marks_for
+
+
+class ModelDetails(Struct):
+    name: str | None
+    server: str | None
+    model: str | None
+    effort: str | None
+    host: str | None
+    queued: Choice | None = None
+    unavailable: str | None = None
+
+
+class Details(Struct):
+    id: str
+    repo: str
+    title: str
+    busy: bool
+    running: bool
+    waiting: list[Confirm]
+    queued: list[str]
+    delegates: list[str]
+    judge: str | None
+    model: ModelDetails | None
+    context_tokens: int  # of the next request, untrimmed
+    high_water: int
+    cost: float
+    seq: int
+
+
+def details_of(parts: Parts, *, busy: bool, running: bool) -> Details:
+    journal, state = parts.journal, parts.journal.state
+    in_force, model = parts.models.in_force(), None
+    if in_force:
+        model = ModelDetails(
+            in_force.name,
+            in_force.server,
+            in_force.model,
+            in_force.effort,
+            host_of(in_force.url) if in_force.url else None,
+            state.queued_choice.choice if state.queued_choice else None,
+            parts.models.unavailable,
+        )
+    marks = parts.models.marks or marks_for(None, None)
+    *_, context = (open_ for open_ in journal.conversation.base.subtree() if not open_.helper)
+    window = journal.conversation.window(context, (model and model.model) or "", marks)
+    return Details(
+        id=journal.id,
+        repo=state.repo,
+        title=state.title,
+        busy=busy,
+        running=running,
+        waiting=list(state.confirms.values()),
+        queued=[message.text for message in state.queue.values()],
+        delegates=state.delegates,
+        judge=state.judge,
+        model=model,
+        context_tokens=window.tokens(),
+        high_water=marks.high_water,
+        cost=state.cost,
+        seq=len(journal.events),
+    )

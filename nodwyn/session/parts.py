@@ -1,0 +1,33 @@
+"""The parts of one session, as its turns and primitives reach them."""
+
+from pathlib import Path
+
+from nodwyn.log.events import Shape
+from nodwyn.session.confirms import Confirms
+from nodwyn.session.journal import Journal
+from nodwyn.session.models import Models
+from nodwyn.session.world import World
+from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.toolbox import Toolbox
+
+
+class Parts:
+    def __init__(self, world: World, journal: Journal, repo: Path) -> None:
+        services = self.services = world.services
+        self.world = world
+        self.journal = journal
+        self.repo = repo
+        self.models = Models(services, journal)
+        self.confirms = Confirms(journal)
+        self.approvals = Approvals(None)
+        self.toolbox = Toolbox(
+            repo,
+            services.paths,
+            services.config,
+            services.door,
+            self.approvals,
+            journal.id,
+            services.nursery,
+        )
+        # By provider and settings, so that a key which a server refused stays dropped.
+        self.shapes: dict[bytes, Shape] = {}

@@ -1,0 +1,311 @@
+"""A session does one thing at a time: a turn, a run, an evaluation, an attachment or a switch.
+
+Messages and model choices that arrive meanwhile wait in the log, and are taken up in that gap.
+"""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Literal, Self
+
+import trio
+
+from nodwyn.errors import Halt, NodwynError, Refused, UsageError
+from nodwyn.interpreter.sources import Source
+from nodwyn.log import events as ev
+from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id
+from nodwyn.session import attachments, closing, opening
+from nodwyn.session.branch import Branch
+from nodwyn.session.details import Details, details_of
+from nodwyn.session.journal import Item, Journal
+from nodwyn.session.opening import Options
+from nodwyn.session.parts import Parts
+from nodwyn.session.primitives import table  # noqa: F401 - declares the primitives
+from nodwyn.session.primitives.arguments import convert
+from nodwyn.session.services import Services
+from nodwyn.session.strategy import Strategy
+from nodwyn.session.turn import Turn
+from nodwyn.session.world import World
+
+__all__ = ["Options", "Session"]
+
+MAX_MESSAGE_CHARS = 4_000_000
+MAX_QUEUED_MESSAGES = 100
+
+Activity = Literal["a turn", "a run", "an evaluation", "an attachment", "a change"]
+
+
+class Session:
+    def __init__(self, parts: Parts, options: Options) -> None:
+        self.parts = parts
+        self.journal = parts.journal
+        self.id = parts.journal.id
+        self.repo = parts.repo
+        self.strategy: Strategy = Strategy(
+            parts, None, lambda path: Branch(parts, self.strategy, path, None)
+        )
+        self._options = options
+        self._activity: Activity | None = None
+        self._stop = trio.CancelScope()
+        self._idle = trio.Event()
+        self._held: Turn | None = None  # stepped by hand
+        self._closed = False
+        self._watch()
+
+    @classmethod
+    async def create(
+        cls,
+        services: Services,
+        options: Options,
+        world: World | None = None,
+        *,
+        logged: bool = True,
+    ) -> Self:
+        journal = _journal(services, new_id(), logged=logged)
+        repo = opening.project_folder(options.repo)
+        session = cls(Parts(world or World(services), journal, repo), options)
+        async with session._opening():
+            session.strategy.name = await opening.start(session.parts, options)
+            await session.strategy.reload()
+            journal.keep_on_need = True
+            if not options.deferred:
+                journal.keep()
+        return session
+
+    @classmethod
+    async def resume(cls, services: Services, session_id: str, options: Options) -> Self:
+        journal = _journal(services, session_id, logged=True)
+        try:
+            set_aside = journal.reopen()
+            repo = opening.project_folder(journal.state.repo)
+            session = cls(Parts(World(services), journal, repo), options)
+        except BaseException:
+            journal.close()
+            raise
+        async with session._opening():
+            session.strategy.name = await opening.resume(session.parts, options, set_aside)
+            await session.strategy.reload()
+        return session
+
+    @property
+    def busy(self) -> bool:
+        return self._activity is not None
+
+    @property
+    def events(self) -> list[ev.Event]:
+        return self.journal.events
+
+    def details(self) -> Details:
+        return details_of(self.parts, busy=self.busy, running=self._activity == "a run")
+
+    def listen(self, listener: Callable[[Item], object]) -> Callable[[], None]:
+        """A `turn.end` with seq 0 is one that the log could not take."""
+        return self.journal.listen(listener)
+
+    def answer_of(self, end: ev.TurnEnd) -> str:
+        reply = self.events[end.reply - 1] if end.reply else None
+        return reply.content if isinstance(reply, ev.LlmResp) else end.answer or ""
+
+    def send(self, text: str, mode: str = "queue", by: ev.Via = "local") -> None:
+        text = self._accept(text)
+        if not self.busy:
+            self._start_soon(self._begin("a turn", ev.UserMsg(text, by=by)))
+        elif len(self.journal.state.queue) < MAX_QUEUED_MESSAGES:
+            # A command is for the strategy to dispatch, so it always begins a turn.
+            self.journal.append(ev.UserQueued(text, mode == "steer" and text[0] != "/", by))
+        else:
+            raise Refused(f"{MAX_QUEUED_MESSAGES} messages are queued; wait, or stop the turn")
+
+    def start_run(self, text: str, until: str | None, no_sandbox: bool = False) -> None:
+        """A turn that nobody watches: what --yes would not allow is declined."""
+        self._start_soon(self._begin("a run", ev.UserMsg(self._accept(text), until=until)))
+        approvals = self.parts.approvals
+        approvals.ask, approvals.yes, approvals.no_sandbox = None, True, no_sandbox
+
+    async def run_turn(self, text: str, until: str | None = None) -> ev.TurnEnd:
+        return await self._play(self._begin("a turn", ev.UserMsg(self._accept(text), until=until)))
+
+    async def idle(self) -> None:
+        while self.busy:
+            await self._idle.wait()
+
+    def abort(self) -> None:
+        self._stop.cancel()
+        with contextlib.suppress(Halt):
+            closing.drop_queue(self.journal)
+
+    def answer(self, confirm: int, answer: ev.Answer, by: ev.Via = "local") -> None:
+        self.parts.confirms.answer(confirm, answer, by)
+
+    async def attach(
+        self, name: str, data: bytes, *, confirmed: bool = False, by: ev.Via = "local"
+    ) -> ev.Attach:
+        async with self._doing("an attachment"):
+            self._settle()
+            return await attachments.attach(self.parts, name, data, confirmed=confirmed, by=by)
+
+    async def evaluate(self, source: str, name: str = "eval", *, hold: bool = False) -> str | None:
+        async with self._doing("an evaluation"):
+            if self._held is None:
+                self._settle()
+                self._held = Turn(self.parts, self.strategy, None)
+            turn, end = self._held, ev.TurnEnd("stopped")
+            try:
+                value = await turn.evaluate(Source(name, self.parts.world.clean(source)))
+                end = ev.TurnEnd("done")
+                return value
+            except NodwynError as error:
+                end = turn.failure(error)
+                hold = hold and not isinstance(error, Halt)
+                raise
+            finally:
+                if not hold or end.outcome == "stopped" or self.strategy.interpreter.broken:
+                    self._held = None
+                    turn.finish(end)
+
+    def end_held_turn(self) -> None:
+        if turn := self._held:
+            self._held = None
+            turn.finish(ev.TurnEnd("done"))
+
+    async def set_model(self, choice: ev.Choice, by: ev.Via = "local") -> None:
+        if self._activity in ("a turn", "an evaluation"):
+            self.parts.models.queue(choice, by)
+            return
+        async with self._doing("a change"):
+            self._settle()
+            await self.parts.models.switch(choice, by)
+
+    def set_delegates(self, names: list[str]) -> None:
+        opening.set_delegates(self.parts, names)
+
+    async def reload(self) -> None:
+        async with self._doing("a change"):
+            self._settle()
+            await self.strategy.reload()
+
+    async def undo(self) -> list[str]:
+        async with self._doing("a change"):
+            self._settle()
+            restored = await self.parts.toolbox.undo()
+            if restored:  # or the model would go on as if its edits stood
+                text = f"[The user undid the last edits to: {', '.join(restored)}]"
+                base = self.journal.conversation.base
+                self.journal.append(ev.HarnessMsg(self.parts.world.clean(text), ctx=base.id))
+            return restored
+
+    def names(self) -> list[str]:
+        return self.strategy.interpreter.names()
+
+    async def commands(self) -> dict[str, str]:
+        if self.strategy.interpreter.broken:
+            return {}
+        specs = await self.strategy.value_of("command-specs", "commands") or []
+        return dict(convert(specs, list[tuple[str, str]], "command-specs"))
+
+    async def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        with trio.CancelScope(shield=True):
+            self._stop.cancel()
+            await self.idle()
+            self.end_held_turn()
+            try:
+                await self.parts.toolbox.aclose()
+            finally:
+                self.strategy.close()
+                self.journal.close()
+
+    @contextlib.asynccontextmanager
+    async def _opening(self) -> AsyncIterator[None]:
+        try:
+            await self.parts.world.prepare()
+            yield
+        except BaseException:
+            await self.close()
+            raise
+
+    def _accept(self, text: str) -> str:
+        if not text.strip():
+            raise UsageError("the message is empty; say what you want done")
+        if len(text) > MAX_MESSAGE_CHARS:
+            raise UsageError(
+                f"the message is over {MAX_MESSAGE_CHARS:,} characters; "
+                "save it as a file in the project, and name that"
+            )
+        self.parts.models.check_available()
+        return self.parts.world.clean(text)
+
+    def _watch(self) -> None:
+        approvals, options = self.parts.approvals, self._options
+        approvals.ask = self.parts.confirms.ask if options.attended else None
+        approvals.yes, approvals.no_sandbox = options.yes, options.no_sandbox
+
+    def _settle(self) -> None:
+        self.end_held_turn()
+        closing.recover(self.journal)
+
+    def _check_free(self) -> None:
+        if self._closed:
+            raise Refused(f"session {self.id} is closed; resume it first")
+        if self._activity:
+            raise Refused(f"{self._activity} is under way; wait for it, or stop it", kind="busy")
+
+    def _occupy(self, activity: Activity) -> None:
+        self._activity, self._stop, self._idle = activity, trio.CancelScope(), trio.Event()
+
+    def _begin(self, activity: Activity, message: ev.UserMsg) -> Turn:
+        self._check_free()
+        self._settle()
+        message.ctx = self.journal.conversation.base.id
+        self.journal.append(message)
+        self._occupy(activity)
+        return Turn(self.parts, self.strategy, message)
+
+    def _start_soon(self, turn: Turn) -> None:
+        self.parts.services.nursery.start_soon(self._play, turn)
+
+    async def _play(self, turn: Turn) -> ev.TurnEnd:
+        try:
+            return await turn.answer(self._stop)
+        finally:
+            await self._release()
+
+    @contextlib.asynccontextmanager
+    async def _doing(self, activity: Activity) -> AsyncIterator[None]:
+        self._check_free()
+        self._occupy(activity)
+        try:
+            with self._stop as stop:
+                yield
+            if stop.cancelled_caught:
+                raise Halt("stopped", kind="stopped")
+        finally:
+            await self._release()
+
+    async def _release(self) -> None:
+        """Take up what waited: a choice of model first, then the next message."""
+        queue = self.journal.state.queue
+        self._watch()
+        try:
+            try:
+                if not self._closed and not self._held:
+                    self._activity, self._stop = "a turn", trio.CancelScope()
+                    with self._stop:
+                        await self.parts.models.apply_queued()
+            finally:
+                self._activity = None
+                self._idle.set()
+            if queue and not self._closed:
+                queued = next(iter(queue.values()))
+                message = ev.UserMsg(queued.text, queued=queued.seq, by=queued.by)
+                self._start_soon(self._begin("a turn", message))
+        except Halt as error:
+            self.journal.publish(ev.Output(f"{error}\n"))
+
+
+def _journal(services: Services, session_id: str, *, logged: bool) -> Journal:
+    folder: Path = services.paths.sessions_dir
+    path = log_path(folder, session_id) if logged else None
+    return Journal(session_id, path, Blobs(blobs_dir(folder, session_id)))

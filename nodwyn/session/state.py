@@ -1,0 +1,57 @@
+"""What a session's events say, apart from its contexts."""
+
+from nodwyn.log import events as ev
+from nodwyn.log.index import title_of
+
+
+class State:
+    def __init__(self) -> None:
+        self.repo = ""
+        self.title = ""
+        self.cost = 0.0
+        self.turn_start: int | None = None  # the seq that began the open turn
+        self.model: ev.ModelInForce | None = None
+        self.chosen = False  # a person picked the model, so [control] is not in force
+        self.queued_choice: ev.ModelQueued | None = None
+        self.judge: str | None = None
+        self.delegates: list[str] = []
+        self.opened_with_delegates = False
+        self.strategy: ev.SessionStrategy | None = None
+        self.confirms: dict[int, ev.Confirm] = {}
+        self.queue: dict[int, ev.UserQueued] = {}
+
+    def apply(self, event: ev.Event) -> None:
+        match event:
+            case ev.LlmReq() | ev.EgressCheck() | ev.ToolStart() | ev.ToolResult():
+                pass  # most events are these, so they are matched first
+            case ev.LlmResp():
+                self.cost += event.usage.cost or 0
+            case ev.UserMsg():
+                self.title = self.title or title_of(event.text)
+                self.turn_start = self.turn_start or event.seq
+                self.queue.pop(event.queued or 0, None)
+            case ev.Eval():
+                self.turn_start = self.turn_start or event.seq
+            case ev.TurnEnd():
+                self.turn_start = None
+            case ev.UserQueued():
+                self.queue[event.seq] = event
+            case ev.UserDropped():
+                for seq in event.queued:
+                    del self.queue[seq]
+            case ev.Confirm():
+                self.confirms[event.seq] = event
+            case ev.ConfirmAnswer():
+                del self.confirms[event.confirm]
+            case ev.SessionStart():
+                self.repo, self.model, self.judge = event.repo, event.model, event.judge
+            case ev.SessionResume():
+                self.model, self.judge = event.model, event.judge
+            case ev.SessionModel():
+                self.model, self.chosen, self.queued_choice = event.model, True, None
+            case ev.ModelQueued():
+                self.queued_choice = event if event.choice else None
+            case ev.SessionDelegates():
+                self.delegates, self.opened_with_delegates = event.names, True
+            case ev.SessionStrategy():
+                self.strategy = event

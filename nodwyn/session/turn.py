@@ -1,0 +1,110 @@
+"""One turn: run some Scheme under a budget, and leave the log whole however that ends."""
+
+import math
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import trio
+
+from nodwyn.config.schema import Limits
+from nodwyn.errors import Halt, NodwynError, UsageError, first_cause
+from nodwyn.interpreter.sources import Source
+from nodwyn.interpreter.values import Symbol
+from nodwyn.log.events import Eval, TurnEnd, UserMsg
+from nodwyn.session import closing
+from nodwyn.session.branch import Branch
+from nodwyn.session.budget import Budget, spent
+from nodwyn.session.parts import Parts
+from nodwyn.session.strategy import Strategy
+
+
+class Turn:
+    """Begun by a message, or by hand (no message), when it lasts over several evaluations."""
+
+    def __init__(self, parts: Parts, strategy: Strategy, message: UserMsg | None) -> None:
+        self._parts = parts
+        self._strategy = strategy
+        self.message = message
+        self.budget = Budget(Limits())
+        self.root = Branch(parts, strategy, "", self)
+        self._prepared = False
+
+    async def answer(self, stop: trio.CancelScope) -> TurnEnd:
+        """Hand the message to the strategy. Only cancellation from outside is raised."""
+        assert self.message
+        end = TurnEnd("stopped")
+        try:
+            with stop:
+                await self._prepare()
+                with self._wall_limit():
+                    await self._strategy.fix_prompt()
+                    value = await self._strategy.interpreter.call(
+                        self._entry_point(), [self.message.text], self.root
+                    )
+                end = TurnEnd("done")
+                if isinstance(value, str) and not isinstance(value, Symbol):
+                    end.answer = self._parts.world.clean(value)
+        except Exception as error:
+            end = self.failure(error)
+        finally:
+            end = self.finish(end)
+        return end
+
+    async def evaluate(self, source: Source) -> str | None:
+        self._parts.journal.append(Eval(source.text, source.name, ctx=self.root.context.id))
+        await self._prepare()
+        with self._wall_limit():
+            return await self._strategy.interpreter.load(source, self.root)
+
+    def begin_again(self) -> None:
+        """`(end-turn)`: the rest of the expression runs in a new turn."""
+        journal = self._parts.journal
+        closing.end_turn(journal, TurnEnd("done"))
+        journal.append(Eval("", "", ctx=journal.conversation.base.id))
+        self.root.begin(journal.conversation.base)
+        self.budget = Budget(self.budget.limits)
+        self._parts.toolbox.begin_turn()
+
+    def failure(self, error: BaseException) -> TurnEnd:
+        error = first_cause(error)
+        if isinstance(error, NodwynError):
+            end = TurnEnd("error", error=self._parts.world.clean(str(error)), error_kind=error.kind)
+            if isinstance(error, Halt) and error.kind == "limit":
+                end.outcome = "limit"
+            return end
+        # A fault of ours must end this turn, not every session in the process.
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        text = f"a fault in nodwyn, please report it: {error!r} at {place.filename}:{place.lineno}"
+        return TurnEnd("error", error=self._parts.world.clean(text), error_kind="internal")
+
+    def finish(self, end: TurnEnd) -> TurnEnd:
+        try:
+            return closing.end_turn(self._parts.journal, end)
+        except Halt as error:
+            # Clients must still hear that it ended. The next turn closes it in the log.
+            unlogged = self.failure(error)
+            self._parts.journal.publish(unlogged)
+            return unlogged
+
+    async def _prepare(self) -> None:
+        if not self._prepared:
+            self.budget = Budget(self._parts.world.limits())
+            await self._parts.world.prepare()
+            await self._strategy.refresh()
+            self._parts.toolbox.begin_turn()
+            self._prepared = True
+
+    def _entry_point(self) -> str:
+        for name in ("handle-message", "agent-turn"):
+            if self._strategy.interpreter.defines(name):
+                return name
+        raise UsageError("no strategy defines (agent-turn request); define it in init.scm")
+
+    @contextmanager
+    def _wall_limit(self) -> Iterator[None]:
+        seconds = self.budget.limits.wall
+        with trio.move_on_after(seconds or math.inf) as scope:
+            yield
+        if scope.cancelled_caught and seconds:
+            raise spent("wall", seconds)

@@ -1,0 +1,87 @@
+"""Everything that a turn learns from outside passes through here.
+
+A strategy's test and a rerun each give a session another World, and so run the real core with
+no network and no effect on the project.
+"""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import trio
+from msgspec import Struct
+
+from nodwyn.config.schema import Limits
+from nodwyn.log.events import Call, EgressCheck, LlmReq, ToolSpec
+from nodwyn.providers.adapter import Reply
+from nodwyn.session.body import Body
+from nodwyn.session.exchange import exchange
+from nodwyn.session.services import Services
+from nodwyn.session.sources import UserFiles, user_files
+from nodwyn.text import well_formed
+from nodwyn.tools.toolbox import Outcome, Toolbox, Use
+
+T = TypeVar("T")
+
+
+class Look(Struct):
+    """The `nth` time in this turn that a branch looks at `key`."""
+
+    key: str
+    branch: str
+    nth: int
+    type: Any
+
+
+class Sending(Struct):
+    request: LlmReq
+    body: Body
+    credential: str | None
+    record: Callable[[EgressCheck], object]
+    on_live: Callable[[str, str], None]
+    where: Callable[[], str]  # the Scheme that asked
+
+
+class World:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+
+    async def prepare(self) -> None:
+        await self.services.door.prepare()
+
+    def clean(self, text: str) -> str:
+        """Text as it may enter the session."""
+        return self.services.door.redactor.redact(well_formed(text))
+
+    def user_files(self, repo: Path, strategy: str | None) -> UserFiles:
+        return user_files(self.services.paths, repo, strategy)
+
+    def limits(self) -> Limits:
+        return self.services.config().limits
+
+    async def start_tools(
+        self, toolbox: Toolbox, record: Callable[[EgressCheck], object]
+    ) -> tuple[list[ToolSpec], list[str]]:
+        """The tools that the core runs, and notices for the user."""
+        notices = await toolbox.start(record)
+        return toolbox.specs, notices
+
+    async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
+        return await for_real()
+
+    async def reply(self, sending: Sending) -> Reply:
+        """One attempt."""
+        return await exchange(
+            self.services.door,
+            sending.request.shape,
+            bytes(sending.body),
+            sending.credential,
+            sending.record,
+            sending.on_live,
+        )
+
+    async def run_tool(self, toolbox: Toolbox, call: Call, use: Use) -> Outcome:
+        return await toolbox.run(call.name, call.args, use)
+
+    async def sleep(self, seconds: float) -> None:
+        await trio.sleep(seconds)
