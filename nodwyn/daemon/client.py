@@ -1,0 +1,160 @@
+"""A client of the method table: of the running daemon if there is one, else of its own hub."""
+
+import itertools
+import json
+import math
+import operator
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import reduce
+from typing import Any
+
+import msgspec
+import trio
+from msgspec import Raw, Struct
+
+from nodwyn.config.paths import Paths
+from nodwyn.daemon import wire
+from nodwyn.daemon.sockets import Lines, is_same_user
+from nodwyn.errors import NodwynError, Refused, UsageError
+from nodwyn.log.codec import EVENT_TYPES
+from nodwyn.log.events import Event, Live, Output
+from nodwyn.text import well_formed
+
+Item = Event | Live | Output
+
+
+@asynccontextmanager
+async def connect(paths: Paths) -> AsyncIterator["Client"]:
+    """Sessions opened in-process close with the block; those in a daemon go on."""
+    if stream := await _dial(paths):
+        async with _talking(stream, remote=True) as client:
+            yield client
+        return
+
+    from nodwyn.daemon.connection import serve_connection
+    from nodwyn.daemon.hub import open_hub
+    from nodwyn.session.services import open_services
+
+    ours, theirs = map(trio.SocketStream, trio.socket.socketpair())
+
+    async def serve() -> None:
+        async with theirs:
+            lines = Lines(theirs)
+            await serve_connection(hub, "local", lines.receive, lines.send, joined=True)
+
+    async with open_services(paths) as services, open_hub(services) as hub:
+        hub.nursery.start_soon(serve)
+        async with _talking(ours, remote=False) as client:
+            yield client
+
+
+@asynccontextmanager
+async def join(paths: Paths) -> AsyncIterator["Client | None"]:
+    """A client of the running daemon, or None if there is none."""
+    if stream := await _dial(paths):
+        async with _talking(stream, remote=True) as client:
+            yield client
+    else:
+        yield None
+
+
+class _Frame(Struct):
+    id: int | None = None
+    result: Any = None
+    error: dict[str, Any] | None = None
+    method: str | None = None
+    params: Raw = Raw()
+
+
+class Client:
+    """`events` yields `(session id, item)` for every subscription, and ends with the connection.
+
+    What happened before an answer is in `events` by the time that `call` returns.
+    """
+
+    def __init__(self, *, remote: bool) -> None:
+        self.remote = remote
+        self._heard, self.events = trio.open_memory_channel[tuple[str, Item]](math.inf)
+        self._requests, self._unsent = trio.open_memory_channel[bytes](math.inf)
+        self._ids = itertools.count(1)
+        self._calls: dict[int | None, trio.MemorySendChannel[_Frame]] = {}
+        self._connected = True
+
+    async def call(self, method: str, /, **params: object) -> Any:
+        """The result as plain JSON. A failure is raised with the daemon's message and kind."""
+        call_id = next(self._ids)
+        request = {"jsonrpc": "2.0", "id": call_id, "method": method, "params": params}
+        frame = well_formed(json.dumps(request, ensure_ascii=False, default=_plain)).encode()
+        if len(frame) > wire.MAX_FRAME_BYTES:
+            raise UsageError(f"too large to send: the limit is {wire.MAX_FRAME_BYTES >> 20} MiB")
+        if not self._connected:
+            raise _disconnected()
+        self._calls[call_id], answers = trio.open_memory_channel[_Frame](1)
+        try:
+            self._requests.send_nowait(frame)
+            answer = await answers.receive()
+        except trio.EndOfChannel:
+            raise _disconnected() from None
+        finally:
+            del self._calls[call_id]
+        if answer.error:
+            raise wire.raised(answer.error)
+        return answer.result
+
+    async def _write(self, lines: Lines) -> None:
+        with suppress(trio.BrokenResourceError):
+            async for frame in self._unsent:
+                await lines.send(frame)
+
+    async def _read(self, lines: Lines) -> None:
+        kinds = reduce(operator.or_, (*EVENT_TYPES, Live, Output))
+        notice = msgspec.defstruct("Notice", [("id", str), ("event", kinds)])
+        read_notice: Any = msgspec.json.Decoder(notice).decode
+        read_frame = msgspec.json.Decoder(_Frame).decode
+        try:
+            while (line := await lines.receive()) is not None:
+                frame = read_frame(line)
+                if frame.method == "session.event":
+                    with suppress(msgspec.ValidationError):  # a kind from a newer daemon
+                        heard = read_notice(frame.params)
+                        self._heard.send_nowait((heard.id, heard.event))
+                elif call := self._calls.get(frame.id):
+                    call.send_nowait(frame)
+        finally:
+            self._connected = False
+            for channel in (self._heard, *self._calls.values()):
+                channel.close()
+
+
+@asynccontextmanager
+async def _talking(stream: trio.SocketStream, *, remote: bool) -> AsyncIterator[Client]:
+    client, lines = Client(remote=remote), Lines(stream)
+    async with stream, trio.open_nursery() as nursery:
+        nursery.start_soon(client._read, lines)
+        nursery.start_soon(client._write, lines)
+        yield client
+        nursery.cancel_scope.cancel()
+
+
+async def _dial(paths: Paths) -> trio.SocketStream | None:
+    try:
+        stream = await trio.open_unix_socket(paths.socket)
+    except OSError:
+        return None
+    if not is_same_user(stream):
+        await stream.aclose()
+        raise Refused(f"another user is listening on {paths.socket}; set NODWYN_HOME elsewhere")
+    return stream
+
+
+def _plain(value: object) -> object:
+    return os.fspath(value) if isinstance(value, os.PathLike) else msgspec.to_builtins(value)
+
+
+def _disconnected() -> NodwynError:
+    return NodwynError(
+        "the connection to the daemon has ended; the session is in its log, so resume it",
+        kind="disconnected",
+    )

@@ -1,0 +1,200 @@
+"""The sessions that one process holds open, and the clients that follow them.
+
+A session that is not open is read from its log, with no lock and no interpreter. It is resumed
+when something has to act on it.
+"""
+
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import trio
+
+from nodwyn.daemon import wire
+from nodwyn.daemon.outbox import Outbox, Subscription
+from nodwyn.daemon.views import SessionRow, row_of
+from nodwyn.errors import Refused, UsageError
+from nodwyn.log import events as ev
+from nodwyn.log.index import resolve_id
+from nodwyn.log.store import log_path, read_log
+from nodwyn.session.services import Services
+from nodwyn.session.session import Options, Session
+
+MAX_OPEN_SESSIONS = 2000
+
+_CLOSING_SECONDS = 10
+_FLUSH_SECONDS = 1
+_SETTLE_SECONDS = 0.02  # changes that come together are announced once
+_CHANGES_A_ROW = (ev.UserMsg, ev.Eval, ev.TurnEnd, ev.Confirm, ev.ConfirmAnswer, ev.SessionModel)
+
+
+@asynccontextmanager
+async def open_hub(services: Services) -> AsyncIterator["Hub"]:
+    async with trio.open_nursery() as nursery:
+        hub = Hub(services, nursery)
+        try:
+            yield hub
+        finally:
+            await hub.aclose()
+            nursery.cancel_scope.cancel()
+
+
+class Hub:
+    def __init__(self, services: Services, nursery: trio.Nursery) -> None:
+        self.services = services
+        self.paths = services.paths
+        self.nursery = nursery
+        self.sessions: dict[str, Session] = {}
+        self.options: dict[str, Options] = {}  # what each was opened with
+        self.watchers: set[Outbox] = set()  # of the list of sessions
+        self._outboxes: set[Outbox] = set()
+        self._followers: dict[str, set[Subscription]] = {}
+        self._streaming: dict[str, dict[int, list[ev.Live]]] = {}  # by session, then request
+        self._changed: dict[str, Session] = {}
+        self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._stop = trio.Event()
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    async def stopped(self) -> None:
+        await self._stop.wait()
+
+    def resolve(self, name: str, repo: Path | None = None) -> str:
+        """The id that an id, a prefix or `last` stands for."""
+        if name in self.sessions:
+            return name
+        if name == "last" and repo is None:
+            raise UsageError("`last` needs a project: give session.resume a repo, or use an id")
+        return resolve_id(self.paths.sessions_dir, name, repo or "")
+
+    async def events(self, session_id: str) -> Sequence[ev.Event]:
+        if session_id not in self.sessions:
+            path = log_path(self.paths.sessions_dir, session_id)
+            events = await trio.to_thread.run_sync(read_log, path)
+            if session_id not in self.sessions:
+                return events
+        return self.sessions[session_id].events
+
+    async def create(self, options: Options) -> Session:
+        self._require_room()
+        return await self._hold(await Session.create(self.services, options), options)
+
+    async def resume(self, session_id: str, options: Options) -> Session:
+        """The open session. `options` apply only if this is the call that opens it."""
+        if session_id in self.sessions:
+            return self.sessions[session_id]
+        async with self._lock(session_id):
+            if session_id in self.sessions:
+                return self.sessions[session_id]
+            self._require_room()
+            session = await Session.resume(self.services, session_id, options)
+            return await self._hold(session, options)
+
+    async def close(self, session_id: str) -> None:
+        async with self._lock(session_id):
+            if session := self.sessions.pop(session_id, None):
+                del self.options[session_id]
+                with trio.move_on_after(_CLOSING_SECONDS, shield=True):
+                    await session.close()
+                self._announce(session)
+
+    async def aclose(self) -> None:
+        """End every turn, then give the clients a moment to hear of it."""
+        self.stop()
+        with trio.CancelScope(shield=True):
+            async with trio.open_nursery() as closing:
+                for session_id in {*self.sessions, *self._locks}:
+                    closing.start_soon(self.close, session_id)
+            for outbox in self._outboxes:
+                outbox.finish()
+            with trio.move_on_after(_FLUSH_SECONDS):
+                while self._outboxes:
+                    await trio.sleep(0.005)
+
+    @contextmanager
+    def serving(self, outbox: Outbox) -> Iterator[None]:
+        self._outboxes.add(outbox)
+        try:
+            yield
+        finally:
+            self._outboxes.discard(outbox)
+            self.watchers.discard(outbox)
+
+    def follow(self, subscription: Subscription, events: Sequence[ev.Event]) -> None:
+        """Send what has been logged, then what has streamed of unfinished replies, then news."""
+        self._followers.setdefault(subscription.session_id, set()).add(subscription)
+        subscription.catch_up(events)
+        for pieces in self._streaming.get(subscription.session_id, {}).values():
+            text = "".join(piece.text for piece in pieces)
+            thinking = "".join(piece.thinking for piece in pieces)
+            subscription.pass_on(ev.Live(pieces[0].req, pieces[0].ctx, text, thinking))
+
+    def unfollow(self, subscription: Subscription) -> None:
+        followers = self._followers.get(subscription.session_id, set())
+        followers.discard(subscription)
+        if not followers:
+            self._followers.pop(subscription.session_id, None)
+
+    def row(self, session: Session) -> SessionRow:
+        return row_of(session, is_open=self.sessions.get(session.id) is session)
+
+    def _lock(self, session_id: str) -> trio.Lock:
+        """Opening and closing one session take turns."""
+        return self._locks.setdefault(session_id, trio.Lock())
+
+    def _require_room(self) -> None:
+        if self._stop.is_set():
+            raise Refused("the daemon is stopping; start it again and resume", kind="stopping")
+        if len(self.sessions) >= MAX_OPEN_SESSIONS:
+            raise Refused(f"{MAX_OPEN_SESSIONS} sessions are open; close one with session.close")
+
+    async def _hold(self, session: Session, options: Options) -> Session:
+        try:
+            self._require_room()
+        except Refused:
+            with trio.CancelScope(shield=True):
+                await session.close()
+            raise
+        self.sessions[session.id] = session
+        self.options[session.id] = options
+        session.listen(partial(self._relay, session))
+        for subscription in self._followers.get(session.id, ()):
+            subscription.catch_up(session.events)
+        self._announce(session)
+        return session
+
+    def _relay(self, session: Session, item: ev.Event | ev.Live | ev.Output) -> None:
+        for subscription in self._followers.get(session.id, ()):
+            subscription.catch_up(session.events)
+            if not isinstance(item, ev.Event):
+                subscription.pass_on(item)
+        if isinstance(item, ev.Live):
+            self._streaming.setdefault(session.id, {}).setdefault(item.req, []).append(item)
+        elif isinstance(item, ev.LlmResp | ev.LlmError):
+            self._streaming.get(session.id, {}).pop(item.req, None)
+        elif isinstance(item, ev.TurnEnd):
+            self._streaming.pop(session.id, None)
+        if self.watchers and isinstance(item, _CHANGES_A_ROW):
+            self._announce(session)
+            if isinstance(item, ev.TurnEnd):
+                self.nursery.start_soon(self._announce_when_idle, session)
+
+    def _announce(self, session: Session) -> None:
+        if self.watchers and session.events:
+            if not self._changed:
+                self.nursery.start_soon(self._send_changes)
+            self._changed[session.id] = session
+
+    async def _announce_when_idle(self, session: Session) -> None:
+        await session.idle()
+        self._announce(self.sessions.get(session.id, session))
+
+    async def _send_changes(self) -> None:
+        await trio.sleep(_SETTLE_SECONDS)
+        changed, self._changed = self._changed, {}
+        frame = wire.notification("sessions.changed", {"rows": [*map(self.row, changed.values())]})
+        for outbox in self.watchers:
+            outbox.put(frame)
