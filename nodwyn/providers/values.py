@@ -1,0 +1,51 @@
+"""JSON from a server, which may be anything."""
+
+import json
+from typing import Any
+
+from nodwyn.text import well_formed
+
+MAX_NESTING = 64
+MAX_COUNT = 10**9
+
+
+def parse(data: bytes) -> Any:
+    """Unlike msgspec, this takes half a surrogate pair, whose other half may come later."""
+    try:
+        return json.loads(data.decode(errors="replace"), strict=False)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def storable(value: Any, depth: int = 0) -> Any:
+    """The value as a log can hold it. ValueError if it is nested too deeply."""
+    if depth > MAX_NESTING:
+        raise ValueError("nested too deeply")
+    if isinstance(value, dict):
+        return {well_formed(key): storable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [storable(item, depth + 1) for item in value]
+    return well_formed(value) if isinstance(value, str) else value
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def amount(value: Any) -> float | None:
+    """A number that can be a count, a price or a wait."""
+    return value if type(value) in (int, float) and 0 <= value <= MAX_COUNT else None
+
+
+def count(*candidates: Any) -> int:
+    """The first that is a count above zero, else zero."""
+    for candidate in candidates:
+        if found := amount(candidate):
+            return int(found)
+    return 0
