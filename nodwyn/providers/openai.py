@@ -47,6 +47,8 @@ class OpenAI(Adapter):
             params["reasoning"] = {"effort": settings.effort}
         elif settings.effort:
             params["reasoning_effort"] = settings.effort
+        if router and "anthropic/" in settings.model:  # these cache a prompt only on request
+            params["cache_control"] = {"type": "ephemeral"}
         url, quirks = openai_endpoint(settings.url), _HOST_QUIRKS.get(host, ())
         return Shape("openai", url, settings.model, ENCODER, given(params), quirks)
 

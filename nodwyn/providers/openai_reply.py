@@ -54,8 +54,9 @@ class _Payload(Struct):
     choices: list[_Choice] | None = None
     usage: Any = None
     error: Any = None
-    message: Any = None  # Mistral and older vLLM word their errors here
-    object: Any = None
+    object: Any = None  # "error" from Mistral and older vLLM, with the next two
+    message: Any = None
+    code: Any = None
     x_groq: Any = None
     system_fingerprint: Any = None
 
@@ -109,7 +110,7 @@ class CompletionDecoder(Decoder):
         if error := payload.error or (payload.x_groq and dig(payload.x_groq, "error")):
             raise self._failures.reported(error)
         if payload.object == "error":
-            raise self._failures.reported(payload.message)
+            raise self._failures.reported({"message": payload.message, "code": payload.code})
         self._usage = payload.usage or dig(payload.x_groq, "usage") or self._usage
         if not payload.choices:
             return
@@ -255,7 +256,8 @@ def _usage(usage: Any) -> Usage:
         usage.get("cached_tokens"),
     )
     # Gemini and xAI count reasoning in the total alone.
-    output = max(count(usage.get("completion_tokens")), count(usage.get("total_tokens")) - prompt)
+    beyond_prompt = count(usage.get("total_tokens")) - prompt if prompt else 0
+    output = max(count(usage.get("completion_tokens")), beyond_prompt)
     cost = amount(usage.get("cost"))
     if cost is not None and usage.get("is_byok"):  # then `cost` is only OpenRouter's fee
         cost += amount(dig(usage, "cost_details", "upstream_inference_cost")) or 0

@@ -1,0 +1,108 @@
+import json
+import time
+from email.utils import formatdate
+
+import pytest
+
+from nodwyn.providers.failures import MAX_QUOTE_CHARS, Failures
+from tests.support.wire import failures
+
+
+def refusal(status, body, headers=None, provider="openai"):
+    data = body if isinstance(body, bytes) else json.dumps(body).encode()
+    return failures(provider).refusal(status, headers or {}, data)
+
+
+def said(message, **fields):
+    return {"error": {"message": message, **fields}}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind", "retryable"),
+    [
+        *((status, said("busy"), "server", True) for status in (408, 409, 500, 502, 503, 529)),
+        (429, said("slow down"), "rate-limit", True),
+        (429, [said("You exceeded your current quota, check billing")], "rate-limit", True),
+        (429, said("no", type="insufficient_quota"), "quota", False),
+        (429, said("no", code="credit_balance_exhausted"), "quota", False),
+        (402, said("Insufficient Balance"), "quota", False),
+        (401, said("who?"), "auth", False),
+        (400, [said("API key not valid. Please pass a valid API key.")], "auth", False),
+        (400, said("bad"), "request", False),
+        (400, said("Failed to call a function", code="tool_use_failed"), "slip", True),
+        (500, {"error": "error parsing tool call: raw='prompt is too long'"}, "slip", True),
+        (413, said("Request too large on tokens per minute"), "overflow", False),
+        (429, said("Request too large for m", code="rate_limit_exceeded"), "overflow", False),
+        (400, said("no", type="exceed_context_size_error"), "overflow", False),
+        (400, said("no", code="context_length_exceeded"), "overflow", False),
+        (500, said("image input is not supported - hint: mmproj"), "request", False),
+        (500, said("Failed to parse tool call arguments as JSON"), "request", False),
+        (500, {"error": "model requires more system memory (9 GiB)"}, "request", False),
+    ],
+)
+def test_a_failure_is_retried_only_if_that_may_help(status, body, kind, retryable):
+    error = refusal(status, body)
+    assert (error.kind, error.retryable, error.status) == (kind, retryable, status)
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "the input length exceeds the context length",
+        "the prompt is longer than the context length",
+        "request (760 tokens) exceeds the available context size (512 tokens)",
+        "Your input exceeds the context window of this model",
+        "This model's maximum context length is 8192 tokens",
+        "prompt is too long: 210000 tokens > 200000 maximum",
+        "Please reduce the length of the messages or completion",
+        "The input token count (1196265) exceeds the maximum number of tokens allowed",
+        "The number of tokens to keep is greater than the context length",
+    ],
+)
+def test_every_wording_of_an_overflow_is_known(wording):
+    assert refusal(400, {"error": wording}).kind == "overflow"
+
+
+@pytest.mark.parametrize(
+    ("body", "shown"),
+    [
+        ({"error": "plain"}, "plain"),
+        ([said("in a list")], "in a list"),
+        ({"object": "error", "message": "on top"}, "on top"),
+        ({"message": {"detail": [{"loc": ["body", "seed"], "msg": "Extra"}]}}, "body.seed: Extra"),
+        (said("Provider error", metadata={"raw": json.dumps(said("cause"))}), "error: cause"),
+        (said("Unsupported value", param="temperature"), "Unsupported value (temperature)"),
+        (b"<html><title>502 Bad Gateway</title>", "a web page (502 Bad Gateway)"),
+        (b"", "no reason given"),
+    ],
+)
+def test_the_cause_is_found_in_any_shape(body, shown):
+    message = str(refusal(400, body))
+    assert message.startswith("models.test:8080 answered 400: ") and shown in message
+
+
+def test_the_wait_is_read_from_wherever_it_is_given():
+    def wait(headers, body=b""):
+        return refusal(429, body, headers).retry_after
+
+    assert wait({"Retry-After": "7"}) == 7
+    assert wait({"retry-after-ms": "250", "retry-after": "7"}) == 0.25
+    assert 3000 < wait({"retry-after": formatdate(time.time() + 3600, usegmt=True)}) <= 3600
+    assert wait({"retry-after": formatdate(0, usegmt=True)}) == 0
+    assert wait({}, [said("quota", details=[{"@type": "x"}, {"retryDelay": "12.5s"}])]) == 12.5
+    assert {wait({"retry-after": odd}) for odd in ("soon", "-1", "nan", "")} == {None}
+
+
+def test_a_missing_model_and_a_wrong_path_get_different_advice():
+    missing = refusal(404, {"error": "model 'tiny' not found"}, provider="ollama")
+    assert "`ollama pull tiny`" in str(missing)
+    wrong = str(refusal(404, b"404 page not found"))
+    assert "http://models.test:8080/v1/chat/completions" in wrong and "Check the url" in wrong
+
+
+def test_a_key_is_redacted_before_the_quotation_is_shortened():
+    key = "k" * 40
+    wording = Failures("openai", "http://h/v1", redact=lambda text: text.replace(key, "[key]"))
+    body = ("x" * (MAX_QUOTE_CHARS - 20) + key + "y" * 5000).encode()
+    message = str(wording.refusal(400, {}, body))
+    assert "kk" not in message and len(message) < MAX_QUOTE_CHARS + 50
