@@ -53,7 +53,7 @@ async def probe() -> str:
 
 
 async def _call(credential: str, work: Callable[["KeyringBackend"], T]) -> T:
-    # A locked keychain waits for ever on a dialog that nobody may see, so its thread is left behind.
+    # A locked keychain can wait for ever on an unseen dialog, so its thread is left behind.
     problem = "the keychain did not answer, and may be locked. Unlock it"
     with trio.move_on_after(KEYCHAIN_SECONDS):
         try:

@@ -1,0 +1,160 @@
+"""Store keys and bind them to hosts. Nothing here gives a key's value back."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from nodwyn.config.bindings import (
+    BEARER,
+    DEFAULT_METHODS,
+    Binding,
+    parse_binding,
+    parse_bindings,
+)
+from nodwyn.config.edit import unused_name
+from nodwyn.config.files import locked, read_settings, write_atomically
+from nodwyn.config.layout import rewrite, with_fields, without_table
+from nodwyn.config.load import LiveConfig
+from nodwyn.config.paths import Paths
+from nodwyn.config.schema import Server
+from nodwyn.config.tables import KEY_CLASS
+from nodwyn.config.urls import join_host, origin_of, split_host
+from nodwyn.egress import keychain
+from nodwyn.egress.origin import dest_of, why_key_is_denied
+from nodwyn.egress.vault import KEY_FORM, from_environment, is_key, stored_classes
+from nodwyn.errors import Refused, UsageError
+
+KeySource = Literal["environment", "keychain", "missing"]
+
+
+async def save_key(paths: Paths, credential: str, value: str, bind_host: str | None = None) -> None:
+    """Put the key in the keychain. A fault in any argument is found before anything is stored."""
+    check_class(credential)
+    if not is_key(value := value.strip()):
+        raise UsageError(KEY_FORM if value else "the key is empty")
+    if bind_host:
+        read_host(bind_host)
+        read_bindings(paths)
+    try:
+        await keychain.write(credential, value)
+    except Refused as error:
+        mend = f" and run `nodwyn keys bind {credential} {bind_host}`" if bind_host else ""
+        raise Refused(f"cannot store the key: {error}{mend}", kind="key") from None
+    _note_stored(paths, credential, is_stored=True)
+    if bind_host:
+        bind(paths, credential, bind_host)
+
+
+async def save_server_key(paths: Paths, server: Server, value: str) -> str:
+    """Store a key and bind it to the server's host. Gives the class to write as its credential."""
+    require_private_channel(server.url)
+    credential = class_for(paths, server)
+    await save_key(paths, credential, value, dest_of(server.url))
+    return credential
+
+
+def class_for(paths: Paths, server: Server) -> str:
+    """The server's own class, else one whose key no other host is sent."""
+    if server.credential:
+        return server.credential
+    origin = origin_of(server.url)
+    taken = {b.credential for b in read_bindings(paths) if not b.covers(origin)}
+    taken |= {name for _, name in LiveConfig(paths)().destinations if name}
+    return unused_name(server.name if KEY_CLASS.accepts(server.name) else "server", taken)
+
+
+async def remove_key(paths: Paths, credential: str) -> bool:
+    """Delete the key from the keychain. False if it had none."""
+    existed = await keychain.delete(credential)
+    _note_stored(paths, credential, is_stored=False)
+    return existed
+
+
+async def key_source(credential: str) -> KeySource:
+    """Refused if only the keychain could say, and it does not."""
+    if from_environment(credential):
+        return "environment"
+    return "keychain" if await keychain.read(credential) else "missing"
+
+
+def has_key(paths: Paths, credential: str) -> bool:
+    """As far as is known without asking the keychain."""
+    return bool(from_environment(credential)) or credential in stored(paths)
+
+
+def stored(paths: Paths) -> list[str]:
+    return stored_classes(read_settings(paths.stored_keys_file), paths.stored_keys_file)
+
+
+def read_bindings(paths: Paths) -> tuple[Binding, ...]:
+    return parse_bindings(read_settings(paths.bindings_file), paths.bindings_file)
+
+
+def why_unbound(paths: Paths, credential: str, url: str, method: str = "POST") -> str | None:
+    """What the door would say to a request with this key; None if it would pass."""
+    return why_key_is_denied(read_bindings(paths), credential, origin_of(url), method, BEARER)
+
+
+def bind(
+    paths: Paths,
+    credential: str,
+    host: str,
+    methods: Sequence[str] = DEFAULT_METHODS,
+    positions: Sequence[str] = (BEARER,),
+) -> Binding:
+    """Add a binding, or more methods to the one for this class, host and positions."""
+    check_class(credential)
+    table: dict[str, Any] = {"class": credential, "dest": join_host(*read_host(host))}
+    table |= {"methods": list(methods), "positions": list(positions)}
+    new = parse_binding(table, "a binding's")
+
+    def change(text: str) -> str:
+        bindings = parse_bindings(text, paths.bindings_file)
+        for index, old in enumerate(bindings):
+            if (old.credential, old.dest, old.positions) == (credential, new.dest, new.positions):
+                wider = list(dict.fromkeys((*old.methods, *new.methods)))
+                return with_fields(text, ("bind", index), {"methods": wider})
+        return with_fields(text, ("bind", len(bindings)), table | {"methods": new.methods})
+
+    rewrite(paths.bindings_file, change, parse_bindings)
+    return new
+
+
+def unbind(paths: Paths, credential: str, host: str | None = None) -> list[Binding]:
+    """Remove the class's bindings to a host (on every port, if it has none), or to all hosts."""
+    name, port = read_host(host) if host else (None, None)
+    removed: list[Binding] = []
+
+    def change(text: str) -> str:
+        for index, old in reversed(list(enumerate(parse_bindings(text, paths.bindings_file)))):
+            is_named = name in (None, old.host) and port in (None, old.port)
+            if old.credential == credential and is_named:
+                removed.insert(0, old)
+                text = without_table(text, ("bind", index))
+        return text
+
+    rewrite(paths.bindings_file, change, parse_bindings)
+    return removed
+
+
+def read_host(host: str) -> tuple[str, int | None]:
+    """A host, or the address of a server on it."""
+    return split_host(dest_of(host) if "://" in host else host)
+
+
+def check_class(credential: str) -> None:
+    if not KEY_CLASS.accepts(credential):
+        raise UsageError(f"a key's class must be {KEY_CLASS.expected}")
+
+
+def require_private_channel(url: str) -> None:
+    if not (origin := origin_of(url)).is_private_channel:
+        raise Refused(f"a key would travel unencrypted to {origin}; use https://", kind="egress")
+
+
+def _note_stored(paths: Paths, credential: str, *, is_stored: bool) -> None:
+    with locked(paths.stored_keys_file):
+        names = set(stored(paths)) - {credential} | ({credential} if is_stored else set())
+        # A new first line tells a running daemon that a key has changed, though no name has.
+        lines = [f"# revision {os.urandom(8).hex()}", *sorted(names), ""]
+        write_atomically(paths.stored_keys_file, "\n".join(lines).encode())
