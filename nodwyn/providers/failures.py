@@ -86,6 +86,8 @@ class Failures:
         if kind == "request" and status in (404, 405) and not advice:
             advice = self._check_model() if "model" in evidence else self._check_address()
         wait = _wait_in_details(document) if wait is None else wait
+        if retryable and wait:
+            advice = f"It asks for a wait of {_duration(wait)}."
         message = f"{self._host()} {lead}: {self._quote(said or 'no reason given')} {advice}"
         return ModelError(
             message.rstrip(), kind=kind, retryable=retryable, retry_after=wait, status=status
@@ -183,6 +185,13 @@ def _seconds(text: Any) -> float | None:
         return amount(float(text))
     except (TypeError, ValueError):
         return None
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.3g} s"
 
 
 def _wait_in(headers: Mapping[str, str]) -> float | None:

@@ -1,6 +1,6 @@
 """Asks servers about their models: which they offer, how large a context, and whether they see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.json import encode
 
 from nodwyn.config.schema import Model, Server
-from nodwyn.egress.door import Door, Outbound
+from nodwyn.egress.door import Door, Outbound, Record
 from nodwyn.errors import ModelError, NodwynError, Refused
 from nodwyn.log.events import EgressCheck
 from nodwyn.providers import listings
@@ -25,7 +25,7 @@ LOOKUP_SECONDS = 10
 MAX_LISTING_BYTES = 16 * 2**20
 DEFAULT_OLLAMA_CONTEXT = 32768  # the trained size of a large model would not fit in memory
 
-Record = Callable[[EgressCheck], object]
+_OLD_OLLAMA = "This Ollama cuts a long prompt without saying so; upgrade it to 0.12.6 or later."
 
 
 class Facts(Struct, frozen=True):
@@ -161,9 +161,6 @@ class Catalog:
     def _failures(self, host: Model | Server, url: str) -> Failures:
         model = host.model if isinstance(host, Model) else ""
         return Failures(host.provider, url, model, self._door.redactor.redact)
-
-
-_OLD_OLLAMA = "This Ollama cuts a long prompt without saying so; upgrade it to 0.12.6 or later."
 
 
 def _unrecorded(check: EgressCheck) -> None:

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Callable
 
 import trio
 
-from nodwyn.egress.door import Door, Outbound
+from nodwyn.egress.door import Door, Outbound, Record
 from nodwyn.egress.redact import Redactor
 from nodwyn.errors import ModelError
-from nodwyn.log.events import EgressCheck, Shape
+from nodwyn.log.events import Shape
 from nodwyn.providers.adapter import Reply, adapter_for
 from nodwyn.providers.decoder import Decoder
 from nodwyn.providers.failures import Failures
@@ -30,7 +30,7 @@ async def exchange(
     shape: Shape,
     body: bytes,
     credential: str | None,
-    record: Callable[[EgressCheck], object],
+    record: Record,
     on_live: OnLive,
 ) -> Reply:
     """Send `body`, and call `on_live(text, thinking)` with each new piece of the reply."""
