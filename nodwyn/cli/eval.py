@@ -11,10 +11,11 @@ import trio
 
 from nodwyn.cli.main import INTERRUPTED
 from nodwyn.cli.terminal.ansi import is_terminal
-from nodwyn.cli.terminal.direct import direct_session, on_stop_signal, streams_meet
+from nodwyn.cli.terminal.direct import direct_session
 from nodwyn.cli.terminal.flags import add_session_flags
 from nodwyn.cli.terminal.forms import FormReader
-from nodwyn.cli.terminal.plain import PlainScreen
+from nodwyn.cli.terminal.plain import PlainScreen, streams_meet
+from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_lines
 from nodwyn.cli.terminal.transcript import Item, Transcript
 from nodwyn.config.paths import Paths

@@ -2,14 +2,16 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 
 import msgspec
 import trio
 
 from nodwyn.cli.main import INTERRUPTED
-from nodwyn.cli.terminal.direct import direct_session, on_stop_signal, streams_meet
+from nodwyn.cli.terminal.direct import direct_session
 from nodwyn.cli.terminal.flags import add_session_flags
-from nodwyn.cli.terminal.plain import PlainScreen
+from nodwyn.cli.terminal.plain import PlainScreen, streams_meet
+from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_all
 from nodwyn.cli.terminal.tally import Tally
 from nodwyn.cli.terminal.transcript import Item, Transcript
@@ -39,7 +41,7 @@ class _Run:
         self.transcript = Transcript(self.screen)
         self.tally = Tally()
         self.opening = trio.CancelScope()
-        self.abort = self.opening.cancel
+        self.abort: Callable[[], None] = self.opening.cancel
         self.interrupted = False
         self.reader_left = False
 

@@ -37,7 +37,8 @@ def answer_hint(confirm: Confirm) -> str:
 
 async def ask(screen: PlainScreen, confirm: Confirm) -> Answer:
     keyboard = sys.stdin.fileno()
-    keys = answer_keys(confirm) | {"": "no", "\x04": "no", "\x1b": "no"}  # end of input; Esc
+    keys = answer_keys(confirm)
+    keys[""] = keys["\x04"] = keys["\x1b"] = "no"  # a closed terminal, Ctrl-D and Esc
     settings = termios.tcgetattr(keyboard)
     tty.setcbreak(keyboard)  # which also discards what was typed ahead
     try:

@@ -1,9 +1,6 @@
 """A session in this process, with its progress on stderr: what `run` and `eval` stand on."""
 
 import argparse
-import os
-import signal
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -17,8 +14,6 @@ from nodwyn.cli.terminal.transcript import Item
 from nodwyn.log.events import Confirm, ConfirmAnswer, SessionResume
 from nodwyn.session.services import Services, open_services
 from nodwyn.session.session import Options, Session
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 @asynccontextmanager
@@ -56,28 +51,6 @@ async def direct_session(
                 await session.close()
             screen.end_line()
             nursery.cancel_scope.cancel()
-
-
-@asynccontextmanager
-async def on_stop_signal(stop: Callable[[int], None]) -> AsyncIterator[None]:
-    async def watch(signals: AsyncIterator[int]) -> None:
-        async for number in signals:
-            stop(number)
-
-    # A signal that the parent chose to ignore, as nohup does, stays ignored.
-    heeded = [
-        n for n in STOP_SIGNALS if n != signal.SIGHUP or signal.getsignal(n) != signal.SIG_IGN
-    ]
-    with trio.open_signal_receiver(*heeded) as signals:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(watch, signals)
-            yield
-            nursery.cancel_scope.cancel()
-
-
-def streams_meet() -> bool:
-    """Whether stdout and stderr are read in one place."""
-    return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
 
 
 async def _open(

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from nodwyn.errors import UsageError
 from nodwyn.log.events import Choice
+from nodwyn.session.attachments import MAX_ATTACHMENT_BYTES
 from nodwyn.text import well_formed
-
-MAX_FILE_BYTES = 20 * 2**20
 
 
 def add_session_flags(parser: argparse.ArgumentParser, *, resume_from_list: bool = False) -> None:
@@ -21,10 +20,10 @@ def add_session_flags(parser: argparse.ArgumentParser, *, resume_from_list: bool
     add("--model", metavar="NAME", help="a [models.NAME], `control`, or SERVER/MODEL-ID")
     add("--effort", metavar="E", help="the reasoning effort, such as low or high")
     add("--delegate", metavar="NAME", action="append", help="offer a model as a helper; repeatable")
-    add("--judge", metavar="NAME", help="a model that reviews the work before a turn may end")
+    add("--judge", metavar="NAME", help="a model that scores a plan before the work begins")
     add("--strategy", metavar="FILE", help="a Scheme file, or a shipped strategy's name")
     add("--attach", metavar="FILE", action="append", default=[], help="attach a file; repeatable")
-    add("--yes", action="store_true", help="run sandboxed commands without asking")
+    add("--yes", action="store_true", help="say yes to sandboxed commands and to the strategy")
     add("--no-sandbox", action="store_true", help="run commands outside the sandbox")
 
 
@@ -43,9 +42,9 @@ def read_attachment(name: str) -> tuple[str, bytes]:
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(MAX_ATTACHMENT_BYTES + 1)
     except OSError as error:
         raise UsageError(f"cannot attach {name}: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise UsageError(f"cannot attach {name}: it is over {MAX_FILE_BYTES >> 20} MiB")
+    if len(data) > MAX_ATTACHMENT_BYTES:
+        raise UsageError(f"cannot attach {name}: it is over {MAX_ATTACHMENT_BYTES >> 20} MB")
     return well_formed(path.name), data

@@ -1,5 +1,7 @@
 """Progress as plain lines, for `run`, `eval` and pipes. It never moves the cursor."""
 
+import os
+import sys
 from typing import TextIO
 
 from nodwyn.cli.terminal.ansi import Style, diff_style, painter
@@ -8,6 +10,11 @@ from nodwyn.log.events import Confirm, ToolResult
 from nodwyn.text import printable
 
 INDENT = "  "
+
+
+def streams_meet() -> bool:
+    """Whether stdout and stderr are read in one place."""
+    return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
 
 
 def result_style(result: ToolResult) -> Style:

@@ -2,16 +2,14 @@
 
 import io
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncGenerator
 
 import trio
 
 
 def _text() -> io.TextIOWrapper:
     # Not sys.stdin: Python's exit would wait for the lock that a reading thread holds.
-    return open(  # noqa: SIM115
-        sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False
-    )
+    return open(sys.stdin.fileno(), encoding="utf-8-sig", errors="replace", closefd=False)
 
 
 def read_all() -> str:
@@ -19,7 +17,7 @@ def read_all() -> str:
         return stream.read()
 
 
-async def read_lines() -> AsyncIterator[str]:
+async def read_lines() -> AsyncGenerator[str, None]:
     stream = _text()
     while line := await trio.to_thread.run_sync(stream.readline, abandon_on_cancel=True):
         yield line.removesuffix("\n")

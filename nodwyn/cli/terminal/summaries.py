@@ -1,11 +1,18 @@
 """Calls, results and events in one line each. All that is returned is safe to print."""
 
+import re
+import time
+from typing import Any
+
 import msgspec
 
 from nodwyn.log import events as ev
 from nodwyn.text import printable
 
 SUMMARY_CHARS = 200
+
+_ENDING = re.compile(r"^\[(exit -?\d+|timed out after [^;]*|stopped)[^\n]*(?:\n\[[^\n]*)*\Z", re.M)
+_ENDING_CHARS = 1000
 
 # The arguments that say what a built-in tool does. Another tool shows all of its own.
 _SUBJECTS = {
@@ -61,16 +68,26 @@ def call_subject(call: ev.Call) -> str:
 
 
 def result_summary(result: ev.ToolResult) -> str:
-    text = result.text.strip()
     if result.status == "declined":
         return "declined"
     if result.diff:
         added, removed = diff_size(result.diff)
         return f"+{added} -{removed}"
+    text, ending = split_ending(result.text)
+    if ending and result.status == "error":
+        return one_line(ending)
     lines = text.count("\n") + 1
     if result.status in ("ok", "answered") and lines > 1:
         return counted(lines, "line")
     return one_line(text.partition("\n")[0]) or "no output"
+
+
+def split_ending(result: str) -> tuple[str, str]:
+    """A command's output, and how it ended; another result has no ending."""
+    start = max(len(result) - _ENDING_CHARS, 0)
+    if ending := _ENDING.search(result, start):
+        return result[: ending.start()].strip(), ending[1]
+    return result.strip(), ""
 
 
 def diff_body(diff: str) -> str:
@@ -101,3 +118,9 @@ def event_summary(event: ev.Event) -> str | None:
         case ev.Attach():
             return f"attached {one_line(event.name)} ({counted(event.size, 'byte')})"
     return None
+
+
+def session_line(row: dict[str, Any]) -> str:
+    """A row of `session.list`."""
+    when = time.strftime("%b %d %H:%M", time.localtime(row["updated"]))
+    return f"{when}  {'(working) ' * row['busy']}{one_line(row['title'])}"

@@ -34,8 +34,8 @@ class Tally:
         return " · ".join(parts)
 
 
-def duration(seconds: float) -> str:
+def duration(seconds: float, *, rough: bool = False) -> str:
     minutes, rest = divmod(int(seconds), 60)
     if minutes:
         return f"{minutes}m {rest:02}s"
-    return f"{seconds:.1f}s" if seconds < 10 else f"{rest}s"
+    return f"{seconds:.1f}s" if seconds < 10 and not rough else f"{rest}s"

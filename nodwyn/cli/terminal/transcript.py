@@ -77,6 +77,8 @@ class Transcript:
                 self._contexts[item.seq] = self._narrowed(item, context)
             case ev.HarnessMsg():
                 context.task = context.task or one_line(item.text, 100)
+            case ev.UserMsg(steer=False):
+                self.last_reply = ""
             case ev.TurnEnd():
                 self._end_stream()
             case ev.EgressCheck():

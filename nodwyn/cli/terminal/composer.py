@@ -1,0 +1,163 @@
+"""The bottom of the terminal: what is still changing, the message being written, the status.
+
+All else is printed above it once, and belongs to the terminal's own scrollback.
+"""
+
+import re
+import sys
+from pathlib import Path
+from typing import Protocol
+
+from prompt_toolkit.application import Application
+from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.completion import Completer, ThreadedCompleter
+from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition, is_done
+from prompt_toolkit.formatted_text import ANSI
+from prompt_toolkit.key_binding import KeyBindingsBase
+from prompt_toolkit.layout import ConditionalContainer, Container, Dimension, HSplit, Layout, Window
+from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
+from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.output.vt100 import Vt100_Output
+from prompt_toolkit.styles import Style
+from prompt_toolkit.widgets import SearchToolbar
+
+from nodwyn.cli.terminal.history import PrivateHistory
+from nodwyn.cli.terminal.summaries import counted
+from nodwyn.text import well_formed
+
+FRAME_SECONDS = 1 / 30
+MAX_DRAFT_ROWS = 10
+MENU_ROWS = 7
+MAX_PASTED_LINES = 15
+MAX_PASTED_CHARS = 2000
+
+_PASTED = re.compile(r"\[paste \d+: [\d,]+ lines?\]")
+_BEGIN_FRAME, _END_FRAME = "\x1b[?2026h", "\x1b[?2026l"  # terminals that know it do not flicker
+STYLE = Style.from_dict(
+    {
+        "prompt": "bold ansicyan",
+        "completion-menu": "bg:default fg:default",
+        "completion-menu.completion": "bg:default fg:default",
+        "completion-menu.completion.current": "bg:default ansicyan bold reverse",
+        "completion-menu.meta.completion": "bg:default fg:default dim",
+        "completion-menu.meta.completion.current": "bg:default fg:default nodim",
+        "scrollbar.background": "bg:default",
+        "scrollbar.button": "bg:default",
+        "selected-option": "bold ansicyan",
+    }
+)
+
+
+class View(Protocol):
+    """Each gives lines of ANSI."""
+
+    def finished(self) -> list[str]: ...
+
+    def changing(self) -> list[str]: ...
+
+    def status(self) -> str: ...
+
+
+class Composer:
+    def __init__(self, view: View, completer: Completer, history: Path) -> None:
+        self._view = view
+        self._pastes: dict[str, str] = {}
+        self._flush_due = False
+        self.buffer = Buffer(
+            completer=ThreadedCompleter(completer),
+            complete_while_typing=Condition(lambda: len(self.buffer.text) < MAX_PASTED_CHARS),
+            history=PrivateHistory(history),
+            tempfile_suffix=".md",
+        )
+        output = Vt100_Output.from_pty(sys.stdout)
+        output.enable_cpr = False  # nothing here depends on the cursor's row
+        self.app: Application[None] = Application(
+            layout=self._layout(), style=STYLE, output=output, erase_when_done=True
+        )
+        self.app.ttimeoutlen, self.app.timeoutlen = 0.05, 0.3  # so that Esc is prompt
+
+    def bind(self, keys: KeyBindingsBase) -> None:
+        self.app.key_bindings = keys
+
+    def columns(self) -> int:
+        return self.app.output.get_size().columns
+
+    def changed(self) -> None:
+        """However often this is called, the terminal is written once a frame."""
+        if not self._flush_due and self.app.loop:
+            self._flush_due = True
+            self.app.loop.call_later(FRAME_SECONDS, self._draw)
+
+    def print_finished(self) -> None:
+        if lines := self._view.finished():
+            self.app.output.write_raw("\r\n".join(lines) + "\r\n")
+            self.app.output.flush()
+
+    def paste(self, text: str) -> None:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        lines = text.removesuffix("\n").count("\n") + 1
+        if lines > MAX_PASTED_LINES or len(text) > MAX_PASTED_CHARS:
+            label = f"[paste {len(self._pastes) + 1}: {counted(lines, 'line')}]"
+            self._pastes[label], text = text, label
+        self.buffer.insert_text(text)
+
+    def unfold_pastes(self) -> None:
+        text = _PASTED.sub(lambda label: self._pastes.get(label[0], label[0]), self.buffer.text)
+        self.buffer.document = Document(well_formed(text))
+
+    def take_draft(self) -> str:
+        """Empty the draft into the history."""
+        self.unfold_pastes()
+        text = self.buffer.text
+        self.buffer.reset(append_to_history=bool(text.strip()))
+        return text
+
+    def restore(self, text: str) -> None:
+        """Put text back before whatever has been typed since."""
+        self.buffer.document = Document("\n".join(filter(None, [text, self.buffer.text])))
+
+    def _draw(self) -> None:
+        self._flush_due = False
+        app = self.app
+        if not app.is_running or app.is_done:
+            return
+        if app._running_in_terminal:  # an editor has the terminal
+            self.changed()
+            return
+        app.output.write_raw(_BEGIN_FRAME)
+        # Not run_in_terminal: it leaves raw mode, and a key typed just then would be echoed.
+        if lines := self._view.finished():
+            app.renderer.erase(leave_alternate_screen=False)
+            app.output.write_raw("\r\n".join(lines) + "\r\n")
+        app._redraw()
+        app.output.write_raw(_END_FRAME)
+        app.output.flush()
+
+    def _above(self) -> ANSI:
+        spare = MENU_ROWS if self.buffer.complete_state else 1
+        drafted = min(self.buffer.document.line_count, MAX_DRAFT_ROWS)
+        room = max(self.app.output.get_size().rows - drafted - spare - 3, 2)
+        return ANSI("\n".join([*self._view.changing()[-room:], ""]).expandtabs())
+
+    def _layout(self) -> Layout:
+        search = SearchToolbar(forward_search_prompt="search: ", backward_search_prompt="search: ")
+        draft = Window(
+            BufferControl(self.buffer, search_buffer_control=search.control, preview_search=True),
+            get_line_prefix=lambda row, wrap: "  " if row or wrap else [("class:prompt", "› ")],
+            wrap_lines=True,
+            height=Dimension(min=1, max=MAX_DRAFT_ROWS),
+            dont_extend_height=True,
+        )
+        menu_open = Condition(
+            lambda: bool(self.buffer.complete_state and self.buffer.complete_state.completions)
+        )
+        status = Window(FormattedTextControl(lambda: ANSI(self._view.status())), height=1)
+        rows: list[Container] = [
+            Window(FormattedTextControl(self._above), dont_extend_height=True),
+            draft,
+            search,
+            CompletionsMenu(max_height=MENU_ROWS, scroll_offset=1),
+            ConditionalContainer(status, ~menu_open & ~is_done),
+        ]
+        return Layout(HSplit(rows), focused_element=draft)

@@ -1,0 +1,75 @@
+"""Colour source code a line at a time."""
+
+from functools import lru_cache
+
+from pygments.lexer import Lexer
+from pygments.lexers import get_lexer_by_name
+from pygments.token import (
+    Comment,
+    Generic,
+    Keyword,
+    Name,
+    Number,
+    Operator,
+    String,
+    Token,
+    _TokenType,
+)
+from pygments.util import ClassNotFound
+from rich.text import Text
+
+MAX_HIGHLIGHTED_CHARS = 500  # of a line; some lexers are quadratic
+MAX_OPEN_LINES = 20  # of a string or comment that are read again with each new line
+
+_STYLES = {
+    Comment: "dim",
+    Generic.Deleted: "red",
+    Generic.Heading: "bold",
+    Generic.Inserted: "green",
+    Generic.Subheading: "cyan",
+    Keyword: "magenta",
+    Name.Builtin: "cyan",
+    Name.Class: "bold blue",
+    Name.Decorator: "yellow",
+    Name.Function: "blue",
+    Name.Tag: "blue",
+    Number: "yellow",
+    Operator.Word: "magenta",
+    String: "green",
+}
+
+
+class Highlighter:
+    def __init__(self, language: str) -> None:
+        self._lexer = _lexer_for(language.lower())
+        self._open: list[str] = []  # from the line where a string or comment began
+
+    def line(self, source: str, *, finished: bool = True) -> Text:
+        if self._lexer is None or len(source) > MAX_HIGHLIGHTED_CHARS:
+            return Text(source)
+        before = "".join(self._open)
+        text, at, kind = Text(source), -len(before), Token
+        for _, kind, value in self._lexer.get_tokens_unprocessed(f"{before}{source}\n"):
+            start, at = max(at, 0), at + len(value)
+            if at > 0 and (style := _style_of(kind)):
+                text.stylize(style, start, at)
+        if finished:
+            if kind in String or kind in Comment.Multiline:
+                self._open.append(source + "\n")
+                del self._open[1:-MAX_OPEN_LINES]
+            else:
+                self._open.clear()
+        return text
+
+
+@lru_cache(maxsize=64)
+def _lexer_for(language: str) -> Lexer | None:
+    try:
+        return get_lexer_by_name(language) if language else None
+    except ClassNotFound:
+        return None
+
+
+@lru_cache(maxsize=256)
+def _style_of(kind: _TokenType) -> str:
+    return next((_STYLES[each] for each in reversed(kind.split()) if each in _STYLES), "")

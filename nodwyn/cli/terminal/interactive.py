@@ -1,0 +1,284 @@
+"""The chat on a terminal."""
+
+import argparse
+import math
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from rich.text import Text
+
+from nodwyn.cli.main import INTERRUPTED
+from nodwyn.cli.terminal.ansi import wants_colour
+from nodwyn.cli.terminal.answering import Answering
+from nodwyn.cli.terminal.asking import answer_hint
+from nodwyn.cli.terminal.beside import on_asyncio
+from nodwyn.cli.terminal.canvas import Canvas
+from nodwyn.cli.terminal.commands import Commands, Quit, is_command
+from nodwyn.cli.terminal.completing import ChatCompleter
+from nodwyn.cli.terminal.composer import Composer
+from nodwyn.cli.terminal.keys import chat_keys
+from nodwyn.cli.terminal.link import Link, linked
+from nodwyn.cli.terminal.signals import on_stop_signal
+from nodwyn.cli.terminal.status import status_line
+from nodwyn.cli.terminal.styled import StyledScreen
+from nodwyn.cli.terminal.summaries import one_line
+from nodwyn.cli.terminal.tally import duration
+from nodwyn.cli.terminal.transcript import Item
+from nodwyn.config.paths import Paths
+from nodwyn.daemon.client import Client, connect
+from nodwyn.errors import NodwynError, first_cause
+from nodwyn.log import events as ev
+from nodwyn.text import printable
+
+MAX_QUEUED_SHOWN = 3
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_TICK_SECONDS = 0.1
+
+
+async def chat(paths: Paths, args: argparse.Namespace) -> int:
+    async with connect(paths) as client:
+        if args.resume == "":
+            from nodwyn.cli.terminal.picker import pick_session
+
+            args.resume = await pick_session(client)
+        return await _Chat(client, paths, args).run()
+
+
+class _Chat:
+    def __init__(self, client: Client, paths: Paths, args: argparse.Namespace) -> None:
+        self.canvas = Canvas(lambda: self.composer.columns(), colour=wants_colour())
+        self.screen = StyledScreen(self.canvas)
+        self.link = Link(client, args, self.screen)
+        self.commands = Commands(self.link, attended=True)
+        self.completer = ChatCompleter(self.commands)
+        self.composer: Composer = Composer(self, self.completer, paths.data_dir / "chat-history")
+        self.composer.bind(chat_keys(self.composer, self))
+        self.composer.buffer.on_text_changed += lambda _: self._drafted()
+        self.answering = Answering()
+        self._lines, self._unsent = trio.open_memory_channel[tuple[str, str]](math.inf)
+        self._command: trio.CancelScope | None = None
+        self._stirred = trio.Event()
+        self._aside = self._hint = ""
+        self._answered: ev.Confirm | None = None
+        self._stopping = False
+        self._status = 0
+
+    async def run(self) -> int:
+        link = self.link
+        async with linked(link, recall=True) as self._nursery:
+            self._greet()
+            link.listeners.append(self._heard)
+            await link.begin()
+            self._nursery.start_soon(self._submit_in_order)
+            self._nursery.start_soon(self._animate)
+            try:
+                async with on_stop_signal(self._signalled):
+                    await self._edit()
+            finally:
+                with suppress(OSError):  # the terminal may be what went away
+                    self.screen.end_reply()
+                    if farewell := link.farewell():
+                        self.screen.add("farewell", [self.canvas.line(Text(farewell, "dim"))])
+                    self.composer.print_finished()
+        return self._status
+
+    async def _edit(self) -> None:
+        app = self.composer.app
+        try:
+            await on_asyncio(app.run_async(lambda: self._heard(None), False, handle_sigint=False))
+        except (EOFError, OSError):
+            self._status = INTERRUPTED
+
+    def _greet(self) -> None:
+        folder = self.link.details.repo
+        if Path(folder).is_relative_to(Path.home()):
+            folder = str("~" / Path(folder).relative_to(Path.home()))
+        where = f" in {one_line(folder)}" + (", on the daemon" * self.link.client.remote)
+        title = Text.assemble(("nodwyn", "bold"), (where, "dim"))
+        hint = Text(":help lists commands and keys", "dim")
+        self.screen.add("greeting", [self.canvas.line(title), self.canvas.line(hint)])
+
+    # What the composer shows.
+
+    def finished(self) -> list[str]:
+        return self.screen.take_finished()
+
+    def changing(self) -> list[str]:
+        link, clipped = self.link, self.canvas.clipped
+        spinner = _SPINNER[int(time.monotonic() / _TICK_SECONDS) % len(_SPINNER)]
+        if confirm := self.answering.confirm:
+            lines = self._question(confirm)
+        else:
+            lines = self.screen.changing(spinner)
+            if link.turn or self._command:
+                lines += ["", clipped(Text.assemble((spinner, "cyan"), (self._activity(), "dim")))]
+        for queued in list(link.queued.values())[-MAX_QUEUED_SHOWN:]:
+            label = "steering" if queued.steer else "queued"
+            lines.append(clipped(Text(f"  {label}: {one_line(queued.text)}", "dim")))
+        return lines
+
+    def status(self) -> str:
+        if self._hint:
+            return self.canvas.clipped(Text(f"  {self._hint}", "dim"))
+        args = self.link.args
+        flags = ["--yes"] * args.yes + ["--no-sandbox"] * args.no_sandbox
+        return self.canvas.clipped(
+            Text("  ") + status_line(self.link.details, flags, self.canvas.room(2))
+        )
+
+    def _question(self, confirm: ev.Confirm) -> list[str]:
+        bar = Text("┃ ", "yellow")
+        if self.answering.composing():
+            hint = Text("Send your message, or set it aside with Ctrl-O, to answer.", "yellow")
+        else:
+            hint = Text(answer_hint(confirm), "bold")
+        return self.canvas.wrapped(hint, bar, bar)
+
+    def _activity(self) -> str:
+        turn = self.link.turn
+        doing = "Stopping" if self._stopping else "Thinking" if self.screen.thinking else "Working"
+        if not turn:
+            return f" {doing}"
+        elapsed = duration(max(time.time() - turn.ts, 0), rough=True)
+        keys = "Enter steers, Ctrl-Q queues" if self.composer.buffer.text else "Ctrl-C stops"
+        return f" {doing} {elapsed} · {keys}"
+
+    # What the keys do.
+
+    def send(self, mode: str) -> None:
+        if answer := self.answering.entered():
+            self._answer(answer)
+        elif (text := self.composer.take_draft()).strip():
+            self._lines.send_nowait((text, mode))
+        self._drafted()
+
+    def interrupt(self) -> None:
+        if self.link.turn or self._command:
+            self._stop()
+        elif not self.composer.take_draft():
+            self._hint = "Ctrl-D or :quit leaves"
+
+    def escape(self) -> None:
+        if self.answering.ready(time.monotonic()):
+            self._answer("no")
+        elif self.link.turn or self._command:
+            self._stop()
+
+    def set_draft_aside(self) -> None:
+        if self.answering.confirm:
+            self._aside = "\n".join(filter(None, [self._aside, self.composer.buffer.text]))
+            self.composer.buffer.text = ""
+
+    def quit(self) -> None:
+        app = self.composer.app
+        if app.is_running and not app.is_done:
+            app.exit()
+
+    def _signalled(self, number: int) -> None:
+        if number == signal.SIGINT:
+            self.interrupt()
+        else:
+            self._status = INTERRUPTED
+            self.quit()
+
+    def _stop(self) -> None:
+        self._stopping = bool(self.link.turn)
+        if self._command:
+            self._command.cancel()
+        self._act("session.abort")
+
+    def _drafted(self) -> None:
+        self._hint = ""
+        self.answering.drafted(self.composer.buffer.text, time.monotonic())
+        if self.composer.buffer.text == ":resume ":
+            self._nursery.start_soon(self.completer.fetch_sessions, self.composer.buffer)
+
+    def _answer(self, answer: ev.Answer) -> None:
+        assert self.answering.confirm
+        self._answered = self.answering.confirm
+        self.composer.buffer.text = ""
+        self._act("session.answer", confirm=self._answered.seq, answer=answer)
+        self._heard(None)
+
+    def _restore(self, text: str) -> None:
+        self.composer.restore(text)
+        self.answering.drafted(self.composer.buffer.text, time.monotonic(), typed=False)
+
+    # What the session does.
+
+    def _heard(self, item: Item | None) -> None:
+        link = self.link
+        if isinstance(item, ev.TurnEnd):
+            self._stopping = False
+            self._nursery.start_soon(self.completer.refresh)
+        elif isinstance(item, ev.ConfirmAnswer) and item.by:
+            self.screen.answered(item)
+        confirm = next((each for each in link.waiting.values() if each is not self._answered), None)
+        if confirm != self.answering.confirm:
+            self.answering.ask(confirm, time.monotonic())
+            if confirm:
+                self.screen.confirm(confirm)
+                self.composer.app.output.bell()
+            elif self._aside:
+                self._restore(self._aside)
+                self._aside = ""
+        if link.dropped:
+            self._restore("\n".join(link.dropped))
+            link.dropped.clear()
+        if not link.connected:
+            self._status = 1
+            self.quit()
+        self._stirred.set()
+        self.composer.changed()
+
+    def _act(self, method: str, **params: object) -> None:
+        """Ahead of any lines that wait to be submitted."""
+
+        async def act() -> None:
+            try:
+                await self.link.call(method, **params)
+            except NodwynError as error:
+                self._report(error)
+
+        self._nursery.start_soon(act)
+
+    def _report(self, error: BaseException) -> None:
+        self.screen.note(printable(str(error)), "red")
+        self.composer.changed()
+
+    async def _submit_in_order(self) -> None:
+        await self.completer.refresh()
+        async for text, mode in self._unsent:
+            if is_command(text):
+                self.screen.message(text)
+            with trio.CancelScope() as self._command:
+                self._heard(None)
+                try:
+                    await self.commands.submit(text, mode)
+                except* Quit:
+                    self.quit()
+                except* NodwynError as errors:
+                    self._report(first_cause(errors))
+                    if not is_command(text):
+                        self._restore(text)
+            if self._command.cancelled_caught and is_command(text):
+                self.screen.note("Stopped.", "yellow")
+            self._command = None
+            if is_command(text):
+                self._nursery.start_soon(self.completer.refresh)
+            self._heard(None)
+
+    async def _animate(self) -> None:
+        """An idle chat does not wake."""
+        while True:
+            await self._stirred.wait()
+            self._stirred = trio.Event()
+            while self.link.turn or self._command or self.answering.confirm:
+                await trio.sleep(_TICK_SECONDS)
+                if answer := self.answering.settled(time.monotonic()):
+                    self._answer(answer)
+                elif not self.answering.confirm:
+                    self.composer.changed()
