@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: build demo test lint test-live soak bench clean
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --editable . setuptools
+	touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+build: $(VENV)/installed
+	$(BIN)/python build.py
+
+demo: build
+	$(BIN)/python examples/demo/demo.py
+
+lint: $(VENV)/installed-dev build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+test: lint
+	sh tests/system-packages.sh
+	$(BIN)/nodwyn test scheme/tests
+	$(BIN)/pytest --numprocesses auto --dist worksteal -ra
+
+test-live: $(VENV)/installed-dev build
+	$(BIN)/pytest tests/live -ra
+
+soak: $(VENV)/installed-dev build
+	$(BIN)/pip install --quiet --editable '.[soak]'
+	$(BIN)/pytest tests/soak --numprocesses auto -ra
+
+bench: $(VENV)/installed-dev build
+	$(BIN)/python bench/run.py
+
+clean:
+	rm -rf $(VENV) .build nodwyn/interpreter/_built
