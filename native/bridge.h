@@ -1,0 +1,50 @@
+/* Shared by the bridge's C files.
+ *
+ * Chibi's collector neither moves objects nor scans the C stack: a sexp that is held across an
+ * allocation must be in a sexp_gc_var. A function named in the heap image is found again by
+ * dlsym, so those are not static.
+ */
+#include <chibi/eval.h>
+#include <chibi/gc_heap.h>
+#include <chibi/bignum.h>
+#include <ucontext.h>
+
+#include "api.h"
+
+struct nw_machine {
+  sexp ctx; /* its env is the strategies' environment, and its event is run-job */
+  nw_limits limits;
+  nw_buffer report;
+};
+
+struct nw_fiber {
+  nw_machine *machine;
+  sexp ctx;
+  sexp shared; /* what the fiber hands to its branches; on its VM stack while it waits */
+  char *stack;
+  size_t stack_size;
+  ucontext_t inside, outside;
+  const char *input;
+  size_t input_size;
+  nw_buffer message, trace;
+  double pause_at, trace_at;
+  unsigned allocations;
+  int status, may_block;
+};
+
+#define nw_entry(machine) sexp_context_event((machine)->ctx)
+#define NW_PRIMITIVE(name, ...) sexp name(sexp ctx, sexp self, sexp_sint_t n, ##__VA_ARGS__)
+
+/* fiber.c */
+NW_PRIMITIVE(nw_tick, sexp thread);
+NW_PRIMITIVE(nw_suspend, sexp message, sexp shared);
+
+/* wire.c */
+void nw_put(nw_buffer *out, char tag, int64_t number, const void *bytes, size_t size);
+void nw_put_symbol(nw_buffer *out, sexp ctx, sexp symbol);
+const char *nw_encode(nw_buffer *out, sexp ctx, sexp value, const nw_limits *limits);
+sexp nw_decode(sexp ctx, const char *data, size_t size);
+
+/* primitives.c */
+void nw_put_trace(nw_buffer *out, sexp ctx, int at_tick);
+void nw_define_primitives(sexp ctx, sexp env);

@@ -1,0 +1,1 @@
+"""Chibi-Scheme behind a small Python class. It knows nothing of agents."""

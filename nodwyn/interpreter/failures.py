@@ -1,0 +1,67 @@
+"""Scheme's failures, worded for the author of a strategy."""
+
+from collections.abc import Callable
+
+from nodwyn.errors import NodwynError
+from nodwyn.interpreter.values import Value
+from nodwyn.text import did_you_mean
+
+TRACE_LINES = 6
+IRRITANT_CHARS = 200
+
+_UNBOUND = "undefined variable"
+_RAISERS = {"", "error", "raise", "raise-continuable", "raise-error", "parallel"}
+
+
+class SchemeError(NodwynError):
+    """`message` is bare; `place` is file:line, or empty; the str has both, and a trace."""
+
+    def __init__(self, message: str, *, kind: str = "error", trace: Value = ()) -> None:
+        frames = trace[1:]
+        self.message = message
+        self.place = f"{frames[0][1]}:{frames[0][2]}" if frames else ""
+        lines = [f"{self.place}: {message}" if frames else message]
+        if len(frames) > 1 or (frames and frames[0][0]):
+            lines += [f"  {line}" for line in describe_trace(trace).splitlines()]
+        super().__init__("\n".join(lines), kind=kind)
+        if kind == "config":
+            self.exit_status = 2
+
+
+def describe_trace(trace: Value) -> str:
+    """One line a procedure, innermost first."""
+    lines: list[str] = []
+    previous = None
+    for name, file, line in trace[1:]:
+        if (name, file) != previous:
+            lines.append(f"{file}:{line} in {name}" if name else f"{file}:{line}")
+        previous = name, file
+    return "\n".join(lines if len(lines) <= TRACE_LINES else [*lines[:TRACE_LINES], "..."])
+
+
+def unbound(name: str, known: list[str]) -> str:
+    return f"{name} is not defined{did_you_mean(name, known)}"
+
+
+def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
+    """The error for a job's (kind message irritants trace)."""
+    kind, message, irritants, trace = report
+    irritants = [_shorten(irritant) for irritant in irritants]
+    if message == _UNBOUND and irritants:
+        return SchemeError(unbound(irritants[0], names()), kind="unbound", trace=trace)
+    if message in ("not enough args", "too many args") and len(irritants) == 2:
+        name = irritants[0].removeprefix("#<procedure").strip(" >") or "a procedure"
+        amount = "many" if "many" in message else "few"
+        message = f"too {amount} arguments for {name}: it was given {irritants[1]}"
+    elif message == "non procedure application" and irritants:
+        message = f"{irritants[0]} is called, but it is not a procedure"
+    else:
+        called = trace[0] if trace else ""
+        if called not in _RAISERS and not message.startswith(called) and called in names():
+            message = f"{called}: {message}"
+        message = " ".join([message, *irritants])
+    return SchemeError(message, kind=str(kind), trace=trace)
+
+
+def _shorten(text: str) -> str:
+    return text if len(text) <= IRRITANT_CHARS else f"{text[:IRRITANT_CHARS]}..."

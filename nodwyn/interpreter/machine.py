@@ -1,0 +1,165 @@
+"""An interpreter: load source, call procedures, and serve the primitives that they call."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+import trio
+
+from nodwyn.errors import Halt, NodwynError
+from nodwyn.interpreter import bridge, json_values, wire
+from nodwyn.interpreter.failures import SchemeError, describe_trace, from_report
+from nodwyn.interpreter.sources import Source
+from nodwyn.interpreter.stepper import Evaluation, Stepper
+from nodwyn.interpreter.values import Pair, Symbol, Value
+
+__all__ = ["Host", "Interpreter", "SchemeError"]
+
+MAX_EVALUATIONS = 2000  # under way at once, branches included
+LARGE_MESSAGE_BYTES = 64 << 10  # converted in a worker thread
+
+
+class Host(Protocol):
+    """What Scheme can reach. Each branch has its own."""
+
+    async def call(self, name: str, args: list[Value], where: Callable[[], str]) -> Value:
+        """Run a primitive. `where()` is the trace of the call, while this call lasts.
+
+        Scheme can catch a NodwynError. Halt and all else go straight to the caller of `load`
+        or `call`, and no handler or after thunk runs.
+        """
+
+    def display(self, text: str) -> None: ...
+
+    def branches(self, count: int) -> AbstractContextManager[Sequence["Host"]]:
+        """Bracket a (parallel ...), and give a host for each thunk."""
+
+
+class Interpreter:
+    """Several loads and calls may be under way at once. To stop one, cancel it."""
+
+    def __init__(self, primitives: Iterable[str], image: str = bridge.BARE_IMAGE) -> None:
+        heap = bridge.Heap.open(bridge.BUILT / image)
+        heap.run_plain([Symbol("define-primitives"), *map(str, primitives)])
+        self._stepper = Stepper(heap)
+        self._evaluations = 0
+
+    @classmethod
+    async def start(
+        cls, primitives: Iterable[str], library: list[Source], host: Host
+    ) -> "Interpreter":
+        """An interpreter with `library` loaded, from its image if the build made one."""
+        image = bridge.library_image(library)
+        if (bridge.BUILT / image).exists():
+            return cls(primitives, image)
+        interpreter = cls(primitives)
+        try:
+            for source in library:
+                await interpreter.load(source, host)
+        except BaseException:
+            interpreter.close()
+            raise
+        return interpreter
+
+    @property
+    def broken(self) -> bool:
+        """Whether running Scheme was broken into. If so, replace this interpreter."""
+        return self._stepper.broken
+
+    async def load(self, source: Source, host: Host) -> str | None:
+        """Evaluate the source, and return its last value as `write` shows it, if it has one."""
+        shown: str | None = await self.run_job("load", [source.name, source.text], host) or None
+        return shown
+
+    async def call(self, name: str, args: Iterable[Value], host: Host) -> Value:
+        """Call a procedure. A variable that holds anything else just gives its value."""
+        return await self.run_job("call", [Symbol(name), list(args)], host)
+
+    async def run_job(self, job: str, args: list[Value], host: Host) -> Value:
+        """Run one of the jobs in scheme/runtime/jobs.scm."""
+        return await self._drive(Evaluation(), [Symbol(job), *args], host)
+
+    def defines(self, name: str) -> bool:
+        return bool(self._stepper.names(name))
+
+    def names(self) -> list[str]:
+        return self._stepper.names()
+
+    def close(self) -> None:
+        self._stepper.close()
+
+    async def _drive(self, evaluation: Evaluation, job: Value, host: Host) -> Value:
+        answer = wire.encode(job)
+        self._evaluations += 1
+        try:
+            while True:
+                data = await self._stepper.step(evaluation, answer)
+                head, *args = await _sized(len(data), wire.decode, data)
+                if isinstance(head, Symbol) and head == "done":
+                    return args[0]
+                if isinstance(head, Symbol) and head == "failed":
+                    raise from_report(args, self.names)
+                answer = await self._answer(evaluation, head, args, len(data), host)
+        finally:
+            self._evaluations -= 1
+            self._stepper.finish(evaluation)
+
+    async def _answer(
+        self, evaluation: Evaluation, head: str, args: list[Value], size: int, host: Host
+    ) -> bytes:
+        try:
+            if not isinstance(head, Symbol):
+                evaluation.cpu_seconds = 0.0
+                value = await host.call(head, args, lambda: describe_trace(evaluation.trace()))
+            elif head == "parallel":
+                value = await self._parallel(evaluation, args[0], host)
+            elif head == "display":
+                host.display(args[0])
+                value = None
+            else:
+                convert = json_values.parse if head == "json-parse" else json_values.emit
+                return await _sized(size, lambda given: _success(convert(given)), args[0])
+            return _success(value)
+        except NodwynError as error:
+            if self._is_fatal(error):
+                raise
+            return wire.encode([False, Symbol(error.kind), str(error)])
+
+    def _is_fatal(self, error: NodwynError) -> bool:
+        runaway = isinstance(error, SchemeError) and error.kind == "runaway"
+        return runaway or self.broken or isinstance(error, Halt)
+
+    async def _parallel(self, parent: Evaluation, count: int, host: Host) -> None:
+        """Run the branches. Their values, and any Scheme error, stay in Scheme."""
+        if self._evaluations + count > MAX_EVALUATIONS:
+            raise NodwynError(f"more than {MAX_EVALUATIONS} branches at once", kind="range")
+        failures: list[Exception] = []
+        # Trio starts tasks in any order; branches start in theirs.
+        indexes = iter(range(count))
+
+        async def run_branch(hosts: Sequence[Host], scope: trio.CancelScope) -> None:
+            index = next(indexes)
+            branch = Evaluation(parent)
+            try:
+                if await self._drive(branch, index, hosts[index]):
+                    return
+            except Exception as error:
+                failures.append(error)
+            scope.cancel()
+
+        with host.branches(count) as hosts:
+            async with trio.open_nursery() as nursery:
+                for _ in range(count):
+                    nursery.start_soon(run_branch, hosts, nursery.cancel_scope)
+            if failures:
+                raise failures[0]
+
+
+def _success(value: Value) -> bytes:
+    return wire.encode(Pair(True, value))
+
+
+async def _sized(size: int, convert: Callable[[Value], Value], given: Value) -> Value:
+    if size < LARGE_MESSAGE_BYTES:
+        return convert(given)
+    return await trio.to_thread.run_sync(convert, given)

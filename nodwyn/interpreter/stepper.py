@@ -1,0 +1,150 @@
+"""Running one heap's fibers without ever stalling the event loop.
+
+A step is the Scheme between two messages. It starts on the trio thread, where nearly all end
+within microseconds. One that takes longer goes on in a worker thread, a slice at a time, and
+the heap's other fibers wait for it: Scheme never sees a switch but at a call to the host.
+"""
+
+import threading
+from time import monotonic, thread_time
+
+import trio
+
+from nodwyn.interpreter import bridge
+from nodwyn.interpreter.bridge import Fiber, Heap, Status
+from nodwyn.interpreter.failures import SchemeError
+from nodwyn.interpreter.values import Value
+
+MAX_CPU_SECONDS = 10.0  # between two calls of a primitive
+INLINE_SECONDS = 0.002
+SLICE_SECONDS = 0.01
+GRACE_SECONDS = 0.25  # a step that ends this soon is not broken into by a stop
+
+
+class Evaluation:
+    """A job's fiber, made at its first step, and the CPU time since it called a primitive."""
+
+    def __init__(self, parent: "Evaluation | None" = None) -> None:
+        self.parent = parent
+        self.fiber: Fiber | None = None
+        self.cpu_seconds = 0.0
+
+    def trace(self) -> Value:
+        return self.fiber.trace() if self.fiber else []
+
+
+class Stepper:
+    def __init__(self, heap: Heap) -> None:
+        self.broken = False
+        self._heap: Heap | None = heap
+        self._closing = False
+        self._fibers: set[Fiber] = set()
+        self._finished: list[Fiber] = []
+        self._turn = trio.Lock()
+        self._in_worker = threading.Lock()
+        self._next_yield = 0.0
+
+    async def step(self, evaluation: Evaluation, answer: bytes) -> bytes:
+        """Give the evaluation its job or an answer, and return its next message."""
+        if monotonic() < self._next_yield:
+            await trio.lowlevel.checkpoint_if_cancelled()
+        else:  # a loop over primitives that never wait must not starve other tasks
+            await trio.lowlevel.checkpoint()
+            self._next_yield = monotonic() + INLINE_SECONDS
+        try:
+            self._turn.acquire_nowait()
+        except trio.WouldBlock:
+            await self._turn.acquire()
+        try:
+            fiber = evaluation.fiber = self._fiber_of(evaluation)
+            started = monotonic()
+            status = fiber.run(answer, INLINE_SECONDS, False)
+            evaluation.cpu_seconds += min(monotonic() - started, INLINE_SECONDS)
+            if status == Status.PAUSED:
+                status = await self._go_on_in_worker(evaluation, fiber)
+            if status != Status.MESSAGE or evaluation.cpu_seconds > MAX_CPU_SECONDS:
+                raise self._overrun(status, fiber)
+            return fiber.message()
+        finally:
+            self._turn.release()
+            self._tidy()
+
+    def finish(self, evaluation: Evaluation) -> None:
+        if evaluation.fiber:
+            self._finished.append(evaluation.fiber)
+            self._tidy()
+
+    def names(self, only: str | None = None) -> list[str]:
+        with self._in_worker:
+            return self._heap.names(only) if self._heap else []
+
+    def close(self) -> None:
+        self._closing = True
+        self._tidy()
+
+    def _fiber_of(self, evaluation: Evaluation) -> Fiber:
+        if self._heap is None or self.broken:
+            raise _interrupted()
+        if evaluation.fiber:
+            return evaluation.fiber
+        fiber = Fiber(self._heap, evaluation.parent.fiber if evaluation.parent else None)
+        self._fibers.add(fiber)
+        return fiber
+
+    async def _go_on_in_worker(self, evaluation: Evaluation, fiber: Fiber) -> int:
+        def run_slice() -> int:
+            with self._in_worker:
+                started = thread_time()
+                status = fiber.run(None, SLICE_SECONDS, True)
+                evaluation.cpu_seconds += thread_time() - started
+                return status
+
+        grace_ends = evaluation.cpu_seconds + GRACE_SECONDS
+        status: int = Status.PAUSED
+        try:
+            while status == Status.PAUSED and evaluation.cpu_seconds <= MAX_CPU_SECONDS:
+                if self._closing:
+                    raise _interrupted()
+                with trio.CancelScope(shield=evaluation.cpu_seconds < grace_ends):
+                    # The heap's own limiter: other work that needs a thread does not queue here.
+                    status = await trio.to_thread.run_sync(
+                        run_slice, limiter=trio.CapacityLimiter(1)
+                    )
+        except BaseException:
+            self.broken = True
+            raise
+        return status
+
+    def _overrun(self, status: int, fiber: Fiber) -> SchemeError:
+        if status == Status.OUT_OF_STACK:
+            message = "recursion is too deep: does this procedure ever stop calling itself?"
+        elif status == Status.OUT_OF_MEMORY:
+            message = f"Scheme ran out of memory (the limit is {bridge.MAX_HEAP_BYTES >> 20} MB)"
+        elif status == Status.TOO_NESTED:
+            message = "this code or data is nested too deeply, or a macro expands without end"
+        elif status == Status.LOST:
+            message = "Chibi-Scheme failed inside, on a value that it does not check"
+        else:
+            message = (
+                f"Scheme ran for {MAX_CPU_SECONDS:g} s without calling a primitive: "
+                "is this an endless loop?"
+            )
+        # The other limits may strike in the middle of Chibi's C code.
+        self.broken |= status not in (Status.OUT_OF_STACK, Status.MESSAGE)
+        return SchemeError(message, kind="runaway", trace=fiber.trace())
+
+    def _tidy(self) -> None:
+        """Free what is no longer wanted, unless a step is under way."""
+        if not (self._finished or self._closing) or self._turn.locked():
+            return
+        for fiber in list(self._fibers) if self._closing else self._finished:
+            fiber.drop()
+            self._fibers.discard(fiber)
+        self._finished.clear()
+        if self._closing and self._heap:
+            self._heap.close()
+            self._heap = None
+
+
+def _interrupted() -> SchemeError:
+    return SchemeError("the Scheme interpreter was stopped while this was running", kind="stopped")

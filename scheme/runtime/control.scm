@@ -1,0 +1,121 @@
+;; Continuations and errors.
+
+(define unspecified (if #f #f))
+
+;; Each job starts a chain of wind points of its own. In a branch, the chain's root holds a
+;; procedure that ends the branch and has its parent call a thunk.
+(define (begin-wind-chain! leave-branch)
+  (%dk (vector 0 #f #f #f leave-branch)))
+
+(define (wind-root point)
+  (if (%point-parent point) (wind-root (%point-parent point)) point))
+
+;; Unlike Chibi's, this leaves a point before it runs the after thunk, so that an error in that
+;; thunk does not run it again for ever.
+(define (wind-to! target)
+  (let ((here (%dk)))
+    (cond ((eq? here target))
+          ((< (%point-depth here) (%point-depth target))
+           (wind-to! (%point-parent target))
+           ((%point-in target))
+           (%dk target))
+          (else
+           (%dk (%point-parent here))
+           ((%point-out here))
+           (wind-to! target)))))
+
+(define (jump resume point value)
+  (let ((root (wind-root (%dk))))
+    (cond ((eq? root (wind-root point))
+           (wind-to! point)
+           (resume value))
+          ((vector-ref root 4)
+           => (lambda (leave-branch) (leave-branch (lambda () (jump resume point value)))))
+          (else (error "this continuation belongs to another turn or evaluation")))))
+
+(define (call-with-current-continuation receiver)
+  (let ((point (%dk)))
+    (%call/cc (lambda (resume) (receiver (lambda results (jump resume point (%values results))))))))
+
+(define call/cc call-with-current-continuation)
+
+;; The first handler to see an error records where it arose, and to raise it again keeps that.
+(define (note-trace! condition)
+  (when (and (exception? condition) (not (%error-trace condition)))
+    (%error-trace-set! condition (%trace))))
+
+(define (with-exception-handler handler thunk)
+  (standard-with-exception-handler
+   (lambda (condition) (note-trace! condition) (handler condition))
+   thunk))
+
+(define (continuable? raised)
+  (and (exception? raised) (eq? 'continuable (exception-kind raised))))
+
+;; Call BODY. If it raises, leave it and call (HANDLE condition raise-again).
+;; Only a continuable condition is raised again inside BODY: for any other, to run the before and
+;; after thunks of BODY a second time would serve nothing.
+(define (call-with-guard body handle)
+  (let ((outer (current-exception-handler)))
+    ((call/cc
+      (lambda (leave)
+        (define (offer-to-outer raised)
+          (%with-exception-handler outer (lambda () (raise raised))))
+        (define (catch raised)
+          (cond ((continuable? raised)
+                 (note-trace! (exception-irritants raised))
+                 ((call/cc
+                   (lambda (return)
+                     (leave
+                      (lambda ()
+                        (handle (exception-irritants raised)
+                                (lambda () (return (lambda () (offer-to-outer raised)))))))))))
+                (else
+                 (note-trace! raised)
+                 (leave (lambda () (handle raised (lambda () (raise raised))))))))
+        (let ((result (%with-exception-handler catch body)))
+          (lambda () result)))))))
+
+(define-syntax guard
+  (er-macro-transformer
+   (lambda (form rename compare)
+     (unless (and (list? form) (> (length form) 2) (pair? (cadr form)) (list? (cadr form))
+                  (identifier? (car (cadr form))) (every pair? (cdr (cadr form))))
+       (error "guard is written (guard (name clause ...) body ...)"))
+     (let ((clauses (cdr (cadr form)))
+           (again (rename 'again)))
+       `(,(rename 'call-with-guard)
+         (,(rename 'lambda) () ,@(cddr form))
+         (,(rename 'lambda) (,(car (cadr form)) ,again)
+          (,(rename 'cond)
+           ,@clauses
+           ,@(if (any (lambda (clause) (compare (car clause) (rename 'else))) clauses)
+                 '()
+                 `((,(rename 'else) (,again)))))))))))
+
+;;> The kind of the error object ERROR, as a symbol such as overflow or usage.
+;;> It is error for one that (error ...) raised, and #f for a value that is no error object.
+(define (error-kind error)
+  (and (exception? error)
+       (case (exception-kind error)
+         ((user) 'error)
+         ((compile read read-incomplete) 'syntax)
+         (else => (lambda (kind) (if (symbol? kind) kind 'error))))))
+
+;;> Raise an error object whose error-kind is the symbol KIND.
+(define (raise-error kind message . irritants)
+  (expect symbol? "a symbol" kind)
+  (raise (make-exception kind message irritants #f #f)))
+
+(define (error-object-message error)
+  (expect exception? "an error object" error)
+  (exception-message error))
+
+(define (error-object-irritants error)
+  (expect exception? "an error object" error)
+  (let ((irritants (exception-irritants error)))
+    (if (list? irritants) irritants (list irritants))))
+
+(define (expect valid? description value)
+  (unless (valid? value)
+    (raise-error 'type (string-append "expected " description ", got") value)))
