@@ -1,0 +1,82 @@
+;;; What happens to a message before and after `agent-turn`: slash commands and --until.
+
+(define command-table '())
+
+;;> Make `/NAME ARGUMENT` call `(HANDLER argument)`, in every client. NAME and DOC are strings;
+;;> the argument is "" if there is none. No model sees the command itself, so a handler that
+;;> wants work done calls `give-task`. The string that HANDLER returns is the turn's answer.
+(define (define-command name doc handler)
+  (unless (and (string? name) (command-name? name) (string? doc) (procedure? handler))
+    (raise-error 'usage
+                 "define-command takes a name such as \"review\", a description and a procedure"))
+  (set! command-table (cons (list name doc handler) (alist-delete name command-table))))
+
+(define (command-name? word)
+  (and (< 0 (string-length word) 64)
+       (every (lambda (char) (or (char-alphabetic? char) (char-numeric? char) (memv char '(#\- #\_))))
+              (string->list word))))
+
+;;> The commands, as a sorted list of `(name doc)`. The clients list and complete them.
+(define (command-specs)
+  (list-sort (lambda (a b) (string<? (car a) (car b)))
+             (map (lambda (command) (take command 2)) command-table)))
+
+;;> The host calls this with each message. It runs a command, or else `run-task`.
+;;> A message that only looks like a command, such as "/etc/hosts is wrong", is a task.
+(define (handle-message message)
+  (let*-values (((name argument) (split-command message))
+                ((command) (assoc name command-table)))
+    (cond (command
+           (withdraw-request)
+           ((third command) argument))
+          ((and name (string-null? argument))
+           (withdraw-request)
+           (raise-error 'usage (concat "there is no command /" name "; /help lists them")))
+          (else (run-task message)))))
+
+;; Two values: the word after a leading slash (or #f), and the rest of the message.
+(define (split-command message)
+  (let* ((head (if (string-prefix? "/" message) (string->list (string-take message 65)) '(#\/)))
+         (name (list->string (take-while (lambda (char) (not (char-whitespace? char))) (cdr head)))))
+    (if (command-name? name)
+        (values name (string-trim (string-copy message (+ 1 (string-length name)))))
+        (values #f message))))
+
+;;> Add TASK to the conversation as if the user had typed it, and run it.
+(define (give-task task)
+  (add-message task)
+  (run-task task))
+
+;;> Run `agent-turn` on REQUEST, which is already in the conversation. Under --until, run it
+;;> again for as long as the user's command fails.
+(define (run-task request)
+  (run-hook 'before-turn request)
+  (let ((answer (agent-turn request))
+        (command (session-until)))
+    (if command (go-on-until command request answer) answer)))
+
+;;> --until gives up when its command has failed this often in a row with the very same output.
+(define until-patience 10)
+
+(define (go-on-until command request answer)
+  (let attempt ((answer answer) (last-output #f) (same 0))
+    (let* ((check (check-until))
+           (output (assoc-ref check 'output))
+           (same (if (equal? output last-output) (+ same 1) 1))
+           (failure (concat "The task is not done until `" command "` passes. It failed:\n" output)))
+      (cond ((assoc-ref check 'passed)
+             (log-note (concat "`" command "` passes."))
+             answer)
+            ((>= same until-patience)
+             (raise-error 'stuck (concat "`" command "` failed " same " times in the same way:\n"
+                                       (string-clip output 2000))))
+            (else
+             (log-note (concat "`" command "` fails; going on."))
+             (nudge failure)
+             ;; A strategy that narrows shows its models nothing but the request that it is given.
+             (attempt (agent-turn (concat request "\n\n" failure)) output same))))))
+
+(define-command "help" "list the commands"
+  (lambda (argument)
+    (string-join (map (lambda (spec) (concat "/" (first spec) "  " (second spec))) (command-specs))
+                 "\n")))

@@ -1,0 +1,113 @@
+;;; The plan gate. It runs when the task has a judge, on /plan, and in strategies that call it.
+
+;;> The planner's system prompt. The project's instructions are appended to it.
+(define planner-prompt
+  (string-append
+   "You plan work for a coding agent, which can read, search and edit the project and run "
+   "commands. You have no tools. Write a short numbered plan for the task: what to find out, "
+   "what to change, and how to check it. The agent may see only the task and your plan, so "
+   "spell out whatever the task refers to. Do not invent file names. Reply with the plan alone."))
+
+;;> The judge's system prompt. `plan-score` reads the reply.
+(define judge-prompt
+  (string-append
+   "You judge a coding agent's plan, written before it could read the project. Would it do the "
+   "whole task and no more, safely, and check the result? Begin your reply with `SCORE: N`, "
+   "from 0 to 10. Then say briefly what must change."))
+
+;;> The judge sends back a plan that scores less than this.
+(define passing-score 7)
+
+;;> How many times the judge can send a plan back.
+(define plan-revisions 3)
+
+(define plan-heading "The plan for this task. Follow it, unless what you find shows it wrong:\n")
+
+;;> Plan REQUEST, add the plan to the conversation, and return it; #f if the planner gave none.
+;;> If the newest message is a plan already, as under a judge or /plan, that one is returned.
+(define (plan-gate request)
+  (or (fresh-plan)
+      (let ((plan (make-plan request)))
+        (when plan (add-plan plan))
+        plan)))
+
+;;> Add PLAN to the current context, as the one to follow.
+(define (add-plan plan)
+  (add-message (string-append plan-heading plan)))
+
+(define (fresh-plan)
+  (let ((newest (optional-arg (reverse (context-messages)) 0 "")))
+    (and (string-prefix? plan-heading newest)
+         (string-copy newest (string-length plan-heading)))))
+
+;;> Return a plan for REQUEST, or #f, and leave the conversation as it is. The control model
+;;> writes it with no tools, in a context that folds away. The task's judge can send it back.
+(define (make-plan request)
+  (let ((brief (planner-brief request))
+        (judge (session-judge)))
+    (let revise ((plan (draft-plan brief)) (revisions 0))
+      (let ((objection (and plan judge (judge-plan judge request plan))))
+        (cond ((not objection) plan)
+              ((< revisions plan-revisions)
+               (revise (or (draft-plan (concat brief "\n\nYour last plan:\n" plan
+                                             "\n\nA judge sent it back:\n" objection))
+                           plan)
+                       (+ revisions 1)))
+              (else
+               (log-note (concat "The judge sent the plan back " revisions
+                               " times; going on with the last one."))
+               plan))))))
+
+;;> What the planner is told: REQUEST, after the last few messages, to which it may refer.
+(define (planner-brief request)
+  (let* ((messages (remove nudge? (context-messages)))
+         (earlier (reverse (take-up-to (delete request (reverse messages)) 4))))
+    (if (null? earlier)
+        request
+        (concat "Earlier in the conversation:\n"
+              (string-join (map (lambda (message) (string-clip message 1000)) earlier) "\n---\n")
+              "\n\nThe task to plan:\n" request))))
+
+(define (draft-plan brief)
+  (let ((plan (sub-agent (concat planner-prompt (project-instructions)) brief '() "planner"
+                         '((rounds . 2)))))
+    (when (string-blank? plan) (log-note "The planner gave no plan."))
+    (and (not (string-blank? plan)) plan)))
+
+;;> What the model JUDGE holds against PLAN, or #f to let it pass. The judge sees only REQUEST
+;;> and PLAN. One that fails, or gives no score, is reported and does not block the task.
+(define (judge-plan judge request plan)
+  (guard (failure (#t (log-note (concat "The judge " judge " failed, so the plan goes unjudged: "
+                                      (error-text failure)))
+                      #f))
+    (let* ((verdict (sub-agent judge-prompt (concat "The task:\n" request "\n\nThe plan:\n" plan)
+                               '() "judge" `((model . ,judge) (rounds . 2))))
+           (score (or (plan-score verdict) (error "it gave no score:" (string-clip verdict 200)))))
+      (log-note (concat "The judge " judge " scored the plan " score "/10.")
+                `((judge . ,judge) (score . ,score)))
+      (and (< score passing-score) verdict))))
+
+;;> The score in VERDICT: the first number after the word "score", or the number that it
+;;> begins with. #f if there is none from 0 to 10.
+(define (plan-score verdict)
+  (let* ((at (string-contains (string-downcase verdict) "score"))
+         (chars (string->list (string-take (string-trim (string-copy verdict (or at 0))) 24)))
+         (digits (take-while (lambda (char) (char<=? #\0 char #\9))
+                             (drop-while (lambda (char) (and at (not (char-numeric? char)))) chars)))
+         (score (and (pair? digits) (string->number (list->string digits)))))
+    (and score (<= score 10) score)))
+
+(add-hook! 'before-turn
+  (lambda (request)
+    (when (session-judge) (plan-gate request))))
+
+(define-command "plan" "plan a task, and start on it once you approve the plan"
+  (lambda (task)
+    (when (string-blank? task) (raise-error 'usage "say what to plan: /plan TASK"))
+    (let ((plan (make-plan task)))
+      (cond ((not plan) (raise-error 'stuck "the planner gave no plan; try again or say more"))
+            ((ask-user (concat plan "\n\nGo ahead with this plan?"))
+             (add-message task)
+             (add-plan plan)
+             (run-task task))
+            (else (concat plan "\n\nThe plan was not approved, so nothing was done."))))))
