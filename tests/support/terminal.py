@@ -7,7 +7,7 @@ import time
 import pexpect
 import pyte
 
-PATIENCE_SECONDS = 30
+PATIENCE_SECONDS = 10
 ENTER, TAB, UP, DOWN, ESCAPE = "\r", "\t", "\x1b[A", "\x1b[B", "\x1b"
 
 

@@ -16,16 +16,22 @@ class Answering:
         self._draft = ""
         self._stirred = 0.0  # when the draft or the question last changed
         self._deliberate = False
-        self._begun_since = False  # the draft began with this question on show
+        self._begun_since = False  # all of the draft was typed with this question on show
+        self._if_typed = (False, False)
 
     def ask(self, confirm: Confirm | None, now: float) -> None:
         self.confirm, self._stirred = confirm, now
         self._deliberate = self._begun_since = False
 
-    def drafted(self, text: str, now: float, *, typed: bool = True) -> None:
-        self._deliberate = typed and self.ready(now)
-        self._begun_since = typed and (self._begun_since or not self._draft)
+    def drafted(self, text: str, now: float) -> None:
+        """Any change. One that is pasted, recalled or restored can never be an answer."""
+        self._if_typed = self.ready(now), self._begun_since or not self._draft
+        self._deliberate = self._begun_since = False
         self._draft, self._stirred = text, now
+
+    def typed(self) -> None:
+        """The last change came from a key."""
+        self._deliberate, self._begun_since = self._if_typed
 
     def ready(self, now: float) -> bool:
         """Whether one key would answer now."""

@@ -15,9 +15,17 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, is_done
 from prompt_toolkit.formatted_text import ANSI
 from prompt_toolkit.key_binding import KeyBindingsBase
-from prompt_toolkit.layout import ConditionalContainer, Container, Dimension, HSplit, Layout, Window
+from prompt_toolkit.layout import (
+    AnyContainer,
+    ConditionalContainer,
+    Dimension,
+    HSplit,
+    Layout,
+    Window,
+)
 from prompt_toolkit.layout.controls import BufferControl, FormattedTextControl
 from prompt_toolkit.layout.menus import CompletionsMenu
+from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
@@ -70,7 +78,9 @@ class Composer:
             history=PrivateHistory(history),
             tempfile_suffix=".md",
         )
-        output = Vt100_Output.from_pty(sys.stdout)
+        output = Vt100_Output.from_pty(
+            sys.stdout, default_color_depth=ColorDepth.from_env() or ColorDepth.ANSI_COLORS_ONLY
+        )
         output.enable_cpr = False  # nothing here depends on the cursor's row
         self.app: Application[None] = Application(
             layout=self._layout(), style=STYLE, output=output, erase_when_done=True
@@ -100,7 +110,7 @@ class Composer:
         if lines > MAX_PASTED_LINES or len(text) > MAX_PASTED_CHARS:
             label = f"[paste {len(self._pastes) + 1}: {counted(lines, 'line')}]"
             self._pastes[label], text = text, label
-        self.buffer.insert_text(text)
+        self.buffer.insert_text(text, fire_event=False)
 
     def unfold_pastes(self) -> None:
         text = _PASTED.sub(lambda label: self._pastes.get(label[0], label[0]), self.buffer.text)
@@ -153,7 +163,7 @@ class Composer:
             lambda: bool(self.buffer.complete_state and self.buffer.complete_state.completions)
         )
         status = Window(FormattedTextControl(lambda: ANSI(self._view.status())), height=1)
-        rows: list[Container] = [
+        rows: list[AnyContainer] = [
             Window(FormattedTextControl(self._above), dont_extend_height=True),
             draft,
             search,

@@ -21,7 +21,7 @@ from rich.text import Text
 MAX_HIGHLIGHTED_CHARS = 500  # of a line; some lexers are quadratic
 MAX_OPEN_LINES = 20  # of a string or comment that are read again with each new line
 
-_STYLES = {
+_STYLES: dict[_TokenType, str] = {
     Comment: "dim",
     Generic.Deleted: "red",
     Generic.Heading: "bold",
@@ -54,12 +54,16 @@ class Highlighter:
             if at > 0 and (style := _style_of(kind)):
                 text.stylize(style, start, at)
         if finished:
-            if kind in String or kind in Comment.Multiline:
+            if _goes_on(kind):
                 self._open.append(source + "\n")
                 del self._open[1:-MAX_OPEN_LINES]
             else:
                 self._open.clear()
         return text
+
+
+def _goes_on(last: _TokenType) -> bool:
+    return any(last[: len(kind)] == kind for kind in (String, Comment.Multiline))
 
 
 @lru_cache(maxsize=64)
@@ -72,4 +76,4 @@ def _lexer_for(language: str) -> Lexer | None:
 
 @lru_cache(maxsize=256)
 def _style_of(kind: _TokenType) -> str:
-    return next((_STYLES[each] for each in reversed(kind.split()) if each in _STYLES), "")
+    return _STYLES.get(kind) or (_style_of(kind.parent) if kind.parent else "")

@@ -57,6 +57,7 @@ class _Chat:
         self.composer: Composer = Composer(self, self.completer, paths.data_dir / "chat-history")
         self.composer.bind(chat_keys(self.composer, self))
         self.composer.buffer.on_text_changed += lambda _: self._drafted()
+        self.composer.buffer.on_text_insert += lambda _: self.answering.typed()
         self.answering = Answering()
         self._lines, self._unsent = trio.open_memory_channel[tuple[str, str]](math.inf)
         self._command: trio.CancelScope | None = None
@@ -96,7 +97,7 @@ class _Chat:
         folder = self.link.details.repo
         if Path(folder).is_relative_to(Path.home()):
             folder = str("~" / Path(folder).relative_to(Path.home()))
-        where = f" in {one_line(folder)}" + (", on the daemon" * self.link.client.remote)
+        where = f"{' on the daemon,' * self.link.client.remote} in {one_line(folder)}"
         title = Text.assemble(("nodwyn", "bold"), (where, "dim"))
         hint = Text(":help lists commands and keys", "dim")
         self.screen.add("greeting", [self.canvas.line(title), self.canvas.line(hint)])
@@ -203,10 +204,6 @@ class _Chat:
         self._act("session.answer", confirm=self._answered.seq, answer=answer)
         self._heard(None)
 
-    def _restore(self, text: str) -> None:
-        self.composer.restore(text)
-        self.answering.drafted(self.composer.buffer.text, time.monotonic(), typed=False)
-
     # What the session does.
 
     def _heard(self, item: Item | None) -> None:
@@ -223,10 +220,10 @@ class _Chat:
                 self.screen.confirm(confirm)
                 self.composer.app.output.bell()
             elif self._aside:
-                self._restore(self._aside)
+                self.composer.restore(self._aside)
                 self._aside = ""
         if link.dropped:
-            self._restore("\n".join(link.dropped))
+            self.composer.restore("\n".join(link.dropped))
             link.dropped.clear()
         if not link.connected:
             self._status = 1
@@ -263,7 +260,7 @@ class _Chat:
                 except* NodwynError as errors:
                     self._report(first_cause(errors))
                     if not is_command(text):
-                        self._restore(text)
+                        self.composer.restore(text)
             if self._command.cancelled_caught and is_command(text):
                 self.screen.note("Stopped.", "yellow")
             self._command = None

@@ -1,0 +1,100 @@
+import io
+
+import pytest
+
+from nodwyn.cli.terminal.forms import FormReader
+from nodwyn.cli.terminal.plain import PlainScreen
+from nodwyn.cli.terminal.summaries import call_subject, result_summary, short_number
+from nodwyn.cli.terminal.transcript import Transcript
+from nodwyn.log import events as ev
+
+SHAPE = ev.Shape("openai", "http://127.0.0.1/v1", "some-model", 1, {})
+
+
+def request(seq, name="control", **fields):
+    sizes = {"bytes": 1, "tokens": 1, "result_cap": 1}
+    return ev.LlmReq(name=name, sha256="", shape=SHAPE, seq=seq, **sizes, **fields)
+
+
+def shown(*items):
+    stream = io.StringIO()
+    transcript = Transcript(PlainScreen(stream))
+    for item in items:
+        transcript.show(item)
+    return stream.getvalue()
+
+
+def test_a_reply_is_shown_once_whether_it_streamed_wholly_partly_or_not_at_all():
+    for pieces in (["Hello\r", "\nthere"], ["Hello\r"], []):
+        live = [ev.Live(1, text=piece) for piece in pieces]
+        assert shown(request(1), *live, ev.LlmResp(1, "stop", "Hello\r\nthere")) == "Hello\nthere\n"
+
+
+def test_parallel_helpers_do_not_interleave_their_words():
+    assert shown(
+        ev.ContextNarrow(agent="left", seq=1),
+        ev.HarnessMsg("look west", ctx=1),
+        request(2, "small", ctx=1, branch="0"),
+        ev.ContextNarrow(agent="right", seq=3),
+        ev.HarnessMsg("look east", ctx=3),
+        request(4, ctx=3, branch="1"),
+        ev.Live(2, 1, "A "),
+        ev.Live(4, 3, "Two "),
+        ev.LlmResp(4, "stop", "Two\nhills", ctx=3),
+        ev.LlmResp(2, "stop", "A sea", ctx=1),
+    ).splitlines() == [
+        "↳ left on small: look west",
+        "↳ right on some-model: look east",
+        "  Two",
+        "  hills",
+        "↳ left: look west",
+        "  A sea",
+    ]
+
+
+def test_a_compacted_conversation_is_not_indented():
+    narrow = ev.ContextNarrow(agent="compaction", lasting=True, seq=1)
+    assert shown(narrow, request(2, ctx=1), ev.LlmResp(2, "stop", "On.", ctx=1)) == "On.\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "args", "subject"),
+    [
+        ("fs-edit", '{"old":"a","path":"x.py"}', "x.py"),
+        ("shell-exec", '{"command":"a\\n  b \\u001b[2J"}', "a b \\x1b[2J"),
+        ("lookup", '{"q":"x","n":2}', "q=x n=2"),
+        ("fs-read", '{"path":', '{"path":'),
+        ("fs-read", "[" * 100_000, "[" * 199 + "…"),
+    ],
+    ids=["known", "controls", "unknown", "cut off", "nested"],
+)
+def test_a_call_is_one_line(name, args, subject):
+    assert call_subject(ev.Call("1", name, args)) == subject
+
+
+@pytest.mark.parametrize(
+    ("result", "summary"),
+    [
+        (ev.ToolResult("1", "a\nb\n[exit 0]"), "2 lines"),
+        (ev.ToolResult("1", "[exit 0]"), "no output"),
+        (ev.ToolResult("1", "boom\n[exit 2]\n[A hint.]", "error"), "exit 2"),
+        (ev.ToolResult("1", "x\n[timed out after 1 s; more]", "error"), "timed out after 1 s"),
+        (ev.ToolResult("1", "ok", diff="--- a\n+++ a\n@@ -1 +1,2 @@\n--- x\n+++ y\n+z\n"), "+2 -1"),
+    ],
+)
+def test_a_result_is_a_few_words(result, summary):
+    assert result_summary(result) == summary
+
+
+def test_large_numbers_are_short():
+    numbers = [999, 1000, 18_432, 774_144, 999_999, 1_048_576]
+    assert list(map(short_number, numbers)) == ["999", "1k", "18.4k", "774k", "1M", "1M"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    ['(f "(")', "(f #\\()", "(f ; (\n)", "(f #| ( #| ) |#\n( |# )", '"a\\"\n("', "'|(\n|", "1"],
+)
+def test_brackets_in_strings_characters_and_comments_do_not_count(source):
+    reader, lines = FormReader(), source.split("\n")
+    assert [reader.feed(line).whole for line in lines] == [False] * (len(lines) - 1) + [True]

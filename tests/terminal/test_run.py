@@ -1,0 +1,146 @@
+import json
+import re
+import signal
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from nodwyn.log import events as ev
+from tests.support.scripted import call, error, reply
+from tests.support.terminal import ctrl
+
+NODWYN = [sys.executable, "-m", "nodwyn"]
+
+
+@pytest.fixture(autouse=True)
+def _configured(configure):
+    configure()
+
+
+def test_the_answer_goes_to_stdout_and_progress_to_stderr(cli, server, project):
+    (project / "a.txt").write_text("one\ntwo\n")
+    server.script(
+        error(429, "slow down", {"Retry-After": "0"}),
+        reply("Looking.", [call("fs-read", path="a.txt")]),
+        "Two lines \x1b[2J",
+    )
+    done = cli("run", "count")
+    assert (done.returncode, done.stdout) == (0, "Two lines \\x1b[2J\n")
+    assert re.search(r"slow down.*trying again", done.stderr)
+    assert "Looking.\n• fs-read a.txt → 2 lines\n" in done.stderr
+    assert "\x1b" not in done.stderr
+
+
+def test_a_task_from_stdin_an_attachment_and_events_as_json(cli, server, project, logged):
+    (project / "notes.md").write_text("remember the milk")
+    server.script("Noted.")
+    done = cli("run", "-", "--json", "--attach", "notes.md", stdin="\ufeffread\r\nthis 界")
+    events = [json.loads(line) for line in done.stdout.splitlines()]
+    assert [event["seq"] for event in events] == [event.seq for event in logged(ev.Event)]
+    assert (events[-1]["kind"], done.stderr) == ("turn.end", "")
+    assert logged(ev.UserMsg)[0].text == "read\nthis 界"
+    assert b"remember the milk" in server.requests[0].body
+
+
+def test_resuming_with_a_model_is_a_switch(cli, server, configure):
+    configure(f'[servers.local]\nprovider = "openai"\nurl = "{server.url}"')
+    server.script("One.", "Two.")
+    cli("run", "first")
+    done = cli("run", "second", "--resume", "last", "--model", "local/org/big", "--effort", "high")
+    assert done.stdout == "Two.\n" and "One." not in done.stderr
+    sent = server.requests[1].json
+    assert (sent["model"], sent["reasoning_effort"]) == ("org/big", "high")
+    assert b"first" in server.requests[1].body
+
+
+def test_it_goes_on_until_the_command_passes(cli, server):
+    server.script("Done, I think.", call("fs-write", path="flag", content="x"), "Done now.")
+    done = cli("run", "raise the flag", "--until", "test -f flag")
+    assert (done.returncode, done.stdout) == (0, "Done now.\n")
+
+
+@pytest.mark.parametrize(
+    ("args", "said"),
+    [
+        ([" "], "the task is empty"),
+        (["x", "--attach", "gone.png"], "cannot attach gone.png"),
+        (["x", "--model", "nope"], "nope"),
+        (["x", "--resume", "last"], "no session yet"),
+    ],
+)
+def test_bad_usage_is_status_2_and_leaves_no_session(cli, home, args, said):
+    done = cli("run", *args)
+    assert done.returncode == 2 and said in done.stderr and "Traceback" not in done.stderr
+    assert not list(home.sessions_dir.glob("*.jsonl"))
+
+
+def test_a_failed_turn_is_status_1_and_a_missing_model_is_2(cli, server, home):
+    server.script(error(400, "no such thing"))
+    failed = cli("run", "x")
+    assert (failed.returncode, failed.stdout) == (1, "") and "no such thing" in failed.stderr
+    home.config_file.unlink()
+    unset = cli("run", "x")
+    assert unset.returncode == 2 and "[control]" in unset.stderr
+
+
+def test_with_nobody_to_ask_a_command_is_declined(cli, server, project):
+    server.script(call("shell-exec", command="touch made"), "Could not.")
+    assert "touch made → declined" in cli("run", "x").stderr
+    assert not (project / "made").exists()
+
+
+def test_sigterm_ends_the_turn_cleanly_and_says_how_to_resume(server, project, cli, logged):
+    server.script(reply(hold=threading.Event()), "Back.")
+    with subprocess.Popen([*NODWYN, "run", "x"], cwd=project, stderr=subprocess.PIPE) as process:
+        server.wait_for_requests(1)
+        process.send_signal(signal.SIGTERM)
+        said = process.communicate()[1].decode()
+    assert (process.returncode, logged(ev.TurnEnd)[0].outcome) == (130, "stopped")
+    assert cli("run", "--resume", re.search(r"--resume (\S+)", said)[1], "on").stdout == "Back.\n"
+
+
+def test_a_reader_that_leaves_stops_the_run(server, project, logged):
+    go = threading.Event()
+    server.script(reply(calls=[call("fs-search")], hold=go), reply(hold=threading.Event()))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*NODWYN, "run", "--json", "x"], cwd=project, **pipes) as process:
+        server.wait_for_requests(1)
+        process.stdout.close()
+        go.set()
+        assert (process.stderr.read(), process.wait()) == (b"", 1)
+    assert logged(ev.TurnEnd)[0].outcome == "stopped"
+
+
+def test_run_and_eval_import_no_screen_library(cli, server, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    server.script("Hi.")
+    for done in (cli("run", "x"), cli("eval", "1")):
+        assert done.returncode == 0 and "| trio\n" in re.sub(r" +", " ", done.stderr)
+        assert not re.search(r"\| +(rich|prompt_toolkit|pygments|markdown_it)\b", done.stderr)
+
+
+def test_on_a_terminal_a_confirm_takes_one_key_and_the_answer_shows_once(terminal, server, project):
+    go = threading.Event()
+    command = "touch made\necho " + "x" * 300
+    server.script(reply(calls=[call("shell-exec", command=command)], hold=go), "All made.")
+    run = terminal("run", "make it")
+    server.wait_for_requests(1)
+    run.type("n")  # typed ahead, so no answer
+    go.set()
+    run.see("[y] yes")
+    assert "│ touch made" in run.text and "x" * 300 in run.text.replace("\n", "")
+    run.type("y")
+    assert run.exit_status() == 0
+    assert run.text.count("All made.") == 1 and (project / "made").exists()
+
+
+def test_ctrl_c_at_a_confirm_stops_and_gives_the_terminal_back(terminal, server, logged):
+    server.script(call("shell-exec", command="touch made"))
+    run = terminal("run", "make it")
+    run.see("[y] yes")
+    run.type(ctrl("c"))
+    run.see("nodwyn run --resume")
+    assert run.child.getecho() and run.exit_status() == 130
+    assert len(logged(ev.ToolResult)) == 1
