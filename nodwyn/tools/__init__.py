@@ -1,0 +1,1 @@
+"""What a model can do to a project: files, search, commands and MCP, behind approvals."""

@@ -1,0 +1,189 @@
+"""fs-search. An engine only says where the hits are; their text is read and redacted here."""
+
+import os
+import re
+import sys
+from codecs import BOM_UTF8
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import trio
+
+from nodwyn.egress.redact import Redactor
+from nodwyn.tools.excerpts import (
+    CONTEXT_BYTES,
+    SNIFF_BYTES,
+    Excerpts,
+    character_start,
+    require_text,
+    shown,
+)
+from nodwyn.tools.globs import alternatives, compile_glob, compile_pattern
+from nodwyn.tools.guarded import find_repository
+from nodwyn.tools.processes import find_program, spawn, tethered
+from nodwyn.tools.specs import Search
+from nodwyn.tools.use import ToolError
+from nodwyn.tools.workspace import Workspace, within
+
+SEARCH_SECONDS = 30
+MAX_HITS = 2000
+MAX_LINE_BYTES = 240  # of a longer line, the part around the match is shown
+FOOTER_BYTES = 130
+
+_FILE = re.compile(rb"\./([^\0]*)\0()()()")
+_HIT = re.compile(rb"(?m)^\./([^\0\n]*)\0(\d+):(\d+):(\d+):")
+
+
+class Hit(NamedTuple):
+    name: str
+    line: int
+    column: int  # in bytes, from 1
+    offset: int  # of the line, not counting a BOM
+
+
+class Findings:
+    """Reads an engine's output, and stops it once there is enough."""
+
+    def __init__(self, listing: bool, wanted: Callable[[str], bool]) -> None:
+        self.hits: list[Hit] = []
+        self.enough = trio.CancelScope()
+        self.status: int | None = None
+        self.last_words = b""
+        self._record, self._ending = (_FILE, b"\0") if listing else (_HIT, b"\n")
+        self._wanted = wanted
+        self._rest = b""
+
+    def take(self, chunk: bytes) -> None:
+        whole, ending, self._rest = (self._rest + chunk).rpartition(self._ending)
+        self.last_words = chunk
+        for path, records in groupby(self._record.findall(whole + ending), lambda r: r[0]):
+            if self._wanted(name := os.fsdecode(path)):
+                self.hits += (Hit(name, *(int(n or 0) for n in record[1:])) for record in records)
+        if len(self.hits) > MAX_HITS:
+            self.enough.cancel()
+
+
+class Searcher:
+    def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
+        self._workspace = workspace
+        self._redactor = redactor
+        self._skipped = [own for own in workspace.own_folders if within(own, workspace.root)]
+
+    async def search(self, call: Search, max_bytes: int) -> str:
+        pattern, glob = call.pattern or "", self._relative(call.glob or "")
+        compile_pattern(pattern)
+        matches, root = compile_glob(glob), self._workspace.root
+
+        def wanted(name: str) -> bool:
+            if not matches(name) or self._workspace.is_own(path := f"{root}/{name}"):
+                return False
+            return not (pattern and self._workspace.is_secret(path))
+
+        async def run(argv: list[str]) -> Findings:
+            nonlocal found
+            found = Findings(not pattern, wanted)
+            with found.enough:
+                async with spawn(tethered(argv), cwd=root) as child:
+                    found.status = await child.follow(found.take)
+            return found
+
+        found = Findings(not pattern, wanted)
+        with trio.move_on_after(SEARCH_SECONDS) as deadline:
+            ripgrep = self._ripgrep(pattern, glob)
+            if ripgrep and len((await run(ripgrep)).hits) > MAX_HITS:
+                await run([*ripgrep, "--sort=path"])  # slower, but the first hits are the first
+            # Ripgrep refuses some patterns, such as those that look ahead.
+            if not ripgrep or (found.status not in (None, 0, 1) and not found.hits):
+                await run(self._walker(pattern, glob))
+                if found.status:
+                    raise ToolError(f"The search failed: {found.last_words[-300:]!r}")
+        hits = sorted(found.hits, key=lambda hit: (os.fsencode(hit.name).split(b"/"), hit.line))
+        lines, complete = await trio.to_thread.run_sync(self._lines, hits[:MAX_HITS], max_bytes)
+        what = "matches" if pattern else "files"
+        if deadline.cancelled_caught:
+            lines.append(f"[stopped after {SEARCH_SECONDS} s; narrow the pattern or the glob]")
+        elif not complete or len(hits) > MAX_HITS:
+            total = f"over {MAX_HITS}" if len(hits) > MAX_HITS else len(hits)
+            lines.append(f"[{len(lines)} of {total} {what}; narrow the pattern or the glob]")
+        left_out = "Ignored, binary and secrets files" if pattern else "Ignored files"
+        return "\n".join(lines) or f"No {what}. {left_out} are left out."
+
+    def _relative(self, glob: str) -> str:
+        root = self._workspace.root
+        if within(glob, root):
+            glob = glob[len(root) :]
+        if ".." in glob.split("/") or "\0" in glob or len(glob) > 1000:
+            raise ToolError("glob must be a short pattern inside the project, such as src/**/*.py.")
+        return "" if glob in (".", "./", "/") else re.sub(r"^\./", "/", glob)
+
+    def _ripgrep(self, pattern: str, glob: str) -> list[str] | None:
+        root = self._workspace.root
+        program = find_program("rg", root)
+        if program is None:
+            return None
+        argv = [program, "--no-config", "--no-messages", "--no-ignore-messages", "--null"]
+        argv += ["--hidden", "--no-ignore-global", "--no-ignore-dot", "--glob=!.git"]
+        if not find_repository(Path(root)):
+            argv += ["--no-require-git", "--no-ignore-parent", "--no-ignore-exclude"]
+        for folder in self._skipped:
+            argv.append(
+                "--glob=!/" + re.sub(r"([][*?{}\\])", r"\\\1", self._workspace.name(folder))
+            )
+        # A --glob would bring ignored files back. A type does not, and spares most of the reading.
+        endings = [re.fullmatch(r"(?:[^!].*/)?(\*\.\w+)", line) for line in alternatives(glob)]
+        if all(endings):
+            argv += [f"--type-add=wanted:{ending[1]}" for ending in endings if ending]
+            argv.append("--type=wanted")
+        if not pattern:
+            return [*argv, "--files", "./"]
+        argv += ["--no-heading", "--with-filename", "--line-number", "--column", "--byte-offset"]
+        return [*argv, "--crlf", "--no-mmap", "--max-columns=1", f"--regexp={pattern}", "./"]
+
+    def _walker(self, pattern: str, glob: str) -> list[str]:
+        # With -P, nothing in the project is imported.
+        package = str(Path(__file__).resolve().parents[2])
+        start = f"import sys; sys.path.append({package!r}); import nodwyn.tools.walk as w; w.main()"
+        request = msgspec.json.encode([pattern, glob]).decode()
+        return [sys.executable, "-P", "-c", start, request, *self._skipped]
+
+    def _lines(self, hits: list[Hit], max_bytes: int) -> tuple[list[str], bool]:
+        """As many as fit, and whether that is all."""
+        lines: list[str] = []
+        room = max_bytes - FOOTER_BYTES
+        for name, group in groupby(hits, lambda hit: hit.name):
+            with suppress(OSError, ToolError):  # it is binary, or has gone
+                for line in self._describe(name, list(group)):
+                    room -= len(line.encode()) + 1
+                    if room < 0:
+                        return lines, False
+                    lines.append(line)
+        return lines, True
+
+    def _describe(self, name: str, hits: list[Hit]) -> Iterator[str]:
+        if not hits[0].line:
+            yield shown(name)
+            return
+        path = self._workspace.resolve(name)
+        with self._workspace.open(path) as (file, status):
+            head = os.pread(file, SNIFF_BYTES, 0)
+            require_text(head, name, status.st_size)
+            bom = len(BOM_UTF8) if head.startswith(BOM_UTF8) else 0
+            excerpts, reach = None, 0
+            for hit in hits:
+                skip = (
+                    hit.column - 1 - MAX_LINE_BYTES // 4 if hit.column > MAX_LINE_BYTES // 2 else 0
+                )
+                start = hit.offset + bom + skip
+                data = os.pread(file, MAX_LINE_BYTES + 4, start)
+                first = character_start(data, 3) if skip else 0
+                length = len(data.partition(b"\n")[0].removesuffix(b"\r"))
+                end = character_start(data, min(length, MAX_LINE_BYTES))
+                if excerpts is None or start + end > reach:
+                    reach = start + CONTEXT_BYTES
+                    excerpts = Excerpts(file, start, reach, self._redactor)
+                text = excerpts.part(start + first, start + end)
+                yield f"{shown(name)}:{hit.line}:{'…' * bool(skip)}{text}{'…' * (end < length)}"

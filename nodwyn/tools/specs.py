@@ -1,0 +1,118 @@
+"""The five built-in tools: their arguments, and what a model is told about them.
+
+Every request carries these descriptions, so each word has to earn its place.
+"""
+
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from nodwyn.log.events import ToolSpec
+from nodwyn.tools.use import ToolError
+
+Count = Annotated[int, Meta(ge=0)]
+
+
+class Arguments(Struct, forbid_unknown_fields=True):
+    """An optional argument may be null, which is how some models leave one out."""
+
+
+class Read(Arguments):
+    path: str
+    offset: int | None = None
+    limit: Count | None = None
+    column: Count | None = None
+
+
+class Write(Arguments):
+    path: str
+    content: str
+
+
+class Edit(Arguments):
+    path: str
+    old: str
+    new: str
+    all: bool | None = None
+
+
+class Search(Arguments):
+    pattern: str | None = None
+    glob: str | None = None
+
+
+class Exec(Arguments):
+    command: str
+    timeout: Annotated[float, Meta(ge=0)] | None = None
+    background: bool | None = None
+    unsandboxed: bool | None = None
+
+
+def _spec(name: str, description: str, required: int, **types: str) -> ToolSpec:
+    properties = {key: {"type": kind} for key, kind in types.items()}
+    schema = {"type": "object", "properties": properties}
+    if required:
+        return ToolSpec(name, description, {**schema, "required": list(types)[:required]})
+    return ToolSpec(name, description, schema)
+
+
+SPECS = (
+    _spec(
+        "fs-read",
+        "Read a file or list a folder. offset: first line, from 1; negative counts from the end.",
+        1,
+        path="string",
+        offset="integer",
+        limit="integer",
+        column="integer",
+    ),
+    _spec("fs-write", "Create or replace a whole file.", 2, path="string", content="string"),
+    _spec(
+        "fs-edit",
+        "Replace the exact text old, which must occur once unless all is set.",
+        3,
+        path="string",
+        old="string",
+        new="string",
+        all="boolean",
+    ),
+    _spec(
+        "fs-search",
+        "Find lines by regex pattern, in files matching glob. Without pattern, list the files.",
+        0,
+        pattern="string",
+        glob="string",
+    ),
+    _spec(
+        "shell-exec",
+        "Run bash in the project root, sandboxed. timeout: seconds, default 120."
+        " background: for servers. unsandboxed: asks the user; only if the sandbox blocked it.",
+        1,
+        command="string",
+        timeout="number",
+        background="boolean",
+        unsandboxed="boolean",
+    ),
+)
+
+_DECODERS = {
+    spec.name: msgspec.json.Decoder(kind, strict=False)
+    for spec, kind in zip(SPECS, (Read, Write, Edit, Search, Exec), strict=True)
+}
+
+
+def parse_arguments(name: str, args: str) -> Arguments | None:
+    """None if `name` is not a built-in tool."""
+    if name not in _DECODERS:
+        return None
+    decoder = _DECODERS[name]
+    try:
+        parsed: Arguments = decoder.decode(args.strip() or "{}")
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        fields = msgspec.structs.fields(decoder.type)
+        usage = ", ".join(field.name + ("" if field.required else "?") for field in fields)
+        raise ToolError(
+            f"Bad arguments, so nothing was done: {error}. {name} takes a JSON object: {{{usage}}}."
+        ) from None
+    return parsed

@@ -1,0 +1,188 @@
+"""One session's tools. Every call passes through `Toolbox.run`, and comes back as a result.
+
+Only reading is imported at the start; each other tool is loaded when it is first used.
+"""
+
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import trio
+
+from nodwyn.config.paths import Paths
+from nodwyn.config.schema import Config
+from nodwyn.egress.door import Door
+from nodwyn.errors import Halt, NodwynError, Refused, first_cause
+from nodwyn.log.events import ToolSpec
+from nodwyn.text import did_you_mean, well_formed
+from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.reading import Reader
+from nodwyn.tools.specs import SPECS, Edit, Exec, Read, Search, Write, parse_arguments
+from nodwyn.tools.use import Declined, Outcome, Recorder, ToolError, Use, capped
+from nodwyn.tools.workspace import Stamp, Workspace
+
+if TYPE_CHECKING:
+    from nodwyn.tools.mcp import McpTools
+    from nodwyn.tools.shell import Shell
+    from nodwyn.tools.undo import UndoJournal
+    from nodwyn.tools.writing import Writer
+
+__all__ = ["Outcome", "Toolbox", "Use"]
+
+
+class Toolbox:
+    def __init__(
+        self,
+        root: Path,
+        paths: Paths,
+        config: Callable[[], Config],
+        door: Door,
+        approvals: Approvals,
+        session_id: str,
+        nursery: trio.Nursery,
+    ) -> None:
+        self.specs: list[ToolSpec] = list(SPECS)
+        self.lock = trio.Lock()  # held for a write or a confirm, so that branches take turns
+        self._workspace = Workspace(root, paths.own_folders)
+        self._paths = paths
+        self._config = config
+        self._door = door
+        self._approvals = approvals
+        self._session_id = session_id
+        self._nursery = nursery
+        self._reader = Reader(self._workspace, door.redactor)
+        self._seen: dict[tuple[int, str], Stamp] = {}
+        self._mcp: McpTools | None = None
+
+    @property
+    def protected(self) -> set[Path]:
+        """The loaded strategy files."""
+        return self._workspace.protected
+
+    @protected.setter
+    def protected(self, files: set[Path]) -> None:
+        self._workspace.protected = files
+
+    @cached_property
+    def _journal(self) -> "UndoJournal":
+        from nodwyn.tools.undo import UndoJournal
+
+        return UndoJournal(self._paths.data_dir / "undo" / self._session_id, self._workspace)
+
+    @cached_property
+    def _writer(self) -> "Writer":
+        from nodwyn.tools.writing import Writer
+
+        redactor = self._door.redactor
+        return Writer(self._workspace, redactor, self._approvals, self._journal, self._seen)
+
+    @cached_property
+    def _shell(self) -> "Shell":
+        from nodwyn.tools.shell import Shell
+
+        return Shell(
+            self._workspace,
+            self._paths.cache_dir,
+            self._config,
+            self._door.redactor,
+            self._approvals,
+            self.lock,
+            self._nursery,
+        )
+
+    async def start(self, record: Recorder) -> list[str]:
+        """Connect the configured MCP servers. Gives notices for the user."""
+        servers = self._config().mcp
+        if not servers:
+            return []
+        try:
+            mcp = await trio.to_thread.run_sync(import_module, "nodwyn.tools.mcp")
+        except ImportError:
+            return ["MCP servers are configured, but need: pip install 'nodwyn[mcp]'"]
+        await self._door.prepare()
+        tools: McpTools = mcp.McpTools(self._door, self._approvals, self.lock, self._nursery)
+        self._mcp = tools
+        notices = await tools.connect(servers.values(), self._workspace.root, record)
+        self.specs = [*SPECS, *tools.specs]
+        return [self._door.redactor.redact(well_formed(notice)) for notice in notices]
+
+    def begin_turn(self) -> None:
+        if "_writer" in vars(self):
+            self._writer.begin_turn()
+
+    async def run(self, name: str, args: str, use: Use) -> Outcome:
+        """Only cancellation and Halt escape. The text is redacted, and within `use.max_bytes`."""
+        outcome = await _as_outcome(self._dispatch(name, args, use))
+        if name != "fs-read" or outcome.status != "ok":  # a page is redacted as it is read
+            outcome.text = self._door.redactor.redact(well_formed(outcome.text))
+        outcome.text = capped(outcome.text, use.max_bytes)
+        return outcome
+
+    async def _dispatch(self, name: str, args: str, use: Use) -> Outcome:
+        match call := parse_arguments(name, args):
+            case Read():
+                return await self._read(call, use)
+            case Write() | Edit():
+                async with self.lock:
+                    path = self._workspace.resolve(call.path)
+                    return await self._writer.write(path, call, use)
+            case Search():
+                from nodwyn.tools.search import Searcher
+
+                searcher = Searcher(self._workspace, self._door.redactor)
+                return Outcome(await searcher.search(call, use.max_bytes))
+            case Exec():
+                return await self._shell.run(call, use)
+        names = [spec.name for spec in self.specs]
+        if self._mcp and name in names:
+            return await self._mcp.call(name, args, use)
+        raise ToolError(f"There is no tool {name}{did_you_mean(name, names)}.")
+
+    async def _read(self, call: Read, use: Use) -> Outcome:
+        path = self._workspace.resolve(call.path, reading=True)
+        if self._workspace.is_secret(path, call.path) and Path(path).is_file():
+            async with self.lock:
+                await self._approvals.require_reading(self._workspace.name(path), use.ctx)
+        try:
+            text, self._seen[use.agent, path] = await self._reader.read(path, call, use.max_bytes)
+        except FileNotFoundError:
+            raise self._workspace.missing(path) from None
+        return Outcome(text)
+
+    async def check(self, command: str, use: Use) -> tuple[bool, str]:
+        """Run the user's own command, unasked, and sandboxed where that is possible."""
+        outcome = await _as_outcome(self._shell.check(command, use))
+        text = self._door.redactor.redact(well_formed(outcome.text))
+        return outcome.status == "ok", capped(text, use.max_bytes)
+
+    async def undo(self) -> list[str]:
+        """Take back the file edits of the latest turn that made any. Gives the files' names."""
+        async with self.lock:
+            try:
+                names = await trio.to_thread.run_sync(self._journal.undo)
+            except OSError as error:
+                raise Refused(f"undo did not finish: {error}; mend that and undo again") from None
+        return list(map(well_formed, names))
+
+    async def aclose(self) -> None:
+        with trio.CancelScope(shield=True):
+            if "_shell" in vars(self):
+                await self._shell.aclose()
+            if self._mcp:
+                await self._mcp.aclose()
+
+
+async def _as_outcome(work: Awaitable[Outcome]) -> Outcome:
+    try:
+        return await work
+    except Exception as raised:  # a fault in one tool must not cost the session
+        error = first_cause(raised)
+    if isinstance(error, Halt):
+        raise error
+    if isinstance(error, NodwynError):
+        return Outcome(str(error), "declined" if isinstance(error, Declined) else "error")
+    if isinstance(error, OSError):
+        return Outcome(f"{error.strerror or error}: {error.filename or 'the call failed'}", "error")
+    return Outcome(f"The tool failed unexpectedly: {error!r}", "error")

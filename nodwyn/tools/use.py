@@ -1,0 +1,51 @@
+"""What a tool is given, and what it gives back."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from msgspec import Struct
+
+from nodwyn.errors import NodwynError, Refused
+from nodwyn.log.events import EgressCheck
+
+Recorder = Callable[[EgressCheck], object]
+
+
+class Use(Struct):
+    max_bytes: int  # of the result's text, as UTF-8
+    agent: int  # 0 is the conversation; any other number is one helper
+    ctx: int  # goes on a Confirm
+    sync: Callable[[], None]  # called just before anything changes
+    record: Recorder
+
+
+class Outcome(Struct):
+    text: str
+    status: Literal["ok", "error", "declined"] = "ok"
+    diff: str | None = None
+
+
+class ToolError(NodwynError):
+    """Becomes an error result. The message is for the model, and says what to do instead."""
+
+    kind = "tool"
+
+
+class Declined(Refused):
+    """A person said no, or nobody was there to ask."""
+
+
+def first_bytes(text: str, size: int) -> str:
+    return text[: max(size, 0)].encode()[: max(size, 0)].decode(errors="ignore")
+
+
+def last_bytes(text: str, size: int) -> str:
+    return text[-size:].encode()[-size:].decode(errors="ignore") if size > 0 else ""
+
+
+def capped(text: str, size: int) -> str:
+    """Redact before capping: half of a secret is no longer recognised."""
+    if len(text.encode()) <= size:
+        return text
+    note = "\n[cut: the result is too long]"
+    return first_bytes(first_bytes(text, size - len(note)) + note, size)
