@@ -2,5 +2,13 @@
 
 from nodwyn.daemon import model_methods, session_methods, settings_methods, watch_methods
 from nodwyn.daemon.table import METHODS
+from nodwyn.daemon.web import methods as web_methods
 
-__all__ = ["METHODS", "model_methods", "session_methods", "settings_methods", "watch_methods"]
+__all__ = [
+    "METHODS",
+    "model_methods",
+    "session_methods",
+    "settings_methods",
+    "watch_methods",
+    "web_methods",
+]

@@ -1,0 +1,65 @@
+"""`nodwyn devices`: invite, list and revoke the devices that may use the console."""
+
+import argparse
+import json
+import sys
+import time
+from typing import Any
+
+from nodwyn.config.paths import Paths
+from nodwyn.text import printable
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    parser.set_defaults(action="list", json=False)
+    invite = actions.add_parser("invite", help="print a single-use link and its QR code")
+    invite.add_argument(
+        "--passkey", action="store_true", help="let it enrol a passkey, and so choose models"
+    )
+    listing = actions.add_parser("list", help="list the paired devices")
+    listing.add_argument("--json", action="store_true", help="print JSON")
+    revoke = actions.add_parser("revoke", help="forget a device and drop its connections")
+    revoke.add_argument("device", help="its id or name")
+
+
+async def main(args: argparse.Namespace) -> int:
+    from nodwyn.daemon.client import connect
+
+    async with connect(Paths.find()) as client:
+        if args.action == "invite":
+            _show_invitation(await client.call("devices.invite", passkey=args.passkey))
+        elif args.action == "revoke":
+            device = await client.call("devices.revoke", device=args.device)
+            print(f"Revoked {printable(device['name'])} ({device['id']}).")
+        elif args.json:
+            print(json.dumps(await client.call("devices.list"), indent=2))
+        else:
+            _show_devices(await client.call("devices.list"))
+    return 0
+
+
+def _show_invitation(invitation: dict[str, Any]) -> None:
+    rows = [*invitation["qr"], "0" * len(invitation["qr"])]
+    # Black on white whatever the terminal's colours, since not every camera reads the inverse.
+    start, end = ("\x1b[30;107m", "\x1b[0m") if sys.stderr.isatty() else ("", "")
+    for upper, lower in zip(rows[::2], rows[1::2], strict=False):
+        cells = (" ▄▀█"[int(top + bottom, 2)] for top, bottom in zip(upper, lower, strict=True))
+        print(start, *cells, end, sep="", file=sys.stderr)
+    print(invitation["url"], flush=True)
+    print(f"It works once, within {invitation['seconds'] // 60} minutes.", file=sys.stderr)
+    if not invitation["public"]:
+        print(
+            "Only this computer can reach it. For a phone, start nodwyn console with --proxy or "
+            "--cert.",
+            file=sys.stderr,
+        )
+
+
+def _show_devices(devices: list[dict[str, Any]]) -> None:
+    if not devices:
+        print("No devices. Pair one with nodwyn devices invite.", file=sys.stderr)
+    for device in devices:
+        seen = time.strftime("seen %Y-%m-%d %H:%M", time.localtime(device["seen"]))
+        state = "connected" if device["connected"] else seen
+        print(f"{device['id']}  {device['via']:<7}  {state:<21}  {printable(device['name'])}")

@@ -1,0 +1,48 @@
+// Unified diffs, with line numbers.
+
+import { h } from "./dom.js";
+import { plural, printable } from "./format.js";
+
+export const MAX_DIFF_LINES = 1000; // shown at once; a button shows the next
+
+const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
+
+export const isDiff = (text) => /^--- .*\n\+\+\+ .*\n@@ /.test(text);
+
+/** Hunks are counted out, since a removed line "-- x" looks like a file's heading. */
+export function parseDiff(text) {
+  const lines = [];
+  let [before, after, beforeLeft, afterLeft] = [0, 0, 0, 0];
+  for (const line of printable(text).replace(/\n$/, "").split("\n")) {
+    const hunk = HUNK.exec(line);
+    if (hunk) {
+      [before, beforeLeft, after, afterLeft] = hunk.slice(1).map((count) => Number(count ?? 1));
+      if (lines.length) lines.push({ kind: "gap", text: "⋯" });
+    } else if (beforeLeft + afterLeft > 0 && /^[-+ ]/.test(line)) {
+      const kind = { "+": "added", "-": "removed", " ": "same" }[line[0]];
+      lines.push({ kind, number: kind === "removed" ? before : after, text: line });
+      if (kind !== "added") [before, beforeLeft] = [before + 1, beforeLeft - 1];
+      if (kind !== "removed") [after, afterLeft] = [after + 1, afterLeft - 1];
+    } else if (lines.length || !/^(---|\+\+\+) /.test(line)) {
+      lines.push({ kind: "gap", text: line });
+    }
+  }
+  return lines;
+}
+
+export function diffStat(lines) {
+  const count = (kind) => lines.filter((line) => line.kind === kind).length;
+  return h("span.stat", h("ins", `+${count("added")}`), " ", h("del", `−${count("removed")}`));
+}
+
+export const diffView = (lines) => h("div.diff", { tabindex: 0 }, h("div", page(lines)));
+
+function page(lines) {
+  const rest = lines.slice(MAX_DIFF_LINES);
+  const more = h("button.plain.small", `Show more of the ${plural(rest.length, "line")} left`);
+  more.onclick = () => more.replaceWith(...page(rest));
+  const shown = lines
+    .slice(0, MAX_DIFF_LINES)
+    .map((line) => h(`div.${line.kind}`, { "data-number": line.number ?? "" }, line.text));
+  return rest.length ? [...shown, more] : shown;
+}

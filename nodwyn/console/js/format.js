@@ -1,0 +1,55 @@
+// Numbers, times and names as people read them.
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const tokens = (count) => compact.format(count).replace("K", "k");
+
+export const plural = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+export function money(usd) {
+  if (usd === undefined || usd === null) return "";
+  if (usd > 0 && usd < 0.0001) return "<$0.0001";
+  return `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
+}
+
+export function size(bytes) {
+  if (bytes < 1000) return plural(bytes, "byte");
+  return bytes < 1e6 ? `${(bytes / 1e3).toFixed(1)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+export function duration(seconds) {
+  if (seconds < 59.5) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  const whole = Math.round(seconds);
+  return `${Math.floor(whole / 60)} min ${whole % 60} s`;
+}
+
+export function ago(unixTime) {
+  const minutes = Math.floor((Date.now() / 1000 - unixTime) / 60);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes} min ago`;
+  if (minutes < 24 * 60) return `${Math.floor(minutes / 60)} h ago`;
+  return new Date(unixTime * 1000).toLocaleDateString([], { day: "numeric", month: "short" });
+}
+
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
+
+export const folderName = (path) => path.split("/").findLast(Boolean) ?? path;
+
+export const firstLine = (text) => text.trimStart().slice(0, 300).split("\n")[0];
+
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** `control` names a table, and `SERVER/ID` a one-off choice; people know those by their id. */
+export const modelName = ({ name, model }) =>
+  name && name !== "control" && !name.includes("/") ? name : (model ?? "the default model");
+
+export const WHO = { invite: "an invited device", passkey: "a passkey device" };
+
+const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
+
+/** Spell out what could hide or reorder part of a command that someone is asked to approve. */
+export const printable = (text) =>
+  text
+    .replaceAll("\r\n", "\n")
+    .replace(CONTROLS, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);

@@ -1,0 +1,90 @@
+// Sign in, connect, and show the page that the address names.
+
+import { Connection } from "./connection.js";
+import { forgetToken, isSignedIn, savedToken } from "./credentials.js";
+import { fill, h } from "./dom.js";
+import { notify } from "./forms.js";
+import { newTask } from "./newtask.js";
+import { settingsPage } from "./settings/page.js";
+import { applyTheme, Sidebar } from "./sidebar.js";
+import { followLink, linkSecret, signIn } from "./signin.js";
+import { TaskPage } from "./task.js";
+
+const KEYS = [
+  ["Alt T", "New task"],
+  ["Alt K", "Find a task"],
+  ["Alt M", "Choose the model"],
+  ["Alt Y", "Allow"],
+  ["Alt N", "Decline"],
+  ["Ctrl Enter", "Steer the turn"],
+];
+
+async function start() {
+  applyTheme();
+  addEventListener("hashchange", () => linkSecret() && location.reload());
+  const link = linkSecret();
+  let reason = link && (await followLink(link));
+  if (savedToken() && (await isSignedIn(savedToken())) === false) {
+    forgetToken();
+    reason ??= "This browser is signed out. It was revoked, or the console has restarted.";
+  }
+  if (!savedToken()) await signIn(reason);
+
+  const connection = new Connection(savedToken());
+  connection.on("signed-out", () => location.reload());
+  fill(document.body, h("main.gate", h("p.hint", "Connecting…")));
+  await new Promise((resolve) => connection.addEventListener("open", resolve, { once: true }));
+  if (connection.may("settings.read") && !location.hash.startsWith("#/task/")) {
+    const { control, error } = await connection.call("settings.read").catch(() => ({ control: true }));
+    if (!control || error) history.replaceState(null, "", "#/settings/models");
+  }
+  showShell(connection);
+}
+
+function showShell(connection) {
+  const startTask = () => newTask(connection).catch((error) => notify(error.message));
+  const sidebar = new Sidebar(connection, startTask);
+  const main = h("main");
+  const offline = h("p.offline", { role: "status", hidden: true }, "The connection dropped. Reconnecting…");
+  const shell = h("div.shell", offline, sidebar.node, main);
+  connection.on("drop", () => (offline.hidden = false));
+  connection.on("open", () => (offline.hidden = true));
+  fill(document.body, shell);
+
+  let page = null;
+  let leaving = null;
+  function route() {
+    const [, kind, name] = location.hash.split("/");
+    leaving?.abort();
+    leaving = new AbortController();
+    if (kind === "task" && name) page = new TaskPage(connection, name, leaving.signal);
+    else if (kind === "settings" && connection.may("settings.read")) {
+      page = settingsPage(connection, name, leaving.signal);
+    } else page = null;
+    shell.classList.toggle("home", !page);
+    sidebar.select(kind === "task" ? name : null);
+    fill(main, page?.node ?? home(startTask));
+    page?.shown?.();
+  }
+  addEventListener("hashchange", route);
+  route();
+
+  addEventListener("keydown", (event) => {
+    if (event.ctrlKey || event.metaKey || event.repeat || document.querySelector("dialog")) return;
+    if (event.altKey && event.code === "KeyT") startTask();
+    else if (event.altKey && event.code === "KeyK") sidebar.filter.select();
+    else if (!page?.key?.(event)) return;
+    event.preventDefault();
+  });
+}
+
+const home = (startTask) =>
+  h(
+    "div.blank",
+    h("h1", "What shall we work on?"),
+    h("p", "Start a task, or pick one from the list. Tasks go on while this page is closed."),
+    h("button.primary", { onclick: startTask }, "Start a task"),
+    h("dl.keys", KEYS.map(([keys, does]) => [h("dt", h("kbd", keys)), h("dd", does)])),
+  );
+
+start();

@@ -1,0 +1,71 @@
+// The New task dialog, which starts from the choices made last time.
+
+import { fill, h, icon } from "./dom.js";
+import { field, formDialog, input, select, suggesting } from "./forms.js";
+import { dotted, modelName } from "./format.js";
+import { helpersField } from "./helpers.js";
+import { choiceOf, pickModel } from "./picker.js";
+
+export async function newTask(connection) {
+  const isLocal = connection.via === "local";
+  const mayChoose = connection.may("session.model.set");
+  const [last, models] = await Promise.all([
+    connection.call("newtask.last"),
+    mayChoose ? connection.call("models.status", { probe: false }) : [],
+  ]);
+  const repo = isLocal
+    ? input(last.repo, { required: true, placeholder: "~/code/project" })
+    : select(last.projects.map((folder) => [folder, folder]), last.repo);
+  const text = h("textarea", { rows: 4, placeholder: "What should it do?", autofocus: !!last.repo });
+  const named = models.map((model) => [model.name, model.name === "control" ? "The task's own model" : model.name]);
+  const judge = select([["", "None"], ...named], last.judge);
+  const helpers = helpersField(models, last.delegates);
+
+  let chosen = last.server ? last : { ...models.find((m) => m.name === (last.name ?? "control")), effort: last.effort };
+  const chooser = h("button.chooser");
+  const showChoice = () => {
+    const name = chosen.model ? modelName(chosen) : "Choose…";
+    fill(chooser, h("span.clip", dotted(name, chosen.effort)), icon("down"));
+  };
+  chooser.onclick = () =>
+    pickModel(connection, chosen.model && chosen, ({ effort }, entry) => {
+      chosen = { ...entry, effort };
+      showChoice();
+    });
+  showChoice();
+
+  async function submit() {
+    const choice = choiceOf(chosen);
+    if (choice.name === "control") delete choice.name;
+    const { id } = await connection.call("session.open", {
+      repo: repo.value.trim(),
+      remember: true,
+      ...(mayChoose && choice),
+      ...(isLocal && { judge: judge.value || undefined, delegates: helpers.chosen() }),
+    });
+    if (text.value.trim()) {
+      // If sending fails, the task's page has the words as its draft.
+      sessionStorage.setItem(`draft.${id}`, text.value);
+      await connection.call("session.send", { id, text: text.value }).then(
+        () => sessionStorage.removeItem(`draft.${id}`),
+        () => {},
+      );
+    }
+    location.hash = `#/task/${id}`;
+  }
+
+  text.onkeydown = (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) text.form.requestSubmit();
+  };
+  const others = "A device opens tasks in projects that already have one.";
+  formDialog(
+    "New task",
+    { action: "Start", submit },
+    isLocal ? field("Project", suggesting(repo, last.projects)) : field("Project", repo, others),
+    field("Task", text),
+    mayChoose
+      ? h("div.pair", field("Model", chooser), isLocal && field("Judge", judge))
+      : h("p.hint", "It runs on the default model. An invited device cannot choose another."),
+    isLocal && helpers,
+  );
+}

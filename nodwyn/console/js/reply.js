@@ -1,0 +1,145 @@
+// One request to a model, and its reply as it streams in.
+
+import { fill, fold, h, iconButton } from "./dom.js";
+import { dotted, duration, modelName, money, plural, tokens } from "./format.js";
+import { Markdown } from "./markdown.js";
+
+const DOUBLE_CLICK_MS = 300;
+
+/** What some requests used, together. */
+export class Tally {
+  models = new Set();
+  requests = 0;
+  tokens = 0;
+  cost = null;
+  unpriced = false;
+
+  add(request, usage = {}) {
+    this.models.add(nameOf(request));
+    this.requests += 1;
+    this.tokens += (usage.prompt_tokens ?? 0) + (usage.output_tokens ?? 0);
+    if (usage.cost === undefined) this.unpriced = true;
+    else this.cost += usage.cost;
+  }
+
+  get price() {
+    return this.cost === null ? "" : `${this.unpriced ? "at least " : ""}${money(this.cost)}`;
+  }
+
+  toString() {
+    return dotted(
+      [...this.models].join(", "),
+      this.requests > 1 && plural(this.requests, "request"),
+      this.tokens && `${tokens(this.tokens)} tokens`,
+      this.price,
+    );
+  }
+}
+
+const nameOf = (request) => modelName({ name: request.name, model: request.shape.model });
+
+/** Text that arrives in pieces, and then once more as a whole, which has the last word. */
+class Streamed {
+  #view = new Markdown();
+  #shown = "";
+  #waiting = "";
+  #whole = null;
+  #done = false;
+
+  get empty() {
+    return !(this.#whole ?? (this.#shown || this.#waiting));
+  }
+
+  add(piece = "") {
+    this.#waiting += piece;
+  }
+
+  settle(whole) {
+    this.#whole = whole ?? this.#shown + this.#waiting;
+  }
+
+  render() {
+    if (this.#whole === null && this.#waiting) {
+      this.#view.feed(this.#waiting);
+      this.#shown += this.#waiting;
+      this.#waiting = "";
+    } else if (this.#whole !== null && !this.#done) {
+      const goesOn = this.#whole.startsWith(this.#shown);
+      if (!goesOn) this.#view = new Markdown();
+      this.#view.finish(this.#whole.slice(goesOn ? this.#shown.length : 0));
+      this.#done = true;
+    }
+    return this.#view.node;
+  }
+}
+
+export class ReplyRow {
+  response = null;
+  #ending = null; // why there is no whole reply
+  #text = new Streamed();
+  #thinking = new Streamed();
+  #parts;
+
+  constructor(request, inspect) {
+    this.request = request;
+    this.inspect = () => inspect(request, this.response);
+  }
+
+  stream({ text, thinking }) {
+    this.#text.add(text);
+    this.#thinking.add(thinking);
+  }
+
+  /** After a reconnection the daemon sends what has streamed so far, from its start. */
+  restart() {
+    [this.#text, this.#thinking] = [new Streamed(), new Streamed()];
+  }
+
+  finish(response) {
+    this.response = response;
+    this.#text.settle(response.content ?? "");
+    this.#thinking.settle(response.thinking ?? "");
+  }
+
+  fail({ message, retry_in: wait }) {
+    this.abandon(wait === undefined ? "" : `${message} Trying again after ${duration(wait)}.`);
+  }
+
+  abandon(why = "") {
+    this.#ending = why;
+    this.#text.settle();
+    this.#thinking.settle();
+  }
+
+  build() {
+    const thought = fold("thinking", h("span", "Thinking"), () => this.#thinking.render());
+    this.#parts = { thought, text: h("div.text"), status: h("p.status") };
+    this.#parts.look = iconButton("eye", "What the model saw", this.inspect);
+    this.#parts.text.onpointerup = (event) => this.#clicked(event);
+    return h("article.reply", Object.values(this.#parts));
+  }
+
+  update() {
+    const { thought, text, status, look } = this.#parts;
+    const waiting = !this.response && this.#ending === null;
+    thought.hidden = this.#thinking.empty;
+    if (thought.open && this.#thinking.render().parentNode === null) thought.refresh();
+    const prose = this.#text.render();
+    if (prose.parentNode !== text) fill(text, prose);
+    const cut = this.response?.done === "length" && "The reply was cut off at its length limit.";
+    const said = waiting ? `${nameOf(this.request)} is working` : this.#ending || cut || "";
+    if (status.textContent !== said) fill(status, waiting && h("i.spinner"), said);
+    status.classList.toggle("warning", !waiting);
+    this.node.classList.toggle("silent", this.#text.empty && this.#thinking.empty && !said);
+    const { prompt_tokens: sent, output_tokens: got, cost } = this.response?.usage ?? {};
+    const used = sent && `${tokens(sent)} in, ${tokens(got ?? 0)} out`;
+    look.title = dotted("What the model saw", nameOf(this.request), used, money(cost));
+  }
+
+  /** A plain click on the reply inspects it; selecting its text or following a link does not. */
+  #clicked({ pointerType, button, target }) {
+    if (pointerType !== "mouse" || button || target.closest("a, button, pre, .table")) return;
+    clearTimeout(this.click);
+    this.click = setTimeout(() => getSelection().isCollapsed && this.inspect(), DOUBLE_CLICK_MS);
+  }
+}

@@ -1,0 +1,130 @@
+// The default model and the named ones.
+
+import { fill, fold, h } from "../dom.js";
+import { field, formDialog, input, select, suggesting, tick } from "../forms.js";
+import { plural } from "../format.js";
+import { describeModel, pickModel, statusDot } from "../picker.js";
+import { editButton, entries, removeButton, sectionHead } from "./parts.js";
+
+const words = (text) => (text.trim() ? text.split(/[\s,]+/).filter(Boolean) : null);
+const number = (text) => (text ? Number(text) : null);
+const line = (text) => text.trim() || null;
+
+export function modelsSection(context) {
+  const { connection, settings, save } = context;
+  const [first, rest] = [h("div"), h("div")];
+  let models = [];
+  function draw(rows) {
+    // A later status replaces only what it says, so a focused button stays.
+    models = rows;
+    for (const entry of rows) fill(about.get(entry.name) ?? h("div"), statusDot(entry), describeModel(entry));
+  }
+  const names = [settings.control && "control", ...Object.keys(settings.models).sort()].filter(Boolean);
+  const about = new Map(names.map((name) => [name, h("div.entry")]));
+  const row = (name) =>
+    h("li", about.get(name), editButton(name === "control" ? "the default model" : name, () => edit(context, name)));
+  fill(first, entries(names.filter((name) => name === "control").map(row), "None is chosen yet."));
+  fill(rest, entries(names.filter((name) => name !== "control").map(row), "No named models yet."));
+  const status = (probe) => connection.call("models.status", { probe }).then(draw);
+  status(false).then(() => status(true)).catch(() => {});
+
+  const setDefault = ({ effort, ...choice }) => save("settings.control.write", { ...choice, effort });
+  const change = () => pickModel(connection, models.find(({ name }) => name === "control"), setDefault);
+  return [
+    sectionHead("Default model", "A task talks to it unless you choose another.", h("button", { onclick: change }, "Change")),
+    first,
+    sectionHead(
+      "Named models",
+      "For the picker, for helpers, and for strategies that choose by label.",
+      h("button", { onclick: () => edit(context) }, "Add model"),
+    ),
+    rest,
+    h("p.hint", "These are tables in ", h("code", settings.file), ". Your comments there are kept."),
+  ];
+}
+
+/** A model's id, with the server's own list as suggestions. */
+export function modelIdField(connection, server, id) {
+  const control = suggesting(id);
+  const node = field("Model id", control, " ");
+  const hint = node.querySelector(".hint");
+  async function ask() {
+    const asked = server.value;
+    hint.textContent = asked && "Asking the server for its models…";
+    const failed = ({ message }) => ({ models: [], error: message });
+    const answer = asked && (await connection.call("models.offered", { server: asked }).catch(failed));
+    if (!answer || asked !== server.value) return;
+    control.suggest(answer.models.map((model) => model.id));
+    const offers = `The server offers ${plural(answer.models.length, "model")}. Type to search them.`;
+    hint.textContent = answer.error ? `The server gave no list, so type the id. ${answer.error}` : offers;
+  }
+  server.onchange = ask;
+  ask();
+  return node;
+}
+
+function edit({ connection, settings, save }, editing) {
+  const isDefault = editing === "control";
+  const table = (isDefault ? settings.control : settings.models[editing]) ?? {};
+  const readers = new Map();
+  function box(key, read, options) {
+    const value = Array.isArray(table[key]) ? table[key].join(", ") : table[key];
+    const control = input(value, options);
+    readers.set(key, () => read(control.value));
+    return control;
+  }
+  const amount = (key, step, placeholder) => box(key, number, { type: "number", min: 0, step, placeholder });
+  const name = input(editing, { required: true, placeholder: "strong" });
+  const servers = Object.keys(settings.servers).map((each) => [each, each]);
+  const server = select(table.url ? [["", table.url], ...servers] : servers, table.server ?? "");
+  const vision = h("input", { type: "checkbox", checked: table.vision ?? false });
+  readers.set("server", () => server.value || null);
+  readers.set("vision", () => (vision.checked === !!table.vision ? (table.vision ?? null) : vision.checked));
+  const more = [
+    field("Description", box("description", line), "Shown to a model that chooses a helper."),
+    h(
+      "div.pair",
+      field("Context, in tokens", amount("num_ctx", 1, "As the server says")),
+      field("Longest reply, in tokens", amount("max_output", 1, "Automatic")),
+    ),
+    h(
+      "div.pair",
+      field("Input price", amount("price_input", "any", "$ per million")),
+      field("Cached input price", amount("price_cached_input", "any", "$ per million")),
+      field("Output price", amount("price_output", "any", "$ per million")),
+    ),
+    tick(vision, "It takes images"),
+  ];
+  const fields = [
+    h(
+      "div.pair",
+      !editing && field("Name", name),
+      !isDefault && field("Server", server, !server.value && !table.url && "Add one under Servers first."),
+    ),
+    !isDefault && modelIdField(connection, server, box("model", line, { required: true })),
+    field("Labels", box("labels", words, { placeholder: "fast, code" }), "Lower-case words. Open tasks see a change at once."),
+    h(
+      "div.pair",
+      field("Efforts it offers", box("efforts", words, { placeholder: "low, medium, high" })),
+      field("Usual effort", box("effort", line, { placeholder: "The model's own" })),
+    ),
+    fold("more", "Context, prices and images", () => more),
+  ];
+  if (isDefault) fields.shift();
+
+  function submit() {
+    const chosen = name.value.trim();
+    if (!editing && Object.hasOwn(settings.models, chosen)) {
+      throw new Error(`There is already a model named ${chosen}. Choose another name.`);
+    }
+    // Only what was changed is written, so an edit made meanwhile in the file stays.
+    const changed = [...readers]
+      .map(([key, read]) => [key, read()])
+      .filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(table[key] ?? null));
+    const values = Object.fromEntries(changed);
+    return isDefault ? save("settings.control.write", values) : save("settings.model.write", { name: chosen, ...values });
+  }
+  const beside = editing && !isDefault && removeButton(() => save("settings.model.remove", { name: editing }));
+  const title = editing ? `Edit ${isDefault ? table.model : editing}` : "Add a model";
+  formDialog(title, { action: "Save", submit, beside }, fields);
+}

@@ -1,0 +1,24 @@
+// What the sections of Settings share.
+
+import { h } from "../dom.js";
+
+export const sectionHead = (title, about, ...buttons) =>
+  h("div.section-head", h("div.grow", h("h2", title), h("p.hint", about)), buttons);
+
+export const entries = (rows, whenEmpty) =>
+  h("ul.entries", rows.length ? rows : h("li", h("p.hint", whenEmpty)));
+
+export const editButton = (name, onclick) => h("button", { "aria-label": `Edit ${name}`, onclick }, "Edit");
+
+/** For a form in a dialog. It asks once more, in place, before it acts. */
+export function removeButton(remove) {
+  const button = h("button.plain.danger", "Remove");
+  button.onclick = () => {
+    if (button.textContent === "Remove") return void (button.textContent = "Remove for good?");
+    button.form.attempt(async () => {
+      await remove();
+      button.closest("dialog").close();
+    });
+  };
+  return button;
+}

@@ -1,0 +1,53 @@
+// The screens that a browser sees before it has a token.
+
+import { enrolPasskey, useInvitation, usePasskey, useTicket } from "./credentials.js";
+import { fill, h } from "./dom.js";
+import { field, form, input } from "./forms.js";
+import { sentence } from "./format.js";
+
+/** The secret in a link from `nodwyn console` or `nodwyn devices invite`, if this is one. */
+export const linkSecret = () => /^#(ticket|invite|passkey)=([\w-]+)$/.exec(location.hash)?.slice(1);
+
+/** Use the link that opened this page. Gives the reason if a ticket did not work. */
+export async function followLink([kind, secret]) {
+  history.replaceState(null, "", "/");
+  if (kind === "ticket") return useTicket(secret).catch((error) => error.message);
+  const name = input(guessName(), { required: true, maxlength: 60 });
+  const passkey = kind === "passkey";
+  await ask(
+    passkey ? "Create a passkey for nodwyn" : "Pair this device",
+    passkey
+      ? "With it, this device can read and steer your tasks, answer their questions, and choose their model."
+      : "It will be able to read and steer your tasks, and answer their questions.",
+    passkey ? "Create passkey" : "Pair device",
+    () => (passkey ? enrolPasskey : useInvitation)(secret, name.value.trim()),
+    field("Device name", name, "You can revoke it by this name at any time."),
+  );
+}
+
+export function signIn(reason) {
+  const command = (text) => h("code", text);
+  const ways = [
+    reason && h("p.problem", sentence(reason)),
+    h("p", "On the computer that runs nodwyn, run ", command("nodwyn console"), "."),
+    h("p", "For another device, run ", command("nodwyn devices invite"), " there and open its link here."),
+  ];
+  // Browsers allow no passkey for a bare IP address.
+  if (/^[\d.]+$|^\[/.test(location.hostname)) return new Promise(() => card("Sign in", ways));
+  return ask("Sign in", "", "Sign in with a passkey", usePasskey, ways);
+}
+
+function ask(title, text, action, work, fields) {
+  return new Promise((resolve) => {
+    const submit = () => work().then(resolve);
+    card(title, text && h("p", text), form({ action, submit }, fields));
+  });
+}
+
+function card(title, ...body) {
+  const mark = h("img", { src: "/icon.svg", alt: "nodwyn", width: 36, height: 36 });
+  fill(document.body, h("main.gate", h("div.card", mark, h("h1", title), body)));
+}
+
+const guessName = () =>
+  /iPhone|iPad|Android|Macintosh|Windows|Linux(?!; Android)/.exec(navigator.userAgent)?.[0] ?? "";

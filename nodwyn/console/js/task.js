@@ -1,0 +1,194 @@
+// A task's page. The transcript follows the log; all else is drawn from the session's details.
+
+import { Composer } from "./composer.js";
+import { confirmCard } from "./confirm.js";
+import { fill, h, icon, iconButton } from "./dom.js";
+import { coalesced, hasKeyboard, notify } from "./forms.js";
+import { dotted, firstLine, folderName, modelName, sentence, tokens } from "./format.js";
+import { showMenu } from "./menu.js";
+import { pageHead } from "./page.js";
+import { pickModel } from "./picker.js";
+import { showRequest } from "./request.js";
+import { Transcript } from "./transcript.js";
+
+const NEAR_END_PX = 40;
+
+export class TaskPage {
+  #connection;
+  #id;
+  #details = null;
+  #transcript;
+  #caughtUpAt = Infinity; // nothing is drawn while the backlog is arriving
+  #frame = 0;
+  #following = true;
+  #composer;
+  #title = h("h1.clip");
+  #about = h("p.hint.clip");
+  #gauge = h("div.gauge", { role: "meter", "aria-label": "Context", "aria-valuemin": 0 });
+  #scroller = h("div.scroll.transcript", { tabindex: 0, role: "region", "aria-label": "Transcript" });
+  #latest = h("button.small.latest", { hidden: true, onclick: () => this.#follow() }, icon("down"), "Latest");
+  #confirms = h("div.confirms.scroll", { "aria-live": "assertive" });
+  #pending = h("div.pending.scroll");
+  #unavailable = h("p.problem");
+  #spoken = h("p.unseen", { role: "status" });
+  #model;
+
+  constructor(connection, id, signal) {
+    this.#connection = connection;
+    this.#id = id;
+    this.#transcript = new Transcript((...exchange) => showRequest(connection, this.#id, ...exchange));
+    this.#model = connection.may("session.model.set")
+      ? h("button.plain.model", { onclick: () => this.#pick() })
+      : h("span.model.clip");
+    this.#composer = new Composer(id, this.#call, this.#model);
+    this.node = this.#build();
+
+    connection.on("session.event", (notice) => notice.id === this.#id && this.#take(notice.event), signal);
+    connection.on("sessions.changed", ({ rows }) => rows.some((row) => row.id === this.#id) && this.#refresh(), signal);
+    connection.on("open", () => this.#subscribe(), signal);
+    const resized = new ResizeObserver(() => this.#following && this.#follow());
+    resized.observe(this.#scroller);
+    signal.onabort = () => {
+      resized.disconnect();
+      this.#call("session.unsubscribe").catch(() => {});
+    };
+    this.#subscribe();
+  }
+
+  shown() {
+    this.#composer.resize();
+    if (hasKeyboard()) this.#composer.text.focus();
+  }
+
+  /** The page's own keys. Gives whether this was one. */
+  key({ altKey, code }) {
+    const answer = { KeyY: ".actions > :first-child", KeyN: ".actions > button:last-of-type" }[code];
+    const target = code === "KeyM" ? this.#model : answer && this.#confirms.querySelector(answer);
+    if (altKey) target?.click();
+    return altKey && !!target;
+  }
+
+  #call = (method, params) => this.#connection.call(method, { id: this.#id, ...params });
+
+  #build() {
+    const more = iconButton("more", "More", () => this.#details && showMenu(this.#connection, this.#call, this.#details));
+    const head = pageHead(h("div.grow", this.#title, this.#about), this.#gauge, more);
+    const dock = [this.#latest, this.#unavailable, this.#confirms, this.#pending, this.#composer.node];
+    this.#scroller.append(h("div.column", this.#transcript.rows.node));
+    this.#composer.node.addEventListener("sent", () => this.#follow());
+    // Only scrolling up lets go of the end: text that grows below must not.
+    let lastTop = 0;
+    this.#scroller.onscroll = () => {
+      const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
+      if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) this.#following = true;
+      else if (scrollTop < lastTop) this.#following = false;
+      this.#latest.hidden = this.#following;
+      lastTop = scrollTop;
+    };
+    const ondragover = (event) => event.dataTransfer.types.includes("Files") && event.preventDefault();
+    const ondrop = (event) => {
+      if (!event.dataTransfer.files.length) return;
+      event.preventDefault();
+      this.#composer.attach([...event.dataTransfer.files]).catch((error) => notify(error.message));
+    };
+    return h("div.page", { ondragover, ondrop }, head, this.#scroller, h("div.dock.column", dock), this.#spoken);
+  }
+
+  async #subscribe() {
+    this.#transcript.forgetLiveText();
+    try {
+      const { id, seq } = await this.#call("session.subscribe", { after: this.#transcript.seq });
+      [this.#id, this.#caughtUpAt] = [id, seq];
+      this.#refresh();
+      this.#drawSoon();
+    } catch (error) {
+      if (error.kind === "offline") return;
+      const why = h("div.blank", h("p.problem", sentence(error.message)));
+      fill(this.node, pageHead(h("h1", "This task cannot be shown")), why);
+    }
+  }
+
+  #take(event) {
+    this.#transcript.take(event);
+    if (event.seq > this.#caughtUpAt) {
+      this.#refresh();
+      if (event.kind === "turn.end") this.#spoken.textContent = `The turn has ended: ${event.outcome}`;
+      if (event.kind === "user.msg") this.#spoken.textContent = "";
+    }
+    this.#drawSoon();
+  }
+
+  #drawSoon() {
+    if (this.#frame || this.#transcript.seq < this.#caughtUpAt) return;
+    this.#frame = requestAnimationFrame(() => {
+      this.#frame = 0;
+      this.#transcript.show(this.#following);
+      this.#drawAbout();
+      if (this.#following) this.#follow();
+    });
+  }
+
+  #follow() {
+    this.#following = true;
+    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+  }
+
+  #refresh = coalesced(async () => {
+    const details = (this.#details = await this.#call("session.info"));
+    this.#title.textContent = details.title || "New task";
+    this.#composer.update(details.busy);
+    this.#drawAbout();
+    this.#drawGauge(details);
+    this.#drawModel(details);
+    this.#drawConfirms(details);
+  });
+
+  #drawAbout() {
+    if (!this.#details) return;
+    const { repo, running } = this.#details;
+    const about = dotted(folderName(repo), running && "unwatched run", this.#transcript.total.price);
+    if (about !== this.#about.textContent) this.#about.textContent = about;
+  }
+
+  #drawGauge({ context_tokens: used, high_water: room }) {
+    const bar = h("i");
+    bar.style.width = `${Math.min(100, (100 * used) / room)}%`;
+    fill(this.#gauge, h("span.track", bar), `${tokens(used)} / ${tokens(room)}`);
+    Object.assign(this.#gauge, { ariaValueNow: used, ariaValueMax: room, hidden: !room });
+    this.#gauge.title = `The next request is about ${used} tokens. Past ${room}, older entries are trimmed.`;
+    this.#gauge.classList.toggle("full", used > 0.85 * room);
+  }
+
+  #drawModel({ model, queued }) {
+    const label = (choice) => dotted(modelName(choice), choice.effort);
+    const shown = model ? label(model) : "No model";
+    if (this.#model.textContent !== shown) {
+      if (this.#model.localName === "span") this.#model.textContent = shown;
+      else fill(this.#model, h("span.clip", shown), icon("down"));
+    }
+    this.#model.title = model?.host ? `${model.model} at ${model.host}` : "";
+    this.#model.ariaLabel = `Model: ${shown}`;
+    this.#unavailable.textContent = sentence(model?.unavailable ?? "");
+    const next = model?.queued && (model.queued.name || model.queued.model ? model.queued : { ...model, ...model.queued });
+    const lines = queued.map((text) => `Queued: ${firstLine(text)}`);
+    if (next) lines.unshift(`Switches to ${label(next)} when this turn ends`);
+    fill(this.#pending, lines.map((line) => h("p.hint.clip", line)));
+  }
+
+  /** A card that is still waiting stays as it is, with its focus and scroll position. */
+  #drawConfirms({ waiting }) {
+    const shown = [...this.#confirms.children].map((card) => card.dataset.seq);
+    if (String(shown) === String(waiting.map((confirm) => confirm.seq))) return;
+    if (this.#confirms.contains(document.activeElement)) this.shown();
+    const answering = (confirm) => (answer) =>
+      this.#call("session.answer", { confirm, answer }).catch((error) => notify(error.message));
+    fill(this.#confirms, waiting.map((confirm) => confirmCard(confirm, answering(confirm.seq))));
+  }
+
+  #pick() {
+    const { model, busy } = this.#details ?? {};
+    const note = busy && h("p.hint", "A turn is under way, so the switch will wait for it to end.");
+    const use = (choice) => this.#call("session.model.set", choice);
+    pickModel(this.#connection, model, use, note);
+  }
+}
