@@ -16,6 +16,7 @@ enum { NW_MESSAGE, NW_PAUSED, NW_OUT_OF_MEMORY, NW_OUT_OF_STACK, NW_TOO_NESTED, 
 nw_machine *nw_open(const char *image, size_t spare_bytes, const nw_limits *limits);
 void nw_close(nw_machine *machine);
 size_t nw_heap_size(nw_machine *machine);
+void nw_shrink(nw_machine *machine);
 nw_buffer *nw_names(nw_machine *machine, const char *only);
 
 nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent);

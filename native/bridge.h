@@ -35,7 +35,17 @@ struct nw_fiber {
 #define nw_entry(machine) sexp_context_event((machine)->ctx)
 #define NW_PRIMITIVE(name, ...) sexp name(sexp ctx, sexp self, sexp_sint_t n, ##__VA_ARGS__)
 
+/* Below the limit of a fiber's C stack, for recursion that Chibi bounds by itself. */
+enum { NW_STACK_MARGIN = 8 << 20 };
+
+/* memory.c */
+void nw_free_segment(sexp_heap heap);
+
 /* fiber.c */
+nw_fiber *nw_current(void);
+void nw_leave(nw_fiber *fiber, int status);
+void nw_pause_if_due(nw_fiber *fiber, int before_slow_work);
+NW_PRIMITIVE(nw_note_trace, sexp trace);
 NW_PRIMITIVE(nw_tick, sexp thread);
 NW_PRIMITIVE(nw_suspend, sexp message, sexp shared);
 
@@ -46,5 +56,5 @@ const char *nw_encode(nw_buffer *out, sexp ctx, sexp value, const nw_limits *lim
 sexp nw_decode(sexp ctx, const char *data, size_t size);
 
 /* primitives.c */
-void nw_put_trace(nw_buffer *out, sexp ctx, int at_tick);
+int nw_put_trace(nw_buffer *out, sexp ctx, int at_tick);
 void nw_define_primitives(sexp ctx, sexp env);

@@ -7,24 +7,17 @@
  */
 #include "bridge.h"
 
-#include <dlfcn.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <time.h>
 
-enum {
-  STACK_MARGIN = 8 << 20,   /* for C recursion that Chibi bounds by itself */
-  GUARD_BYTES = 64 << 10,
-  SLOW_HEAP = 12 << 20,     /* to collect more than this takes too long for the event loop */
-  SLOW_ALLOCATION = 4 << 20,
-  ALLOCATIONS_PER_LOOK = 256,
-};
+enum { GUARD_BYTES = 64 << 10 };
 static const double TRACE_INTERVAL = 0.001;
 
 static __thread nw_fiber *running;
 
 /* Not inlined: a fiber may change threads, and the address of `running` with it. */
-static __attribute__((noinline)) nw_fiber *current(void) {
+__attribute__((noinline)) nw_fiber *nw_current(void) {
   __asm__ volatile("");
   return running;
 }
@@ -35,9 +28,13 @@ static double now(void) {
   return time.tv_sec + time.tv_nsec / 1e9;
 }
 
-static void leave(nw_fiber *fiber, int status) {
+void nw_leave(nw_fiber *fiber, int status) {
   fiber->status = status;
   swapcontext(&fiber->inside, &fiber->outside);
+}
+
+void nw_pause_if_due(nw_fiber *fiber, int before_slow_work) {
+  if ((before_slow_work && !fiber->may_block) || now() > fiber->pause_at) nw_leave(fiber, NW_PAUSED);
 }
 
 /* Chibi's reader recurses without a bound, and Chibi is not memory-safe. A fault inside a fiber
@@ -45,7 +42,7 @@ static void leave(nw_fiber *fiber, int status) {
 static struct sigaction outer_fault_action;
 
 static void on_fault(int signal, siginfo_t *fault, void *unused) {
-  nw_fiber *fiber = current();
+  nw_fiber *fiber = nw_current();
   if (!fiber) {
     sigaction(signal, &outer_fault_action, NULL);
     raise(signal);
@@ -72,7 +69,7 @@ static void prepare_for_faults(void) {
 }
 
 static void begin(void) {
-  nw_fiber *fiber = current();
+  nw_fiber *fiber = nw_current();
   sexp ctx = fiber->ctx;
   sexp_gc_var1(args);
   sexp_gc_preserve1(ctx, args);
@@ -80,11 +77,11 @@ static void begin(void) {
   args = sexp_list2(ctx, args, sexp_context_event(ctx));
   /* run-job ends by suspending, so it returns only if the VM gives up. */
   sexp result = sexp_apply(ctx, nw_entry(fiber->machine), args);
-  leave(fiber, result == sexp_global(ctx, SEXP_G_OOS_ERROR) ? NW_OUT_OF_STACK : NW_LOST);
+  nw_leave(fiber, result == sexp_global(ctx, SEXP_G_OOS_ERROR) ? NW_OUT_OF_STACK : NW_LOST);
 }
 
 nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent) {
-  size_t size = machine->limits.c_stack_bytes + STACK_MARGIN;
+  size_t size = machine->limits.c_stack_bytes + NW_STACK_MARGIN;
   char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (stack == MAP_FAILED) return NULL;
@@ -118,8 +115,7 @@ int nw_run(nw_fiber *fiber, const char *input, size_t size, double seconds, int 
   if (input) {
     fiber->input = input;
     fiber->input_size = size;
-    fiber->trace.size = 0;
-    fiber->trace_at = start;
+    fiber->trace_at = start + TRACE_INTERVAL;
   }
   fiber->pause_at = start + seconds;
   fiber->may_block = may_block;
@@ -132,9 +128,26 @@ int nw_run(nw_fiber *fiber, const char *input, size_t size, double seconds, int 
 
 nw_buffer *nw_message(nw_fiber *fiber) { return &fiber->message; }
 
+static void note_trace(nw_fiber *fiber, int at_tick) {
+  nw_buffer seen = {0};
+  if (nw_put_trace(&seen, fiber->ctx, at_tick)) {
+    free(fiber->trace.data);
+    fiber->trace = seen;
+  } else {
+    free(seen.data);
+  }
+}
+
+/* (%note-trace! trace): the place to report until a better one is seen. */
+NW_PRIMITIVE(nw_note_trace, sexp trace) {
+  nw_fiber *fiber = nw_current();
+  nw_encode(&fiber->trace, ctx, trace, &fiber->machine->limits);
+  return SEXP_VOID;
+}
+
 /* Where the fiber waits; or, if it stopped elsewhere, where it was last seen. */
 nw_buffer *nw_trace(nw_fiber *fiber) {
-  if (fiber->status == NW_MESSAGE) nw_put_trace(&fiber->trace, fiber->ctx, 0);
+  if (fiber->status == NW_MESSAGE || fiber->status == NW_OUT_OF_MEMORY) note_trace(fiber, 0);
   return &fiber->trace;
 }
 
@@ -152,78 +165,27 @@ void nw_drop(nw_fiber *fiber) {
 
 /* (%suspend message shared): send the message to Python, and return its answer. */
 NW_PRIMITIVE(nw_suspend, sexp message, sexp shared) {
-  nw_fiber *fiber = current();
+  nw_fiber *fiber = nw_current();
   const char *problem = !fiber || ctx != fiber->ctx
                             ? "a macro cannot call a primitive while it expands"
                             : nw_encode(&fiber->message, ctx, message, &fiber->machine->limits);
   if (problem) return sexp_user_exception(ctx, SEXP_FALSE, problem, SEXP_NULL);
   fiber->shared = shared;
-  leave(fiber, NW_MESSAGE);
+  nw_leave(fiber, NW_MESSAGE);
   return nw_decode(ctx, fiber->input, fiber->input_size);
 }
 
 /* Stands in for the green-thread scheduler, which the VM calls every 500 instructions. */
 NW_PRIMITIVE(nw_tick, sexp thread) {
-  nw_fiber *fiber = current();
+  nw_fiber *fiber = nw_current();
   if (!fiber) return ctx;
   double time = now();
   int overflow = (size_t)sexp_context_top(ctx) > fiber->machine->limits.stack_words;
   if (ctx == fiber->ctx && (overflow || time > fiber->trace_at)) {
-    nw_put_trace(&fiber->trace, ctx, 1);
+    note_trace(fiber, 1);
     fiber->trace_at = time + TRACE_INTERVAL;
   }
-  if (overflow) leave(fiber, ctx == fiber->ctx ? NW_OUT_OF_STACK : NW_TOO_NESTED);
-  if (time > fiber->pause_at) leave(fiber, NW_PAUSED);
+  if (overflow) nw_leave(fiber, ctx == fiber->ctx ? NW_OUT_OF_STACK : NW_TOO_NESTED);
+  if (time > fiber->pause_at) nw_leave(fiber, NW_PAUSED);
   return ctx;
-}
-
-/* Chibi calls the functions below through its PLT, and this module comes first in the lookup
- * order. They are the places where its C code, which never ticks, can be paused or refused. */
-
-static void *(*chibi_alloc)(sexp, size_t);
-static sexp (*chibi_gc)(sexp, size_t *);
-static int (*chibi_grow_heap)(sexp, size_t, size_t);
-
-static __attribute__((constructor)) void find_chibi(void) {
-  chibi_alloc = dlsym(RTLD_NEXT, "sexp_alloc");
-  chibi_gc = dlsym(RTLD_NEXT, "sexp_gc");
-  chibi_grow_heap = dlsym(RTLD_NEXT, "sexp_grow_heap");
-}
-
-void *sexp_alloc(sexp ctx, size_t size) {
-  nw_fiber *fiber = current();
-  if (fiber) {
-    if ((char *)__builtin_frame_address(0) < fiber->stack + STACK_MARGIN)
-      leave(fiber, NW_TOO_NESTED);
-    if (++fiber->allocations % ALLOCATIONS_PER_LOOK == 0 && now() > fiber->pause_at)
-      leave(fiber, NW_PAUSED);
-    const nw_limits *limits = &fiber->machine->limits;
-    if (size > limits->heap_bytes) leave(fiber, NW_OUT_OF_MEMORY);
-    if (size > SLOW_ALLOCATION && !fiber->may_block) leave(fiber, NW_PAUSED);
-    if (limits->collect_every && fiber->allocations % limits->collect_every == 0)
-      chibi_gc(ctx, NULL);
-  }
-  return chibi_alloc(ctx, size);
-}
-
-sexp sexp_gc(sexp ctx, size_t *freed) {
-  nw_fiber *fiber = current();
-  if (fiber && (now() > fiber->pause_at ||
-                (!fiber->may_block && nw_heap_size(fiber->machine) > SLOW_HEAP)))
-    leave(fiber, NW_PAUSED);
-  return chibi_gc(ctx, freed);
-}
-
-int sexp_grow_heap(sexp ctx, size_t size, size_t chunk) {
-  nw_fiber *fiber = current();
-  if (!fiber) return chibi_grow_heap(ctx, size, chunk);
-  sexp_heap last = sexp_context_heap(ctx);
-  while (last->next) last = last->next;
-  /* Chibi would add twice its last segment. Half of the whole keeps a small heap small. */
-  size_t total = nw_heap_size(fiber->machine);
-  size_t more = sexp_heap_align(size + total / 2);
-  if (total + more > fiber->machine->limits.heap_bytes ||
-      !(last->next = sexp_make_heap(more, 0, 0)))
-    leave(fiber, NW_OUT_OF_MEMORY);
-  return 1;
 }

@@ -1,8 +1,6 @@
 /* A Scheme heap: made once by the build, saved as an image, and opened for each interpreter. */
 #include "bridge.h"
 
-#include <sys/mman.h>
-
 static nw_machine *new_machine(sexp ctx, const nw_limits *limits) {
   nw_machine *machine = calloc(1, sizeof *machine);
   if (!machine) abort();
@@ -19,24 +17,12 @@ nw_machine *nw_open(const char *image, size_t spare_bytes, const nw_limits *limi
 
 /* No finalizer needs to run: Scheme has no files here, and native modules stay loaded. */
 void nw_close(nw_machine *machine) {
-  uintptr_t page = getpagesize();
   for (sexp_heap heap = sexp_context_heap(machine->ctx), next; heap; heap = next) {
     next = heap->next;
-    /* malloc may keep a freed block, so give its pages back first. */
-    uintptr_t start = ((uintptr_t)heap->data + page) & -page;
-    uintptr_t end = ((uintptr_t)heap->data + heap->size) & -page;
-    if (end > start) madvise((void *)start, end - start, MADV_DONTNEED);
-    sexp_free_heap(heap);
+    nw_free_segment(heap);
   }
   free(machine->report.data);
   free(machine);
-}
-
-size_t nw_heap_size(nw_machine *machine) {
-  size_t size = 0;
-  for (sexp_heap heap = sexp_context_heap(machine->ctx); heap; heap = heap->next)
-    size += heap->size;
-  return size;
 }
 
 static int put_names(nw_buffer *out, sexp ctx, sexp cells, const char *only) {

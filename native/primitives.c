@@ -30,11 +30,12 @@ static void put_name(nw_buffer *out, sexp ctx, sexp procedure) {
 }
 
 /* Writes (built-in (name file line) ...), innermost first, without touching the heap.
- * `built-in` names what the innermost of those frames was calling. */
-void nw_put_trace(nw_buffer *out, sexp ctx, int at_tick) {
+ * `built-in` names what the innermost of those frames was calling. Returns their count. */
+int nw_put_trace(nw_buffer *out, sexp ctx, int at_tick) {
   sexp *stack = sexp_stack_data(sexp_context_stack(ctx));
   sexp procedure = NULL, built_in = NULL;
-  sexp_sint_t frame = sexp_context_last_fp(ctx), offset = 0, count = 0;
+  sexp_sint_t frame = sexp_context_last_fp(ctx), top = sexp_context_top(ctx);
+  sexp_sint_t offset = 0, count = 0;
   if (at_tick) {
     procedure = sexp_context_proc(ctx);
     offset = sexp_context_ip(ctx) - sexp_bytecode_data(sexp_procedure_code(procedure));
@@ -54,12 +55,16 @@ void nw_put_trace(nw_buffer *out, sexp ctx, int at_tick) {
     } else {
       built_in = procedure;
     }
-    if (frame < 0 || !stack[frame + 2] || !sexp_procedurep(stack[frame + 2])) break;
+    /* The VM records its frame only now and then, so this one may be gone. */
+    if (frame < 0 || frame + 3 >= top || !stack[frame + 2] || !sexp_procedurep(stack[frame + 2]) ||
+        !sexp_fixnump(stack[frame + 3]))
+      break;
     procedure = stack[frame + 2];
     offset = sexp_unbox_fixnum(stack[frame + 1]);
     frame = sexp_unbox_fixnum(stack[frame + 3]);
   }
   nw_put(out, 'l', count ? count + 1 : 0, NULL, 0);
+  return count;
 }
 
 /* (%trace) */
@@ -152,6 +157,7 @@ NW_PRIMITIVE(nw_string_slice, sexp text, sexp from, sexp to) {
 void nw_define_primitives(sexp ctx, sexp env) {
   sexp_define_foreign(ctx, env, "%suspend", 2, nw_suspend);
   sexp_define_foreign(ctx, env, "%trace", 0, nw_current_trace);
+  sexp_define_foreign(ctx, env, "%note-trace!", 1, nw_note_trace);
   sexp_define_foreign(ctx, env, "%analyze", 2, nw_analyze);
   sexp_define_foreign(ctx, env, "%open-source", 2, nw_open_source);
   sexp_define_foreign(ctx, env, "%source", 1, nw_source);

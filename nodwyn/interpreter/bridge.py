@@ -93,6 +93,10 @@ class Heap:
     def size(self) -> int:
         return int(self.lib.nw_heap_size(self.handle))
 
+    def shrink(self) -> int:
+        self.lib.nw_shrink(self.handle)
+        return self.size()
+
     def run_plain(self, job: Value) -> Value:
         """Run a short job to its first message."""
         fiber = Fiber(self)

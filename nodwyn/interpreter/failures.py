@@ -49,10 +49,11 @@ def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
     irritants = [_shorten(irritant) for irritant in irritants]
     if message == _UNBOUND and irritants:
         return SchemeError(unbound(irritants[0], names()), kind="unbound", trace=trace)
-    if message in ("not enough args", "too many args") and len(irritants) == 2:
-        name = irritants[0].removeprefix("#<procedure").strip(" >") or "a procedure"
+    if message.startswith(("not enough args", "too many args")) and _is_procedure(irritants):
+        name = irritants[0].removeprefix("#<procedure").removesuffix(">").strip() or "a procedure"
         amount = "many" if "many" in message else "few"
-        message = f"too {amount} arguments for {name}: it was given {irritants[1]}"
+        message = f"too {amount} arguments for {name}"
+        message += f": it was given {irritants[1]}" if len(irritants) > 1 else ""
     elif message == "non procedure application" and irritants:
         message = f"{irritants[0]} is called, but it is not a procedure"
     else:
@@ -61,6 +62,10 @@ def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
             message = f"{called}: {message}"
         message = " ".join([message, *irritants])
     return SchemeError(message, kind=str(kind), trace=trace)
+
+
+def _is_procedure(irritants: list[str]) -> bool:
+    return bool(irritants) and irritants[0].startswith("#<procedure")
 
 
 def _shorten(text: str) -> str:

@@ -18,6 +18,14 @@ __all__ = ["Host", "Interpreter", "SchemeError"]
 MAX_EVALUATIONS = 2000  # under way at once, branches included
 LARGE_MESSAGE_BYTES = 64 << 10  # converted in a worker thread
 
+_CONVERTERS: dict[str, Callable[[Value], Value]] = {
+    "json-parse": json_values.parse,
+    "json-emit": json_values.emit,
+    "upcase": str.upper,
+    "downcase": str.lower,
+    "foldcase": str.casefold,
+}
+
 
 class Host(Protocol):
     """What Scheme can reach. Each branch has its own."""
@@ -66,6 +74,11 @@ class Interpreter:
         """Whether running Scheme was broken into. If so, replace this interpreter."""
         return self._stepper.broken
 
+    @property
+    def running(self) -> bool:
+        """Whether Scheme is computing now, in a worker thread."""
+        return self._stepper.running
+
     async def load(self, source: Source, host: Host) -> str | None:
         """Evaluate the source, and return its last value as `write` shows it, if it has one."""
         shown: str | None = await self.run_job("load", [source.name, source.text], host) or None
@@ -77,7 +90,9 @@ class Interpreter:
 
     async def run_job(self, job: str, args: list[Value], host: Host) -> Value:
         """Run one of the jobs in scheme/runtime/jobs.scm."""
-        return await self._drive(Evaluation(), [Symbol(job), *args], host)
+        value = await self._drive(Evaluation(), [Symbol(job), *args], host)
+        await self._stepper.shrink()
+        return value
 
     def defines(self, name: str) -> bool:
         return bool(self._stepper.names(name))
@@ -117,7 +132,7 @@ class Interpreter:
                 host.display(args[0])
                 value = None
             else:
-                convert = json_values.parse if head == "json-parse" else json_values.emit
+                convert = _CONVERTERS[head]
                 return await _sized(size, lambda given: _success(convert(given)), args[0])
             return _success(value)
         except NodwynError as error:

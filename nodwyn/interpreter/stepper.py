@@ -6,7 +6,9 @@ the heap's other fibers wait for it: Scheme never sees a switch but at a call to
 """
 
 import threading
+from collections.abc import Callable
 from time import monotonic, thread_time
+from typing import TypeVar
 
 import trio
 
@@ -19,6 +21,8 @@ MAX_CPU_SECONDS = 10.0  # between two calls of a primitive
 INLINE_SECONDS = 0.002
 SLICE_SECONDS = 0.01
 GRACE_SECONDS = 0.25  # a step that ends this soon is not broken into by a stop
+
+Result = TypeVar("Result")
 
 
 class Evaluation:
@@ -43,6 +47,11 @@ class Stepper:
         self._turn = trio.Lock()
         self._in_worker = threading.Lock()
         self._next_yield = 0.0
+        self._settled_size = heap.size()
+
+    @property
+    def running(self) -> bool:
+        return self._turn.locked()
 
     async def step(self, evaluation: Evaluation, answer: bytes) -> bytes:
         """Give the evaluation its job or an answer, and return its next message."""
@@ -72,6 +81,24 @@ class Stepper:
     def finish(self, evaluation: Evaluation) -> None:
         if evaluation.fiber:
             self._finished.append(evaluation.fiber)
+            self._tidy()
+
+    async def shrink(self) -> None:
+        """If the heap has grown and nothing is under way, give back what it no longer needs."""
+        heap = self._heap
+        if heap is None or self._fibers or self.running or heap.size() <= self._settled_size:
+            return
+
+        def collect() -> None:
+            with self._in_worker:
+                self._settled_size = heap.shrink()
+
+        self._turn.acquire_nowait()
+        try:
+            with trio.CancelScope(shield=True):
+                await _in_thread(collect)
+        finally:
+            self._turn.release()
             self._tidy()
 
     def names(self, only: str | None = None) -> list[str]:
@@ -106,10 +133,7 @@ class Stepper:
                 if self._closing:
                     raise _interrupted()
                 with trio.CancelScope(shield=evaluation.cpu_seconds < grace_ends):
-                    # The heap's own limiter: other work that needs a thread does not queue here.
-                    status = await trio.to_thread.run_sync(
-                        run_slice, limiter=trio.CapacityLimiter(1)
-                    )
+                    status = await _in_thread(run_slice)
         except BaseException:
             self.broken = True
             raise
@@ -144,6 +168,11 @@ class Stepper:
         if self._closing and self._heap:
             self._heap.close()
             self._heap = None
+
+
+async def _in_thread(work: Callable[[], Result]) -> Result:
+    # With trio's shared limiter, many spinning sessions would hold up all other threaded work.
+    return await trio.to_thread.run_sync(work, limiter=trio.CapacityLimiter(1))
 
 
 def _interrupted() -> SchemeError:

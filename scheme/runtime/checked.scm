@@ -44,9 +44,6 @@
                            (else (expect-list first) first)))))
     (let ((count (length* arguments)))
       (cond ((< count 256) (apply1 procedure arguments))
-            ;; These are compiled anew for each count of arguments, in quadratic time.
-            ((eq? procedure +) (fold + 0 arguments))
-            ((eq? procedure *) (fold * 1 arguments))
             ((> count (if (opcode? procedure) 1000 max-arguments))
              (raise-error 'range "too many arguments; use fold or string-join. Their count:" count))
             (else (reserve-stack! (+ count 256))
@@ -106,3 +103,15 @@
 
 (define (vector->list items . range)
   (with-range standard-vector->list items (vector-length items) range))
+
+(define (substring text start . end)
+  (expect string? "a string" text)
+  (with-range standard-substring text (string-length text) (cons start end)))
+
+(define (string-copy text . range)
+  (apply substring text (if (pair? range) range '(0))))
+
+(define (number->string number . radix)
+  (when (and (pair? radix) (not (and (fixnum? (car radix)) (<= 2 (car radix) 36))))
+    (raise-error 'range "a radix is from 2 to 36, not" (car radix)))
+  (apply standard-number->string number radix))

@@ -50,6 +50,25 @@
                                               call-with-values eval force)))
              (standard-memq (car cell) primitive-names)))))
 
+;; Chibi compiles + and its like anew each time that one is called as a value, as by fold.
+(define-syntax as-procedure
+  (syntax-rules ()
+    ((_ operator)
+     (cons operator
+           (lambda numbers
+             (cond ((null? numbers) (apply1 operator numbers))
+                   ((null? (cdr numbers)) (operator (car numbers)))
+                   (else (fold (lambda (number total) (operator total number))
+                               (car numbers)
+                               (cdr numbers)))))))))
+
+(define arithmetic (list (as-procedure +) (as-procedure -) (as-procedure *) (as-procedure /)))
+
+(define (faster-value tree)
+  (let* ((cell (global-cell tree))
+         (entry (and cell (%bound? cell) (standard-assq (cdr cell) arithmetic))))
+    (if (and entry (standard-cell? cell)) (make-lit (cdr entry)) tree)))
+
 ;; Give each call and global name in TREE its line, for traces, and return the tree.
 ;; (OBSERVE node place) sees each call, global name and assignment.
 (define (annotate tree place observe)
@@ -60,7 +79,7 @@
       (let ((place (nearest)) (operator (car tree)))
         (pair-source-set! tree place)
         (do ((rest tree (cdr rest))) ((null? rest))
-          (set-car! rest (walk (car rest) place name #f)))
+          (set-car! rest (faster-value (walk (car rest) place name #f))))
         (when (ref? operator) (slot-set! Ref operator 2 place))
         (observe tree place)
         (if (and tail? (keep-frame? operator))
@@ -101,15 +120,22 @@
             place
             observe))
 
+(define (trace-at place) `("" ("" ,(car place) ,(cdr place))))
+
 (define (raise-syntax-error error place)
   (let ((place (or (%source error) place))
         (syntax-error (make-exception 'syntax
-                                      (exception-message error)
+                                      (or (exception-message error) "a macro raised")
                                       (strip-syntactic-closures (exception-irritants error))
                                       #f #f)))
     (when place
-      (%error-trace-set! syntax-error `("" ("" ,(car place) ,(cdr place)))))
+      (%error-trace-set! syntax-error (trace-at place)))
     (raise syntax-error)))
+
+(define-syntax refuse-import
+  (er-macro-transformer
+   (lambda (form rename compare)
+     (error "remove this import: all that a strategy can use is already defined"))))
 
 (define (ignore . arguments) #f)
 
@@ -142,6 +168,7 @@
   (let ((forms (read-forms name text)))
     (for-each (lambda (entry) (shadow-early! (car entry))) forms)
     (fold (lambda (entry previous)
+            (%note-trace! (trace-at (cdr entry)))
             (let ((tree (analyze-at (car entry) (cdr entry) ignore)))
               ((generate (list car (list cons tree #f)) top-level))))
           unspecified

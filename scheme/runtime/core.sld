@@ -4,11 +4,11 @@
 (define-library (runtime core)
   (import (chibi)
           (except (chibi ast) string-contains)
-          (only (scheme base) when unless let-values make-parameter parameterize error-object?)
-          (only (scheme case-lambda) case-lambda)
-          (only (srfi 1) append-reverse! circular-list? filter fold iota)
+          (only (scheme base) when unless make-parameter)
+          (only (srfi 1) append-reverse! circular-list? filter fold)
           (only (srfi 69) make-hash-table hash-table-ref/default hash-table-set!)
           (prefix (scheme base) standard-)
+          (prefix (scheme char) unicode-)
           (prefix (only (chibi) read write) standard-))
   (export
    run-job top-level adopt-standard-names!
@@ -19,19 +19,23 @@
    memq memv member assq assv assoc list-copy reverse append apply
    string=? string<? string>? string<=? string>=?
    make-vector make-string make-bytevector integer->char
-   utf8->string bytevector-copy vector-copy vector->list
+   utf8->string bytevector-copy vector-copy vector->list substring string-copy number->string
    ;; host.scm
    parallel json-parse json-emit
    ;; print.scm
    current-output-port current-error-port current-input-port
    display write write-shared write-simple write-string write-char newline flush-output-port
-   write-to-string read
+   write-to-string read read-line
    ;; strings.scm
    string-bytes string-null? string-join string-split string-lines string-trim string-take
    string-contains string-prefix? string-suffix? string-replace
+   string-upcase string-downcase string-foldcase
+   string-ci=? string-ci<? string-ci>? string-ci<=? string-ci>=?
    ;; lists.scm
    assoc-ref sort list-sort
    ;; compile.scm
-   eval)
+   eval (rename refuse-import import)
+   ;; The older names of exact and inexact.
+   exact->inexact inexact->exact)
   (include "control.scm" "checked.scm" "host.scm" "print.scm" "strings.scm" "lists.scm"
-           "compile.scm" "jobs.scm"))
+           "compile.scm" "survey.scm" "jobs.scm"))

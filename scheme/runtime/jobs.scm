@@ -30,6 +30,8 @@
   (case job
     ((load) (show (apply load-source arguments)))
     ((call) (apply call-by-name arguments))
+    ((survey) (apply survey arguments))
+    ((arity) (apply arity arguments))
     ((define-primitives) (define-primitives! arguments) #t)
     ((expect-primitives) (set! primitive-names arguments) #t)
     ((unbound-names) (unbound-names))))

@@ -123,5 +123,9 @@
 (define (abbreviate value mode)
   (call-with-output-string (lambda (out) (print value mode 30 out))))
 
+;; Chibi's own cuts a line at 8192 characters.
+(define (read-line . port)
+  (standard-read-line (if (pair? port) (car port) (current-input-port)) max-length))
+
 (define (read . port)
   (standard-read (if (pair? port) (car port) (current-input-port))))

@@ -83,3 +83,20 @@
 (define (string-suffix? suffix text)
   (let ((start (- (string-bytes text) (string-bytes suffix))))
     (and (>= start 0) (string=? suffix (%string-slice text start (string-size text))))))
+
+;; Chibi's case tables are slow, so the host converts all but short texts.
+(define (change-case convert service text)
+  (if (< (string-bytes text) 64) (convert text) (call-host (list service text))))
+
+(define (string-upcase text) (change-case unicode-string-upcase 'upcase text))
+(define (string-downcase text) (change-case unicode-string-downcase 'downcase text))
+(define (string-foldcase text) (change-case unicode-string-foldcase 'foldcase text))
+
+(define (ignoring-case compare)
+  (lambda texts (apply compare (map string-foldcase texts))))
+
+(define string-ci=? (ignoring-case string=?))
+(define string-ci<? (ignoring-case string<?))
+(define string-ci>? (ignoring-case string>?))
+(define string-ci<=? (ignoring-case string<=?))
+(define string-ci>=? (ignoring-case string>=?))

@@ -1,0 +1,120 @@
+/* Replacements for parts of Chibi's allocator. Chibi calls them through its PLT, and this module
+ * comes first in the lookup order. They are where its C code, which never ticks, can be paused or
+ * refused. Outside a fiber they change nothing.
+ */
+#include "bridge.h"
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+enum {
+  SLOW_HEAP = 12 << 20, /* to collect more than this takes too long for the event loop */
+  SLOW_ALLOCATION = 4 << 20,
+  ALLOCATIONS_PER_LOOK = 256,
+  SMALL_HOLE = 256,
+};
+
+static void *(*chibi_alloc)(sexp, size_t);
+static sexp (*chibi_gc)(sexp, size_t *);
+static int (*chibi_grow_heap)(sexp, size_t, size_t);
+
+static __attribute__((constructor)) void find_chibi(void) {
+  chibi_alloc = dlsym(RTLD_NEXT, "sexp_alloc");
+  chibi_gc = dlsym(RTLD_NEXT, "sexp_gc");
+  chibi_grow_heap = dlsym(RTLD_NEXT, "sexp_grow_heap");
+}
+
+size_t nw_heap_size(nw_machine *machine) {
+  size_t size = 0;
+  for (sexp_heap heap = sexp_context_heap(machine->ctx); heap; heap = heap->next)
+    size += heap->size;
+  return size;
+}
+
+/* Chibi takes the first hole that fits, and would pass the same small ones again and again, in
+ * quadratic time. Turn those that it is about to pass into garbage, until the next collection. */
+static void skip_small_holes(sexp ctx, size_t size) {
+  for (sexp_heap heap = sexp_context_heap(ctx); heap; heap = heap->next) {
+    for (sexp_free_list before = heap->free_list, hole; (hole = before->next);) {
+      size_t room = hole->size;
+      if (room >= size) return;
+      if (room > SMALL_HOLE) {
+        before = hole;
+        continue;
+      }
+      before->next = hole->next;
+      sexp filler = memset(hole, 0, sizeof *hole);
+      sexp_pointer_tag(filler) = SEXP_BYTES;
+      sexp_bytes_length(filler) = room - sexp_sizeof(bytes) - 1;
+    }
+  }
+}
+
+void *sexp_alloc(sexp ctx, size_t size) {
+  nw_fiber *fiber = nw_current();
+  if (fiber) {
+    const nw_limits *limits = &fiber->machine->limits;
+    if ((char *)__builtin_frame_address(0) < fiber->stack + NW_STACK_MARGIN)
+      nw_leave(fiber, NW_TOO_NESTED);
+    if (size > limits->heap_bytes) nw_leave(fiber, NW_OUT_OF_MEMORY);
+    if (++fiber->allocations % ALLOCATIONS_PER_LOOK == 0 || size > SLOW_ALLOCATION)
+      nw_pause_if_due(fiber, size > SLOW_ALLOCATION);
+    if (limits->collect_every && fiber->allocations % limits->collect_every == 0)
+      chibi_gc(ctx, NULL);
+    skip_small_holes(ctx, size);
+  }
+  return chibi_alloc(ctx, size);
+}
+
+sexp sexp_gc(sexp ctx, size_t *freed) {
+  nw_fiber *fiber = nw_current();
+  if (!fiber) return chibi_gc(ctx, freed);
+  nw_pause_if_due(fiber, nw_heap_size(fiber->machine) > SLOW_HEAP);
+  chibi_gc(ctx, NULL);
+  /* These two figures decide whether the heap grows, and small holes are of little use. */
+  size_t usable = 0, largest = 0;
+  for (sexp_heap heap = sexp_context_heap(ctx); heap; heap = heap->next)
+    for (sexp_free_list hole = heap->free_list->next; hole; hole = hole->next) {
+      if (hole->size > SMALL_HOLE) usable += hole->size;
+      if (hole->size > largest) largest = hole->size;
+    }
+  if (freed) *freed = usable;
+  return sexp_make_fixnum(largest);
+}
+
+/* Chibi would add twice its last segment. Half of the whole keeps a small heap small. */
+int sexp_grow_heap(sexp ctx, size_t size, size_t chunk) {
+  nw_fiber *fiber = nw_current();
+  if (!fiber) return chibi_grow_heap(ctx, size, chunk);
+  sexp_heap last = sexp_context_heap(ctx);
+  while (last->next) last = last->next;
+  size_t total = nw_heap_size(fiber->machine), more = sexp_heap_align(size + total / 2);
+  if (total + more > fiber->machine->limits.heap_bytes ||
+      !(last->next = sexp_make_heap(more, 0, 0)))
+    nw_leave(fiber, NW_OUT_OF_MEMORY);
+  return 1;
+}
+
+/* malloc may keep a freed block, so its pages are given back first. */
+void nw_free_segment(sexp_heap heap) {
+  uintptr_t page = getpagesize();
+  uintptr_t start = ((uintptr_t)heap->data + page) & -page;
+  uintptr_t end = ((uintptr_t)heap->data + heap->size) & -page;
+  if (end > start) madvise((void *)start, end - start, MADV_DONTNEED);
+  sexp_free_heap(heap);
+}
+
+/* Collect, and give back each added segment that is then empty. No fiber may be paused. */
+void nw_shrink(nw_machine *machine) {
+  chibi_gc(machine->ctx, NULL);
+  for (sexp_heap before = sexp_context_heap(machine->ctx), heap; (heap = before->next);) {
+    sexp_free_list hole = heap->free_list->next;
+    if (hole && (sexp)hole == sexp_heap_first_block(heap) &&
+        (char *)hole + hole->size >= (char *)sexp_heap_end(heap)) {
+      before->next = heap->next;
+      nw_free_segment(heap);
+    } else {
+      before = heap;
+    }
+  }
+}
