@@ -31,6 +31,7 @@ test: lint
 	$(BIN)/pytest --numprocesses auto --dist worksteal -ra
 
 test-live: $(VENV)/installed-dev build
+	$(BIN)/pip install --quiet --editable '.[live]'
 	$(BIN)/pytest tests/live -ra
 
 soak: $(VENV)/installed-dev build

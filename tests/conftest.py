@@ -7,6 +7,11 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+import trio
+
+from nodwyn.config.paths import Paths
+from tests.support.harness import assert_reproducible, open_agent
+from tests.support.scripted import ScriptedServer
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -15,16 +20,18 @@ collect_ignore = ["live", "soak"]  # run by naming them: make test-live, make so
 
 
 @pytest.fixture
-def home(monkeypatch):
-    from nodwyn.config.paths import Paths
-
+def home(monkeypatch, request):
+    """A NODWYN_HOME. Each session left in it must replay, and rerun as the same."""
     # Not under tmp_path: a Unix socket's path must be short.
     with tempfile.TemporaryDirectory(prefix="nodwyn-") as folder:
         monkeypatch.setenv("NODWYN_HOME", folder)
         for name in list(os.environ):
             if name.startswith("NODWYN_KEY_") or name == "DBUS_SESSION_BUS_ADDRESS":
                 monkeypatch.delenv(name)
-        yield Paths.under(Path(folder))
+        yield (paths := Paths.under(Path(folder)))
+        if not request.node.get_closest_marker("irreproducible"):
+            for log in paths.sessions_dir.glob("*.jsonl"):
+                trio.run(assert_reproducible, paths, log)
 
 
 @pytest.fixture
@@ -36,8 +43,6 @@ def project(tmp_path):
 
 @pytest.fixture
 def server():
-    from tests.support.scripted import ScriptedServer
-
     with ScriptedServer() as scripted:
         yield scripted
 
@@ -53,6 +58,13 @@ def configure(home, server):
         home.config_file.write_text("\n".join(["[control]", *lines, extra]))
 
     return write
+
+
+@pytest.fixture
+async def agent(home, project, configure):
+    configure()
+    async with open_agent(home, project) as opened:
+        yield opened
 
 
 @pytest.fixture

@@ -46,7 +46,7 @@ def decode_log(data: bytes, file: Path) -> tuple[list[Event], bytes]:
         except ValueError as error:
             raise DamagedLog(
                 f"{file}:{number}: this line is damaged ({error}). The file was left as it is: "
-                f"mend the line, or keep a copy and cut the file before line {number}"
+                f"mend the line, or go on from before it: nodwyn fork {file.stem} --at {number - 1}"
             ) from None
     try:
         events.append(_decode_numbered(last, len(lines) + 1))  # it lacks only its newline

@@ -238,6 +238,7 @@ class ContextNarrow(Event, tag="context.narrow"):
     lasting: bool = False
     folds: bool = False
     branch: str = ""
+    messages: int = 0  # it opens with this many; if a crash leaves fewer, it is folded
 
 
 class ContextFold(Event, tag="context.fold"):

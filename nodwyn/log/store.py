@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import hashlib
+import itertools
 import os
 import sys
 from pathlib import Path
@@ -28,10 +29,12 @@ def blobs_dir(sessions_dir: Path, session_id: str) -> Path:
     return log_path(sessions_dir, session_id).with_suffix(".blobs")
 
 
-def read_log(path: Path) -> list[Event]:
+def read_log(path: Path, lines: int | None = None) -> list[Event]:
     """Needs no lock: a line that is being written looks torn, and is passed over."""
     try:
-        return decode_log(path.read_bytes(), path)[0]
+        with path.open("rb") as file:
+            data = file.read() if lines is None else b"".join(itertools.islice(file, lines))
+        return decode_log(data, path)[0]
     except FileNotFoundError:
         raise _no_session(path) from None
 

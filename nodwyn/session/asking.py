@@ -147,7 +147,7 @@ class Question:
             if adjusted := self._adapter.adjust(request.shape, error):
                 failure.retry_in = 0
             elif self._options.retry:
-                failure.retry_in = delay_before(request.attempt + 1, error)
+                failure.retry_in = delay_before(request.attempt, error)
         self._journal.append(failure)
         if adjusted:
             self._branch.parts.shapes[self._shape_key] = adjusted[0]
@@ -157,6 +157,12 @@ class Question:
     def _record_reply(self, request: ev.LlmReq, reply: Reply) -> ev.LlmResp:
         usage = replace(reply.usage, cost=self._profile.cost(reply.usage))
         self._branch.turn.budget.charge(usage, request.tokens)
+        self._journal.note_once(reply.warning)
+        if usage.cost is None and self._branch.turn.budget.limits.cost is not None:
+            self._journal.note_once(
+                f"the cost limit cannot count {request.shape.model}; give its table price_input "
+                "and price_output"
+            )
         return self._journal.append(
             ev.LlmResp(
                 request.seq,

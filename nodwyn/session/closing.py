@@ -42,7 +42,8 @@ def end_turn(journal: Journal, end: ev.TurnEnd) -> ev.TurnEnd:
     while True:
         helped = bool(context.children)
         for child in list(context.children):
-            if child.folds or context.waiting():
+            half_made = len(child.entries) < child.opens_with
+            if child.folds or half_made or context.waiting():
                 fold(journal, child, reason)
         _abandon_all(journal, context, reason, helped=helped)
         if not context.children:

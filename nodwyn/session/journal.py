@@ -30,6 +30,7 @@ class Journal:
         self._path = path
         self._file: LogFile | None = None
         self._listeners: list[Callable[[Item], object]] = []
+        self._noted: set[str] = set()
         self.restore([])
 
     def reopen(self) -> Path | None:
@@ -66,6 +67,11 @@ class Journal:
 
     def note(self, text: str) -> None:
         self.append(ev.Note(text))
+
+    def note_once(self, text: str | None) -> None:
+        if text and text not in self._noted:
+            self._noted.add(text)
+            self.note(text)
 
     def sync(self) -> None:
         if self._file:

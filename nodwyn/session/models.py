@@ -19,15 +19,17 @@ class Models:
         self._journal = journal
         self._choice = Choice(CONTROL)
         self._model: Model | None = None
-        self._explained: set[str] = set()
+        self._profiles: dict[tuple[str, str | None], tuple[Model, Profile]] = {}
         self.marks: Marks | None = None  # of the conversation's model, once it has been sized
         self.unavailable: str | None = None
 
     def restore(self, choice: Choice | None) -> None:
         """Resolve a choice without asking any server. With none, [control] may be absent."""
         self._services.config()  # a broken file is an error, not a missing model
-        if choice:
-            self._choice = Choice(choice.name, choice.server, choice.model, choice.effort)
+        if choice and choice.name:
+            self._choice = Choice(choice.name, effort=choice.effort)
+        elif choice:
+            self._choice = Choice(None, choice.server, choice.model, choice.effort)
         try:
             self._model = self._resolve(self._choice)
         except ConfigError:
@@ -42,6 +44,10 @@ class Models:
             self._model and (last := self._journal.state.model) and last.model == self._model.model
         ):
             self.marks = last.marks
+
+    def forget_sizes(self) -> None:
+        """Once a turn, so that a server which could not give one is asked again, but not often."""
+        self._profiles.clear()
 
     def in_force(self) -> ModelInForce | None:
         if self._model is None:
@@ -89,6 +95,7 @@ class Models:
             if model.credential:
                 await self._services.door.require_key(model.credential)
             self._services.catalog.forget(model)
+            self.forget_sizes()
             marks = (await self._size(model, choice.effort)).marks
             self._check_fit(model, marks)
         self._journal.append(SessionModel(_in_force(model, choice, marks), by))
@@ -117,6 +124,9 @@ class Models:
             raise UsageError("choose a model by name, or by server and model, but not both")
         if bool(choice.server) != bool(choice.model):
             raise UsageError("a model that is not chosen by name needs both server and model")
+        queued = self._journal.state.queued_choice
+        if not (choice.name or choice.server) and queued and queued.choice:
+            choice = replace(queued.choice, effort=choice.effort)
         if choice.name or choice.server:
             model = self._resolve(choice)
         else:
@@ -135,11 +145,12 @@ class Models:
         return config.model_on(choice.server or "", choice.model or "")
 
     async def _size(self, model: Model, effort: str | None) -> Profile:
-        facts = await self._services.catalog.facts(model, self._journal.append)
-        if facts.note and facts.note not in self._explained:
-            self._explained.add(facts.note)
-            self._journal.note(facts.note)
-        return profile_of(model, facts, effort)
+        known = self._profiles.get((model.name, effort))
+        if known is None or known[0] != model:
+            facts = await self._services.catalog.facts(model, self._journal.append)
+            self._journal.note_once(facts.note)
+            known = self._profiles[model.name, effort] = (model, profile_of(model, facts, effort))
+        return known[1]
 
     def _check_fit(self, model: Model, marks: Marks) -> None:
         conversation = self._journal.conversation

@@ -70,7 +70,7 @@ async def resume(parts: Parts, options: Options, set_aside: Path | None) -> str 
         journal.note(f"this queued message was never sent: {text}")
 
     still_offered = [name for name in state.delegates if name in config.models]
-    if options.delegates:
+    if options.delegates is not None:
         set_delegates(parts, options.delegates)
     elif still_offered != state.delegates:
         journal.append(ev.SessionDelegates(still_offered))

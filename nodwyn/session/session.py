@@ -291,9 +291,8 @@ class Session:
         try:
             try:
                 if not self._closed and not self._held:
-                    self._activity, self._stop = "a turn", trio.CancelScope()
-                    with self._stop:
-                        await self.parts.models.apply_queued()
+                    self._activity = "a turn"  # so that a further choice is queued too
+                    await self.parts.models.apply_queued()
             finally:
                 self._activity = None
                 self._idle.set()

@@ -27,8 +27,7 @@ class Strategy:
         self._files: list[Source] = []  # the user's, as loaded
         self._rejected: list[Source] | None = None
         self._notices: list[str] = []
-        self._core_tools: list[ToolSpec] | None = None
-        self._prompt_fixed = False
+        self.prompt_fixed = False
         self._fixing_prompt = trio.Lock()
 
     @property
@@ -62,12 +61,12 @@ class Strategy:
 
     async def fix_prompt(self) -> None:
         """Once for each load, and logged only if it changes the prompt."""
-        if self._prompt_fixed:
+        if self.prompt_fixed:
             return
         async with self._fixing_prompt:
-            if not self._prompt_fixed:
+            if not self.prompt_fixed:
                 await self._fix_prompt()
-                self._prompt_fixed = True
+                self.prompt_fixed = True
 
     async def value_of(self, name: str, branch: str) -> Value | None:
         if not self.interpreter.defines(name):
@@ -101,17 +100,16 @@ class Strategy:
             raise
         self.close()
         self._interpreter, self._files, self.sources = interpreter, files, [*library, *files]
-        self.stale = self._prompt_fixed = False
+        self.stale = self.prompt_fixed = False
         self._parts.toolbox.protected = {Path(source.name).resolve() for source in files}
 
     async def _fix_prompt(self) -> None:
         parts, journal = self._parts, self._parts.journal
-        if self._core_tools is None:
-            self._core_tools, notices = await parts.world.start_tools(parts.toolbox, journal.append)
-            for notice in notices:
-                journal.note(notice)
+        core, notices = await parts.world.start_tools(parts.toolbox, journal.append)
+        for notice in notices:
+            journal.note(notice)
         own = read_specs(await self.value_of("agent-tool-specs", "tools") or [])
-        self.specs = list({spec.name: spec for spec in [*self._core_tools, *own]}.values())
+        self.specs = list({spec.name: spec for spec in [*core, *own]}.values())
         system = await self.value_of("system-prompt", "prompt") or ""
         if not isinstance(system, str):
             raise UsageError("system-prompt must be a string, or a procedure that returns one")

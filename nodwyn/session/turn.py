@@ -90,6 +90,7 @@ class Turn:
     async def _prepare(self) -> None:
         if not self._prepared:
             self.budget = Budget(self._parts.world.limits())
+            self._parts.models.forget_sizes()
             await self._parts.world.prepare()
             await self._strategy.refresh()
             self._parts.toolbox.begin_turn()

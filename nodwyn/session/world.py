@@ -45,6 +45,7 @@ class Sending(Struct):
 class World:
     def __init__(self, services: Services) -> None:
         self.services = services
+        self._tools_started = False
 
     async def prepare(self) -> None:
         await self.services.door.prepare()
@@ -63,7 +64,8 @@ class World:
         self, toolbox: Toolbox, record: Callable[[EgressCheck], object]
     ) -> tuple[list[ToolSpec], list[str]]:
         """The tools that the core runs, and notices for the user."""
-        notices = await toolbox.start(record)
+        notices = [] if self._tools_started else await toolbox.start(record)
+        self._tools_started = True
         return toolbox.specs, notices
 
     async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
@@ -80,7 +82,7 @@ class World:
             sending.on_live,
         )
 
-    async def run_tool(self, toolbox: Toolbox, call: Call, use: Use) -> Outcome:
+    async def run_tool(self, toolbox: Toolbox, call: Call, use: Use, branch: str) -> Outcome:
         return await toolbox.run(call.name, call.args, use)
 
     async def sleep(self, seconds: float) -> None:

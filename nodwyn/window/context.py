@@ -19,6 +19,7 @@ class Context:
         self.agent = narrow.agent
         self.lasting = narrow.lasting
         self.folds = narrow.folds or bool(narrow.branch)
+        self.opens_with = narrow.messages
         self.depth: int = parent.depth + 1 if parent else 0
         # The helper that works here; 0 is the conversation itself.
         self.helper: int = self.id if self.folds else parent.helper if parent else 0
@@ -86,6 +87,7 @@ class Context:
 
     def subtree(self) -> Iterator["Context"]:
         """This context, then those open inside it, outermost first."""
-        yield self
-        for child in self.children:
-            yield from child.subtree()
+        found = [self]
+        for context in found:
+            yield context
+            found += context.children

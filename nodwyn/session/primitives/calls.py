@@ -96,7 +96,7 @@ async def _run(branch: Branch, waiting: WaitingCall) -> ToolResult:
     journal.append(ToolStart(call.id, ctx=ctx))
     try:
         use = use_for(branch, _cap(waiting))
-        outcome = await branch.parts.world.run_tool(branch.parts.toolbox, call, use)
+        outcome = await branch.parts.world.run_tool(branch.parts.toolbox, call, use, branch.path)
     except BaseException:
         closing.abandon(journal, waiting, "the work was interrupted")
         raise

@@ -11,12 +11,13 @@ from nodwyn.session import closing
 from nodwyn.session.branch import Branch
 from nodwyn.session.primitives.registry import primitive
 
-MAX_CONTEXT_DEPTH = 200
+MAX_CONTEXT_DEPTH = 2000  # each compaction within a turn is one more
 
 
 class NarrowOptions(Struct, forbid_unknown_fields=True):
     lasting: bool = False
     folds: bool = False
+    messages: list[str] = []
 
 
 @primitive(acts=True)
@@ -31,7 +32,8 @@ async def narrow_context(
 
     It ends with `fold-context`, with `widen`, or with the turn, which widens it. Options:
     `(folds . #t)` has the turn's end fold it instead, a crash included; `(lasting . #t)` makes it
-    the start of the conversation from then on, if every context around it is lasting too."""
+    the start of the conversation from then on, if every context around it is lasting too;
+    `(messages "a" "b")` opens it with those, so that no stop or crash can leave it half made."""
     if branch.context.depth >= MAX_CONTEXT_DEPTH:
         raise UsageError(
             f"narrow-context: {MAX_CONTEXT_DEPTH} contexts are open inside one another; "
@@ -40,16 +42,21 @@ async def narrow_context(
     options, clean = options or NarrowOptions(), branch.parts.world.clean
     if options.lasting and options.folds:
         raise UsageError("narrow-context: a context cannot both last and fold; choose one")
+    if not all(text.strip() for text in options.messages):
+        raise UsageError("narrow-context: servers refuse an empty message; give each some text")
     narrow = ContextNarrow(
         system and clean(system),
         agent and clean(agent),
         options.lasting,
         options.folds,
         branch.path if branch.context is branch.outer else "",
+        len(options.messages),
         ctx=branch.context.id,
     )
     branch.journal.append(narrow)
     branch.context = branch.journal.conversation.contexts[narrow.seq]
+    for text in options.messages:
+        await add_message(branch, text)  # it does not wait, so nothing comes between
     return narrow.seq
 
 
@@ -112,6 +119,6 @@ async def context_info(branch: Branch) -> dict[str, Any]:
         "depth": context.depth,
         "handle": context.id,
         "helper": bool(context.helper or branch.path),
-        "entries": len(context.entries),
+        "entries": len(context.entries) - len(context.said_at) + len(messages),
         "messages": messages,
     }

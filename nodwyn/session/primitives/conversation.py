@@ -108,7 +108,14 @@ async def end_turn(branch: Branch) -> object:
 
 @primitive()
 async def describe(branch: Branch, name: str) -> object:
-    """Display the documentation of a primitive, or of a definition with a `;;>` comment."""
+    """Display `(documentation name)`."""
+    branch.display(f"{await documentation(branch, name)}\n")
+    return UNSPECIFIED
+
+
+@primitive()
+async def documentation(branch: Branch, name: str) -> str:
+    """The text that documents a primitive, or a definition with a `;;>` comment."""
     runtime: list[Source] = [read_source(file) for file in (scheme_dir() / "runtime").glob("*.scm")]
     docs = {
         **{doc.name: (doc.signature, doc.text) for doc in documented(runtime).values()},
@@ -119,9 +126,8 @@ async def describe(branch: Branch, name: str) -> object:
         },
     }
     if name not in docs:
-        raise UsageError(f"describe: nothing documents {name}{did_you_mean(name, docs)}")
-    branch.display("{}\n{}\n".format(*docs[name]))
-    return UNSPECIFIED
+        raise UsageError(f"nothing documents {name}{did_you_mean(name, docs)}")
+    return "\n".join(docs[name])
 
 
 def _written(value: object) -> str:

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+from collections.abc import Awaitable
 from typing import Any
 
 import msgspec
@@ -54,6 +55,20 @@ async def session_events(branch: Branch, id: str, kinds: list[str] | None = None
 
     key = " ".join(["session-events", id, *(kinds or [])])
     return await branch.observe(key, Records, lambda: trio.to_thread.run_sync(read))
+
+
+@primitive(acts=True)
+async def propose_strategy(branch: Branch, source: str) -> dict[str, Any]:
+    """Offer SOURCE as the project's `.nodwyn/init.scm`. It is checked, and rerun on the latest
+    sessions, in a sandboxed child. If it passes, a person is shown the diff and the rerun, and may
+    have it written; it still runs only after `nodwyn trust`. Returns `problems` (a list of
+    strings), `diff`, `rerun` and `written`."""
+    from nodwyn.session.proposal import propose
+
+    def look() -> Awaitable[dict[str, Any]]:
+        return propose(branch.parts, branch.parts.world.clean(source), branch.context.id)
+
+    return await branch.observe("propose-strategy", dict[str, Any], look)
 
 
 def _events(branch: Branch, session_id: str) -> list[Event]:

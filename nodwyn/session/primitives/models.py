@@ -3,7 +3,7 @@
 from typing import Any
 
 from nodwyn.egress.origin import host_of
-from nodwyn.errors import ModelError
+from nodwyn.errors import ModelError, Refused
 from nodwyn.session.asking import AskOptions, Question
 from nodwyn.session.branch import Branch
 from nodwyn.session.models import CONTROL
@@ -75,7 +75,7 @@ async def model_info(branch: Branch, name: str | None = None) -> dict[str, Any]:
         }
         try:
             profile = await branch.parts.models.profile(name)
-        except ModelError:
+        except (ModelError, Refused):
             return info  # a server that is down must not hide what the config says
         return info | {"num-ctx": profile.num_ctx, "vision": profile.vision}
 

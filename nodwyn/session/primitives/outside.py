@@ -101,7 +101,12 @@ async def sleep(
     branch: Branch, seconds: Annotated[float, Meta(ge=0, le=MAX_SLEEP_SECONDS)]
 ) -> object:
     """Wait, while other branches go on. A test or a rerun does not wait."""
-    await branch.parts.world.sleep(seconds)
+
+    async def wake() -> float:
+        await branch.parts.world.sleep(seconds)
+        return time.time()
+
+    await branch.observe("sleep", float, wake)  # logged, so that a rerun wakes branches in order
     return UNSPECIFIED
 
 

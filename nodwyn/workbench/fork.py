@@ -1,0 +1,49 @@
+"""Copy a session up to an event, as a new session that goes on from there."""
+
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from nodwyn.errors import UsageError
+from nodwyn.log import events as ev
+from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id, read_log
+from nodwyn.session import closing
+from nodwyn.session.journal import Journal
+
+
+def fork(sessions_dir: Path, original: str, at: int | None) -> str:
+    """Events keep their seqs, so requests replay, and each image keeps its one host."""
+    if at is not None and at < 1:
+        raise UsageError("--at takes the seq of an event, from 1; nodwyn log --json shows them")
+    start, *rest = read_log(log_path(sessions_dir, original), at)
+    assert isinstance(start, ev.SessionStart)
+    if at and at > len(rest) + 1:
+        raise UsageError(f"session {original} has only {len(rest) + 1} events; give a smaller --at")
+
+    copy = new_id()
+    journal = Journal(copy, log_path(sessions_dir, copy), Blobs(blobs_dir(sessions_dir, copy)))
+    journal.restore([replace(start, id=copy, forked_from=original), *rest])
+    closing.drop_queue(journal)
+    closing.withdraw_confirms(journal)
+    if journal.state.turn_start:
+        closing.end_turn(journal, ev.TurnEnd("stopped"))
+    journal.note(f"forked from {original} at event {len(rest) + 1}; files were not rolled back")
+    images = Blobs(blobs_dir(sessions_dir, original))
+    try:
+        for event in rest:
+            if isinstance(event, ev.Attach) and event.digest:
+                journal.blobs.put(images.get(event.digest))
+        journal.keep()
+        journal.sync()
+    except BaseException:
+        discard(sessions_dir, copy)
+        raise
+    finally:
+        journal.close()
+    return copy
+
+
+def discard(sessions_dir: Path, copy: str) -> None:
+    log_path(sessions_dir, copy).unlink(missing_ok=True)
+    shutil.rmtree(blobs_dir(sessions_dir, copy), ignore_errors=True)

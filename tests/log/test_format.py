@@ -1,0 +1,46 @@
+"""The stored format. The fixture was written by the first release, and is never rewritten."""
+
+import re
+import shutil
+from pathlib import Path
+
+from nodwyn.log import events as ev
+from nodwyn.log.codec import EVENT_TYPES, encode
+from nodwyn.log.store import read_log
+from tests.support.harness import of
+
+STORED = Path(__file__).with_name("format-1")
+(LOG,) = STORED.glob("*.jsonl")
+
+
+def test_the_fixture_uses_every_kind_of_event_and_is_read_whole():
+    events = read_log(LOG)
+    assert {type(event) for event in events} == set(EVENT_TYPES)
+    assert [encode(event) for event in events] == LOG.read_bytes().split(b"\n")[:-1]
+
+
+def test_a_stored_log_replays_lists_prints_and_resumes(cli, home, server, configure, project):
+    shutil.copytree(STORED, home.sessions_dir)
+    copy = home.sessions_dir / LOG.name
+    copy.write_text(LOG.read_text().replace('"repo":"/project"', f'"repo":"{project}"'))
+    count = len(of(read_log(LOG), ev.LlmReq))
+    assert f"{count} of {count} requests match" in cli("replay", "--window", LOG.stem).stdout
+    assert LOG.stem in cli("sessions").stdout
+    assert "helper's answer" in cli("log", LOG.stem).stdout
+
+    configure()
+    server.script("still here")
+    assert cli("run", "--resume", LOG.stem, "--model", "control", "hi").stdout == "still here\n"
+    assert cli("replay", "--window", LOG.stem).returncode == 0
+    copy.unlink()  # its strategy was that release's library, so it need not rerun alike
+
+
+def test_the_manual_names_every_event_and_field():
+    page = (Path(__file__).parents[2] / "docs" / "log.md").read_text()
+    rows = re.findall(r"(?m)^\| `([a-z.]+)` \|([^|]*)\|", page)
+    assert {kind: re.findall(r"`(\w+)`", fields) for kind, fields in rows} == {
+        kind.__struct_config__.tag: [
+            name for name in kind.__struct_fields__ if name not in ev.Event.__struct_fields__
+        ]
+        for kind in EVENT_TYPES
+    }

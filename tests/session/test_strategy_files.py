@@ -1,0 +1,101 @@
+from pathlib import Path
+
+import pytest
+
+from nodwyn.config.trust import trust
+from nodwyn.errors import NodwynError, UsageError
+from nodwyn.log import events as ev
+from tests.support.harness import of, texts
+
+
+def answering(text):
+    return f'(define (agent-turn request) "{text}")'
+
+
+async def answer(session):
+    return session.answer_of(await session.run_turn("go"))
+
+
+async def test_files_load_in_order_into_one_environment(agent, home, project):
+    home.init_file.write_text('(define order "user")')
+    (own := project / ".nodwyn" / "init.scm").parent.mkdir()
+    own.write_text('(set! order (string-append order " project"))')
+    trust(home, own, own.read_bytes())
+    session = await agent.open('(define (agent-turn request) (string-append order " flag"))')
+    assert await answer(session) == "user project flag"
+
+
+async def test_a_projects_file_runs_only_while_its_exact_content_is_trusted(agent, home, project):
+    home.init_file.write_text(answering("mine"))
+    (own := project / ".nodwyn" / "init.scm").parent.mkdir()
+    own.write_text(answering("project's"))
+    session = await agent.open()
+    assert await answer(session) == "mine"
+    assert "nodwyn trust" in of(session, ev.Note)[0].text
+    trust(home, own, own.read_bytes())
+    assert await answer(session) == "project's"
+    own.write_text(answering("changed"))
+    assert await answer(session) == "mine"
+
+
+async def test_a_saved_file_applies_at_the_next_turn_and_an_error_keeps_the_old(agent):
+    session = await agent.open(answering("one"))
+    file = Path(session.strategy.name)
+    assert await answer(session) == "one"
+    file.write_text(answering("two"))
+    assert await answer(session) == "two"
+    file.write_text(answering("three") + "\n(lenght 1)")
+    assert [await answer(session), await answer(session)] == ["two", "two"]
+    (complaint,) = [note.text for note in of(session, ev.Note) if "error" in note.text]
+    assert ".scm:2" in complaint
+    with pytest.raises(NodwynError, match="length"):
+        await session.reload()
+    logged = [event.files[0].text for event in of(session, ev.SessionStrategy)]
+    assert logged == [answering("one"), answering("two")]
+
+
+async def test_the_prompt_is_fixed_until_a_reload_or_a_resume(agent, server, project):
+    server.always("ok")
+    (project / "AGENTS.md").write_bytes(b"\xef\xbb\xbfUse tabs.\r\nAlways.")
+    session = await agent.open()
+    await session.run_turn("one")
+    (project / "AGENTS.md").write_text("Use spaces.")
+    await session.run_turn("two")
+    await session.reload()
+    await session.run_turn("three")
+    session = await agent.resume(session)
+    await session.run_turn("four")
+    endings = [texts(request)[0][1].rpartition(":\n")[2] for request in server.requests]
+    assert endings == ["Use tabs.\nAlways."] * 2 + ["Use spaces."] * 2
+    assert len(of(session, ev.SessionPrompt)) == 2
+
+
+async def test_instructions_that_link_out_of_the_project_are_not_sent(agent, server, project):
+    server.always("ok")
+    (project.parent / "private.md").write_text("marmalade")
+    (project / "AGENTS.md").symlink_to(project.parent / "private.md")
+    await (await agent.open()).run_turn("go")
+    assert b"marmalade" not in server.requests[0].body
+
+
+async def test_a_resume_keeps_the_strategy_unless_another_is_named(agent):
+    session = await agent.resume(await agent.open(answering("kept")))
+    assert await answer(session) == "kept"
+    session = await agent.resume(session, strategy=agent.strategy(answering("other")))
+    assert await answer(session) == "other"
+
+
+async def test_a_strategy_that_cannot_load_leaves_no_session(agent, home):
+    with pytest.raises(NodwynError, match="only during a turn"):
+        await agent.open("(model-turn)")
+    with pytest.raises(UsageError, match="did you mean route"):
+        await agent.open(strategy="rout")
+    assert list(home.sessions_dir.glob("*")) == []
+
+
+async def test_describe_knows_primitives_and_commented_definitions(agent):
+    session, shown = await agent.open(";;> Twice N.\n(define (twice n) (* 2 n))"), []
+    session.listen(lambda item: isinstance(item, ev.Output) and shown.append(item.text))
+    await session.evaluate("(describe 'twice) (describe 'fold-context)")
+    assert shown[0] == "(twice n)\nTwice N.\n"
+    assert shown[1].startswith("(fold-context [handle])\nEnd the innermost")
