@@ -10,9 +10,13 @@ from nodwyn.config.urls import Origin, join_host, split_host
 BEARER = "header:Authorization:Bearer"
 DEFAULT_METHODS = ("POST", "GET")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+# These say where a request goes and how it is framed, which only the door decides.
+RESERVED_HEADER = (
+    "(?i:host|content-length|transfer-encoding|connection|upgrade|expect|accept-encoding|proxy-.*)"
+)
 
 METHOD = Rule("", lambda value: isinstance(value, str) and value.upper() in METHODS, str.upper)
-POSITION = matching(r"header:[A-Za-z0-9-]+(:[A-Za-z0-9-]+)?", "")
+POSITION = matching(rf"header:(?!{RESERVED_HEADER}(:|$))[A-Za-z0-9_-]+(:[A-Za-z0-9-]+)?", "")
 BIND_RULES = {
     "class": KEY_CLASS,
     "dest": Rule('an exact host, such as "openrouter.ai"', TEXT.accepts, split_host),

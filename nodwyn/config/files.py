@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ T = TypeVar("T")
 def read_settings(file: Path) -> str:
     """The file's text. A missing file is empty."""
     try:
+        if not stat.S_ISREG(file.stat().st_mode):
+            raise ConfigError(f"{file} is not a regular file; move it away")
         with file.open("rb") as source:
             data = source.read(MAX_SETTINGS_BYTES + 1)
         if len(data) > MAX_SETTINGS_BYTES:

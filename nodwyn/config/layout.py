@@ -34,13 +34,16 @@ def rewrite(file: Path, change: Callable[[str], str], check: Callable[[str, Path
 def with_fields(text: str, place: Place, fields: Mapping[str, Any]) -> str:
     """Set fields of a table, which is added at the end if it is new. None removes a field."""
     import tomlkit
-    from tomlkit.items import InlineTable, Table
+    from tomlkit.items import Array, InlineTable, Table
 
     document = tomlkit.parse(text)
     present = {key: _plain(key, value) for key, value in fields.items() if value is not None}
     parent, table = _find(document, place[:-1]), _find(document, place)
     if table is None and isinstance(parent, InlineTable):
         parent[str(place[-1])] = present
+        return document.as_string()
+    if table is None and isinstance(parent, Array):
+        parent.append(present)
         return document.as_string()
     if table is None:
         nested: Any = present
@@ -67,7 +70,10 @@ def without_table(text: str, place: Place) -> str:
     import tomlkit
 
     document = tomlkit.parse(text)
-    del _find(document, place[:-1])[place[-1]]
+    parent = _find(document, place[:-1])
+    if isinstance(parent, list) and len(parent) == 1:  # `bind = []` would bar a later [[bind]]
+        return without_table(text, place[:-1])
+    del parent[place[-1]]
     return _with_lost_comments(text.split("\n"), document.as_string().split("\n"))
 
 

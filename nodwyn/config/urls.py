@@ -70,8 +70,8 @@ def split_host(dest: str) -> tuple[str, int | None]:
     if dest.count(":") > 1 and "[" not in dest:
         dest = f"[{dest}]"
     try:
-        origin, target = split_url(f"https://{dest}")
-        if target == "/" and not dest.endswith(("/", ":", "?")) and "#" not in dest:
+        origin = origin_of(f"https://{dest}")
+        if not re.search(r"[\s/?#]|:$", dest):
             return origin.host, origin.port if re.search(r":\d+$", dest) else None
     except UsageError:
         pass

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import trio
 from msgspec import Struct
 
-from nodwyn.config.bindings import BEARER, METHODS, POSITION, parse_bindings
+from nodwyn.config.bindings import BEARER, METHODS, POSITION, RESERVED_HEADER, parse_bindings
 from nodwyn.config.files import Watched
 from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
@@ -29,11 +29,6 @@ if TYPE_CHECKING:
 
 FETCH_SECONDS = 30
 MAX_FETCH_BYTES = 8 << 20
-
-# These say where a request goes and how it is framed, which the check has settled.
-_RESERVED_HEADERS = re.compile(
-    "host|content-length|transfer-encoding|connection|upgrade|expect|accept-encoding|proxy-.*"
-)
 
 Record = Callable[[EgressCheck], object]
 
@@ -181,7 +176,7 @@ def _headers(outbound: Outbound, origin: Origin) -> dict[str, str]:
     for name, value in outbound.headers.items():
         if not (re.fullmatch("[A-Za-z0-9_-]+", name) and value.isascii() and value.isprintable()):
             raise UsageError("a header's name is one word, and its value is one line of ASCII")
-        if _RESERVED_HEADERS.fullmatch(name.lower()):
+        if re.fullmatch(RESERVED_HEADER, name):
             raise UsageError(f"nodwyn sets the header {name} itself; leave it out")
         headers[name.title()] = value.strip()
     if outbound.body or outbound.method in ("POST", "PUT", "PATCH"):

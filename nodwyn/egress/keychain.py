@@ -57,7 +57,11 @@ async def _call(credential: str, work: Callable[["KeyringBackend"], T]) -> T:
     problem = "the keychain did not answer, and may be locked. Unlock it"
     with trio.move_on_after(KEYCHAIN_SECONDS):
         try:
-            return await trio.to_thread.run_sync(lambda: work(_backend()), abandon_on_cancel=True)
+            return await trio.to_thread.run_sync(
+                lambda: work(_backend()),
+                abandon_on_cancel=True,
+                limiter=trio.CapacityLimiter(1),  # so that it keeps none of trio's shared places
+            )
         except _NoKeychain:
             problem = "there is no keychain here. Start one (such as gnome-keyring)"
         except Exception as error:  # each backend raises its own library's errors

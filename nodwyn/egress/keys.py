@@ -121,13 +121,13 @@ def bind(
 
 
 def unbind(paths: Paths, credential: str, host: str | None = None) -> list[Binding]:
-    """Remove the class's bindings to a host (on every port, if it has none), or to all hosts."""
+    """Remove each binding that lets the key reach `host`; with no host, all of its bindings."""
     name, port = read_host(host) if host else (None, None)
     removed: list[Binding] = []
 
     def change(text: str) -> str:
         for index, old in reversed(list(enumerate(parse_bindings(text, paths.bindings_file)))):
-            is_named = name in (None, old.host) and port in (None, old.port)
+            is_named = name in (None, old.host) and (port == old.port or not (port and old.port))
             if old.credential == credential and is_named:
                 removed.insert(0, old)
                 text = without_table(text, ("bind", index))

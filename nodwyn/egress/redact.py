@@ -54,7 +54,8 @@ _PEM_UNFINISHED = (
 )
 
 _STARTS = (*_TOKENS, _PEM)
-_PARTIAL_STARTS = tuple({start[:n]: None for start in _STARTS for n in range(1, len(start))})
+_PARTIAL_STARTS = {start[:n] for start in _STARTS for n in range(1, len(start))}
+_LONGEST_START = max(map(len, _STARTS))
 _LOOKBEHIND = 3
 
 
@@ -167,11 +168,9 @@ class RedactedStream:
         for start in _STARTS:
             if start in whole and (match := _unfinished_shape(start).search(whole, begin)):
                 first = min(first, match.start())
-        if whole.endswith(_PARTIAL_STARTS):
-            for partial in _PARTIAL_STARTS:
-                at = len(whole) - len(partial)
-                if begin <= at < first and whole.endswith(partial) and _may_start(whole, at):
-                    first = at
+        for at in range(max(begin, len(whole) - _LONGEST_START), first):
+            if whole[at:] in _PARTIAL_STARTS and _may_start(whole, at):
+                return at
         return first
 
 

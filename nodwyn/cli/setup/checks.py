@@ -1,0 +1,175 @@
+"""What `nodwyn doctor` looks at. Each check gives findings, and changes nothing."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Literal
+
+import trio
+from msgspec import Struct
+
+from nodwyn.cli.terminal.summaries import counted
+from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
+from nodwyn.daemon.client import join
+from nodwyn.daemon.server import MAX_SOCKET_PATH_BYTES
+from nodwyn.egress import keychain, keys
+from nodwyn.egress.vault import from_environment
+from nodwyn.errors import ConfigError, Refused
+from nodwyn.interpreter.machine import Interpreter
+from nodwyn.interpreter.sources import read_source
+from nodwyn.session.services import Services
+from nodwyn.tools import sandbox
+from nodwyn.workbench.check import check_sources
+
+LOW_DISK_BYTES = 100 << 20
+DAEMON_SECONDS = 5
+
+
+class Finding(Struct):
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+    topic: str = ""
+
+
+async def _config(services: Services) -> list[Finding]:
+    config = services.config()
+    config.model("control")
+    found = [Finding("ok", f"{config.file}: {counted(len(config.entries), 'model')}")]
+    for folder in (*config.sandbox.read, *config.sandbox.write):
+        if not Path(folder).exists():
+            found.append(Finding("warn", f"[sandbox] names {folder}, which does not exist"))
+    for server in config.mcp.values():
+        if server.command and not shutil.which(Path(server.command).expanduser()):
+            found.append(Finding("fail", f"[mcp.{server.name}] runs {server.command}, not found"))
+    for file in (services.paths.config_file, services.paths.bindings_file):
+        if file.exists() and file.stat().st_mode & 0o002:
+            found.append(Finding("warn", f"any user can edit {file}; run chmod o-w on it"))
+    return found
+
+
+async def _bindings(services: Services) -> list[Finding]:
+    count = len(keys.read_bindings(services.paths))
+    found = []
+    for url, credential in _keyed(services):
+        if reason := keys.why_unbound(services.paths, credential, url):
+            found.append(Finding("fail", reason))
+        elif reason := keys.why_unbound(services.paths, credential, url, "GET"):
+            found.append(Finding("warn", f"its models cannot be listed: {reason}"))
+    return found or [Finding("ok", counted(count, "binding"))]
+
+
+async def _keys(services: Services) -> list[Finding]:
+    """The keychain is asked once, however many keys wait on it."""
+    credentials = dict.fromkeys(credential for _, credential in _keyed(services))
+    needed = [credential for credential in credentials if not from_environment(credential)]
+    try:
+        found = [Finding("ok", await keychain.probe(), "keychain")]
+    except Refused as error:
+        if needed:
+            variables = ", ".join(map(keychain.variable_for, needed))
+            message = str(error).replace(keychain.variable_for("CLASS"), variables)
+            return [Finding("fail", message, "keychain")]
+        found = [Finding("ok", "none can be used, and no key needs one", "keychain")]
+    for credential in credentials:
+        try:
+            await services.door.require_key(credential)
+            place = "the keychain" if credential in needed else keychain.variable_for(credential)
+            found.append(Finding("ok", f"{credential} is in {place}"))
+        except Refused as error:
+            found.append(Finding("fail", str(error)))
+    return found
+
+
+async def _models(services: Services) -> list[Finding]:
+    try:
+        models = services.config().entries
+    except ConfigError:
+        return []
+    statuses = await services.catalog.statuses(models)
+    return [
+        Finding("ok" if status.ok else "fail", f"{model.name} ({model.model}): {status.detail}")
+        for model, status in zip(models, statuses, strict=True)
+    ]
+
+
+async def _sandbox(services: Services) -> list[Finding]:
+    if not (problem := await sandbox.probe(str(Path.cwd()))):
+        return [Finding("ok", "commands run under bubblewrap")]
+    effect = "Until it works, commands are not sandboxed, and --yes needs --no-sandbox"
+    return [Finding("warn", f"{problem}. {effect}; on Debian, apt install bubblewrap")]
+
+
+async def _interpreter(services: Services) -> list[Finding]:
+    interpreter = Interpreter(())
+    try:
+        return [Finding("ok", f"Chibi-Scheme starts, with {len(interpreter.names())} names")]
+    finally:
+        interpreter.close()
+
+
+async def _strategies(services: Services) -> list[Finding]:
+    """They are read, not run, so an untrusted one is checked too."""
+    files = dict.fromkeys((services.paths.init_file, Path.cwd() / PROJECT_STRATEGY))
+    sources = [read_source(file) for file in files if file.is_file()]
+    if not sources:
+        return [Finding("ok", f"the shipped loop; your own goes in {services.paths.init_file}")]
+    problems = [Finding("fail", str(problem)) for problem in await check_sources(sources)]
+    return problems or [Finding("ok", source.name) for source in sources]
+
+
+async def _trust(services: Services) -> list[Finding]:
+    file = Path.cwd() / PROJECT_STRATEGY
+    if not file.is_file() or file.resolve() == services.paths.init_file.resolve():
+        return []
+    if is_trusted(services.paths, file, file.read_bytes()):
+        return [Finding("ok", f"{PROJECT_STRATEGY} is trusted")]
+    return [Finding("warn", f"{PROJECT_STRATEGY} is skipped until you run `nodwyn trust`")]
+
+
+async def _data(services: Services) -> list[Finding]:
+    folder = services.paths.sessions_dir
+    nearest = next(place for place in (folder, *folder.parents) if os.path.lexists(place))
+    try:
+        with tempfile.TemporaryFile(dir=nearest, buffering=0) as trial:
+            trial.write(b"x")
+    except OSError as error:
+        mend = "mend that, or set NODWYN_HOME to another folder"
+        return [Finding("fail", f"cannot write logs in {nearest}: {error.strerror}; {mend}")]
+    if (free := shutil.disk_usage(nearest).free) < LOW_DISK_BYTES:
+        return [Finding("warn", f"only {free >> 20} MB is free for {folder}")]
+    return [Finding("ok", f"logs go in {folder}")]
+
+
+async def _daemon(services: Services) -> list[Finding]:
+    socket = services.paths.socket
+    if len(os.fsencode(socket)) > MAX_SOCKET_PATH_BYTES:
+        return [Finding("warn", f"{socket} is too long for a socket; shorten NODWYN_HOME")]
+    with trio.move_on_after(DAEMON_SECONDS):
+        async with join(services.paths) as client:
+            if client is None:
+                return [Finding("ok", "not running; `nodwyn` and `nodwyn run` need none")]
+            return [Finding("ok", f"process {(await client.call('hello'))['pid']}, at {socket}")]
+    return [Finding("fail", f"it holds {socket} but does not answer; stop it and start it again")]
+
+
+def _keyed(services: Services) -> list[tuple[str, str]]:
+    try:
+        return [(url, name) for url, name in services.config().destinations if name]
+    except ConfigError:  # reported once, under config
+        return []
+
+
+CHECKS: dict[str, Callable[[Services], Awaitable[list[Finding]]]] = {
+    "config": _config,
+    "bindings": _bindings,
+    "keys": _keys,
+    "models": _models,
+    "sandbox": _sandbox,
+    "interpreter": _interpreter,
+    "strategies": _strategies,
+    "trust": _trust,
+    "data": _data,
+    "daemon": _daemon,
+}

@@ -1,0 +1,23 @@
+import pytest
+
+from nodwyn.egress.retry import delay_before
+from nodwyn.errors import ModelError
+
+
+@pytest.mark.parametrize(
+    ("kind", "retries"), [("server", 5), ("rate-limit", 5), ("unreachable", 3), ("slip", 2)]
+)
+def test_waits_grow_and_end(kind, retries):
+    delays = [delay_before(n, ModelError("", kind=kind, retryable=True)) for n in range(1, 9)]
+    assert delays[retries:] == [None] * (8 - retries)
+    assert delays[:retries] == sorted(delays[:retries])
+    assert delays[retries - 1] <= 60
+
+
+@pytest.mark.parametrize(("asked", "delay"), [(1, 1), (60, 60), (-5, 0), (1382400, None)])
+def test_the_servers_own_wait_is_obeyed_up_to_a_minute(asked, delay):
+    assert delay_before(1, ModelError("", retryable=True, retry_after=asked)) == delay
+
+
+def test_a_permanent_error_is_not_retried():
+    assert delay_before(1, ModelError("", kind="auth", retry_after=1)) is None
