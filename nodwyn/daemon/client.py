@@ -29,7 +29,7 @@ Item = Event | Live | Output
 async def connect(paths: Paths) -> AsyncIterator["Client"]:
     """Sessions opened in-process close with the block; those in a daemon go on."""
     if stream := await _dial(paths):
-        async with _talking(stream, remote=True) as client:
+        async with talking(stream, remote=True) as client:
             yield client
         return
 
@@ -46,7 +46,7 @@ async def connect(paths: Paths) -> AsyncIterator["Client"]:
 
     async with open_services(paths) as services, open_hub(services) as hub:
         hub.nursery.start_soon(serve)
-        async with _talking(ours, remote=False) as client:
+        async with talking(ours, remote=False) as client:
             yield client
 
 
@@ -54,7 +54,7 @@ async def connect(paths: Paths) -> AsyncIterator["Client"]:
 async def join(paths: Paths) -> AsyncIterator["Client | None"]:
     """A client of the running daemon, or None if there is none."""
     if stream := await _dial(paths):
-        async with _talking(stream, remote=True) as client:
+        async with talking(stream, remote=True) as client:
             yield client
     else:
         yield None
@@ -124,12 +124,13 @@ class Client:
                     call.send_nowait(frame)
         finally:
             self._connected = False
-            for channel in (self._heard, *self._calls.values()):
-                channel.close()
+            self._heard.close()
+            for unanswered in self._calls.values():
+                unanswered.close()
 
 
 @asynccontextmanager
-async def _talking(stream: trio.SocketStream, *, remote: bool) -> AsyncIterator[Client]:
+async def talking(stream: trio.SocketStream, *, remote: bool) -> AsyncIterator[Client]:
     client, lines = Client(remote=remote), Lines(stream)
     async with stream, trio.open_nursery() as nursery:
         nursery.start_soon(client._read, lines)

@@ -1,13 +1,16 @@
 """One client of the hub, over any transport that carries frames.
 
-Requests start in the order in which they arrive. A quick method is answered before the next
-request is read. A slow one runs in the hub, so it holds up nothing and outlives its client.
+Requests start in the order in which they arrive, and run in the hub, so they outlive their
+client. A quick method has finished before the next request for the same session starts, even
+if it had to resume that session first. A slow method holds up nothing.
 """
 
 import sys
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import msgspec
 import trio
@@ -17,11 +20,13 @@ from nodwyn.daemon import wire
 from nodwyn.daemon.hub import Hub
 from nodwyn.daemon.outbox import Outbox, Send, Subscription
 from nodwyn.daemon.table import METHODS
-from nodwyn.errors import NodwynError, Refused
+from nodwyn.errors import NodwynError, Refused, first_cause
 from nodwyn.log.events import Event, Via
 from nodwyn.text import did_you_mean
 
-MAX_SLOW_CALLS = 256
+MAX_CALLS_UNDER_WAY = 256
+
+_LAST_WORDS_SECONDS = 5
 
 Receive = Callable[[], Awaitable[bytes | None]]
 
@@ -41,7 +46,12 @@ async def serve_connection(
         with hub.serving(connection.outbox):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(connection.read, receive)
-                await connection.outbox.deliver(send, joined=joined)
+                try:
+                    await connection.outbox.deliver(send, joined=joined)
+                except (trio.BrokenResourceError, trio.ClosedResourceError):
+                    connection.outbox.discard()
+                    with trio.move_on_after(_LAST_WORDS_SECONDS):  # do what it asked before it left
+                        await connection.left.wait()
                 nursery.cancel_scope.cancel()
     finally:
         connection.close()
@@ -57,7 +67,8 @@ class Connection:
         self.left = trio.Event()  # set once no more requests can come
         self._subscriptions: dict[str, Subscription] = {}
         self._backlogs: list[tuple[Subscription, Sequence[Event]]] = []
-        self._slow_calls = 0
+        self._lanes: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._under_way = 0
         self._closed = False
 
     def subscribe(self, session_id: str, events: Sequence[Event], after: int) -> None:
@@ -95,28 +106,43 @@ class Connection:
         except wire.Fault as fault:
             self._answer(wire.failure(wire.id_of(raw) if isinstance(raw, Raw) else None, fault))
             return
-        if isinstance(request, wire.Request) and not _is_slow(request):
-            self._answer(await self._perform(request))
-        elif self._slow_calls < MAX_SLOW_CALLS:
-            await self.hub.nursery.start(self._perform_slowly, request)
+        if self._under_way < MAX_CALLS_UNDER_WAY:
+            await self.hub.nursery.start(self._work, request)
         elif isinstance(request, list):
             self._answer(wire.failure(None, _too_many()))
+        elif not _is_slow(request):  # such as the abort that would free the others
+            await self._work(request)
         elif not isinstance(request.id, UnsetType):
             self._answer(wire.failure(request.id, _too_many()))
 
-    async def _perform_slowly(
-        self, request: wire.Request | list[Raw], task_status: trio.TaskStatus[None]
+    async def _work(
+        self,
+        request: wire.Request | list[Raw],
+        task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED,
     ) -> None:
-        self._slow_calls += 1
+        self._under_way += 1
         task_status.started()
         try:
             if isinstance(request, list):
                 self._answer(await self._perform_batch(request))
             else:
-                self._answer(await self._perform(request))
+                self._answer(await self._perform_in_turn(request))
         finally:
-            self._slow_calls -= 1
+            self._under_way -= 1
             self._finish_if_done()
+
+    async def _perform_in_turn(self, request: wire.Request) -> bytes | None:
+        lane = self._lanes.setdefault(_peek(request, _Aimed).id, trio.Lock())
+        try:
+            lane.acquire_nowait()  # with no checkpoint, so that quick answers keep their order
+        except trio.WouldBlock:
+            await lane.acquire()
+        try:
+            if not _is_slow(request):
+                return await self._perform(request)
+        finally:
+            lane.release()
+        return await self._perform(request)
 
     async def _perform_batch(self, batch: list[Raw]) -> bytes | None:
         answers: list[bytes | None] = []
@@ -168,7 +194,7 @@ class Connection:
 
     def _finish_if_done(self) -> None:
         """A client that has only stopped writing still gets its answers."""
-        if self.left.is_set() and not self._slow_calls:
+        if self.left.is_set() and not self._under_way:
             self.outbox.finish()
 
 
@@ -177,12 +203,11 @@ def _is_slow(request: wire.Request) -> bool:
 
 
 def _too_many() -> Refused:
-    return Refused(f"{MAX_SLOW_CALLS} calls are under way on this connection; wait for an answer")
+    return Refused(f"{MAX_CALLS_UNDER_WAY} of your calls are under way; wait for an answer")
 
 
 def _explained(error: BaseException, request: wire.Request) -> NodwynError:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_cause(error)
     if isinstance(error, NodwynError):
         return error
     if isinstance(error, OSError):
@@ -196,15 +221,25 @@ def _explained(error: BaseException, request: wire.Request) -> NodwynError:
     )
 
 
+class _Aimed(Struct):
+    id: str = ""
+
+
 class _Keyed(Struct):
     key: str = ""
 
 
-def _without_key(text: str, request: wire.Request) -> str:
+_Peeked = TypeVar("_Peeked", _Aimed, _Keyed)
+
+
+def _peek(request: wire.Request, field: type[_Peeked]) -> _Peeked:
+    """One parameter, however wrong the rest may be."""
     try:
-        key = msgspec.json.decode(request.params, type=_Keyed).key
+        return msgspec.json.decode(request.params, type=field)
     except (msgspec.DecodeError, RecursionError):
-        return text
-    for piece in key.split():
-        text = text.replace(piece, "[key]")
-    return text
+        return field()
+
+
+def _without_key(text: str, request: wire.Request) -> str:
+    key = _peek(request, _Keyed).key.strip()
+    return text.replace(key, "[key]").replace(repr(key)[1:-1], "[key]") if key else text

@@ -4,7 +4,7 @@ A session that is not open is read from its log, with no lock and no interpreter
 when something has to act on it.
 """
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,8 +23,8 @@ from nodwyn.session.services import Services
 from nodwyn.session.session import Options, Session
 
 MAX_OPEN_SESSIONS = 2000
+MAX_OPENING_SECONDS = 120
 
-_CLOSING_SECONDS = 10
 _FLUSH_SECONDS = 1
 _SETTLE_SECONDS = 0.02  # changes that come together are announced once
 _CHANGES_A_ROW = (ev.UserMsg, ev.Eval, ev.TurnEnd, ev.Confirm, ev.ConfirmAnswer, ev.SessionModel)
@@ -49,15 +49,19 @@ class Hub:
         self.sessions: dict[str, Session] = {}
         self.options: dict[str, Options] = {}  # what each was opened with
         self.watchers: set[Outbox] = set()  # of the list of sessions
+        self.editing = trio.Lock()  # of the settings: a key and its table are saved together
         self._outboxes: set[Outbox] = set()
         self._followers: dict[str, set[Subscription]] = {}
         self._streaming: dict[str, dict[int, list[ev.Live]]] = {}  # by session, then request
         self._changed: dict[str, Session] = {}
         self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        self._opening: set[trio.CancelScope] = set()
         self._stop = trio.Event()
 
     def stop(self) -> None:
         self._stop.set()
+        for scope in self._opening:
+            scope.cancel()
 
     async def stopped(self) -> None:
         await self._stop.wait()
@@ -70,7 +74,7 @@ class Hub:
             raise UsageError("`last` needs a project: give session.resume a repo, or use an id")
         return resolve_id(self.paths.sessions_dir, name, repo or "")
 
-    async def events(self, session_id: str) -> Sequence[ev.Event]:
+    async def events(self, session_id: str) -> list[ev.Event]:
         if session_id not in self.sessions:
             path = log_path(self.paths.sessions_dir, session_id)
             events = await trio.to_thread.run_sync(read_log, path)
@@ -79,8 +83,7 @@ class Hub:
         return self.sessions[session_id].events
 
     async def create(self, options: Options) -> Session:
-        self._require_room()
-        return await self._hold(await Session.create(self.services, options), options)
+        return await self._open(partial(Session.create, self.services), options)
 
     async def resume(self, session_id: str, options: Options) -> Session:
         """The open session. `options` apply only if this is the call that opens it."""
@@ -89,16 +92,13 @@ class Hub:
         async with self._lock(session_id):
             if session_id in self.sessions:
                 return self.sessions[session_id]
-            self._require_room()
-            session = await Session.resume(self.services, session_id, options)
-            return await self._hold(session, options)
+            return await self._open(partial(Session.resume, self.services, session_id), options)
 
     async def close(self, session_id: str) -> None:
         async with self._lock(session_id):
             if session := self.sessions.pop(session_id, None):
                 del self.options[session_id]
-                with trio.move_on_after(_CLOSING_SECONDS, shield=True):
-                    await session.close()
+                await session.close()
                 self._announce(session)
 
     async def aclose(self) -> None:
@@ -145,19 +145,29 @@ class Hub:
         """Opening and closing one session take turns."""
         return self._locks.setdefault(session_id, trio.Lock())
 
-    def _require_room(self) -> None:
-        if self._stop.is_set():
-            raise Refused("the daemon is stopping; start it again and resume", kind="stopping")
-        if len(self.sessions) >= MAX_OPEN_SESSIONS:
+    async def _open(
+        self, begin: Callable[[Options], Awaitable[Session]], options: Options
+    ) -> Session:
+        if len(self.sessions) + len(self._opening) >= MAX_OPEN_SESSIONS:
             raise Refused(f"{MAX_OPEN_SESSIONS} sessions are open; close one with session.close")
-
-    async def _hold(self, session: Session, options: Options) -> Session:
-        try:
-            self._require_room()
-        except Refused:
-            with trio.CancelScope(shield=True):
+        if not self._stop.is_set():
+            with trio.move_on_after(MAX_OPENING_SECONDS) as scope:
+                self._opening.add(scope)
+                try:
+                    session = await begin(options)
+                finally:
+                    self._opening.remove(scope)
+                if not self._stop.is_set():
+                    return self._hold(session, options)
                 await session.close()
-            raise
+        if self._stop.is_set():
+            raise Refused("the daemon is stopping; start it again, and resume", kind="stopping")
+        raise Refused(
+            f"the session did not open in {MAX_OPENING_SECONDS} seconds; "
+            "look for an endless loop at the top level of a strategy file"
+        )
+
+    def _hold(self, session: Session, options: Options) -> Session:
         self.sessions[session.id] = session
         self.options[session.id] = options
         session.listen(partial(self._relay, session))
@@ -169,7 +179,7 @@ class Hub:
     def _relay(self, session: Session, item: ev.Event | ev.Live | ev.Output) -> None:
         for subscription in self._followers.get(session.id, ()):
             subscription.catch_up(session.events)
-            if not isinstance(item, ev.Event):
+            if not isinstance(item, ev.Event) or not item.seq:  # or the log could not take it
                 subscription.pass_on(item)
         if isinstance(item, ev.Live):
             self._streaming.setdefault(session.id, {}).setdefault(item.req, []).append(item)
@@ -183,7 +193,7 @@ class Hub:
                 self.nursery.start_soon(self._announce_when_idle, session)
 
     def _announce(self, session: Session) -> None:
-        if self.watchers and session.events:
+        if self.watchers and log_path(self.paths.sessions_dir, session.id).exists():
             if not self._changed:
                 self.nursery.start_soon(self._send_changes)
             self._changed[session.id] = session

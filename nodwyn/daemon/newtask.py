@@ -28,7 +28,7 @@ class NewTask(Struct):
 async def projects(hub: Hub) -> list[str]:
     """The folders that have a session and still exist, the latest first."""
     summaries = await trio.to_thread.run_sync(list_sessions, hub.paths.sessions_dir)
-    used = dict.fromkeys(str(each.repo) for each in summaries if each.repo)
+    used = dict.fromkeys(each.repo for each in summaries if each.repo)
     return [repo for repo in used if Path(repo).is_dir()]
 
 

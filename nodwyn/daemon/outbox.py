@@ -36,7 +36,7 @@ class Subscription:
             self._outbox.put_span(_Span(self, events, self._seq, len(events)))
             self._seq = len(events)
 
-    def pass_on(self, item: Live | Output) -> None:
+    def pass_on(self, item: Event | Live | Output) -> None:
         self._outbox.put(self.frame(item))
 
     def frame(self, item: Event | Live | Output) -> bytes:
@@ -74,7 +74,7 @@ class Outbox:
         self._stirred.set()
 
     async def deliver(self, send: Send, *, joined: bool) -> None:
-        """Send until finished, or until the client has gone or stopped reading."""
+        """Send until finished, or until the client has stopped reading."""
         with self._scope:
             while self._waiting or not self._finished:
                 if not self._waiting:
@@ -83,10 +83,7 @@ class Outbox:
                     continue
                 frames = self._take(_BURST_BYTES if joined else 1)
                 self._scope.deadline = trio.current_time() + MAX_STALL_SECONDS
-                try:
-                    await (send(b"\n".join(frames)) if frames else trio.lowlevel.checkpoint())
-                except (trio.BrokenResourceError, trio.ClosedResourceError):
-                    return
+                await (send(b"\n".join(frames)) if frames else trio.lowlevel.checkpoint())
                 self._scope.deadline = float("inf")
 
     def discard(self) -> None:

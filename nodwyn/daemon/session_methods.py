@@ -11,6 +11,7 @@ from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Params, method
 from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import Answer, Attach, Choice
 from nodwyn.session.details import Details
+from nodwyn.session.opening import project_folder
 from nodwyn.session.session import Options, Session
 
 
@@ -104,7 +105,8 @@ async def resume(caller: Connection, params: Resume) -> Details:
     `last` refers to. Choosing a model is a switch. An open session is opened afresh if `judge`,
     `strategy`, `yes` or `no_sandbox` would change, which is refused while it is busy."""
     hub = caller.hub
-    session_id = hub.resolve(params.id, _folder(params.repo) if params.repo else None)
+    repo = _folder(params.repo) if params.repo else None
+    session_id = hub.resolve(params.id, repo)
     if session := hub.sessions.get(session_id):
         held = hub.options[session_id]
         given = {name: getattr(params, name) for name in _FIXED_WHILE_OPEN}
@@ -123,7 +125,7 @@ async def resume(caller: Connection, params: Resume) -> Details:
                 session.set_delegates(params.delegates)
             return session.details()
         await hub.close(session_id)
-    return (await hub.resume(session_id, params.options(caller, Path()))).details()
+    return (await hub.resume(session_id, params.options(caller, repo or Path()))).details()
 
 
 @method("session.close", slow=True)
@@ -255,9 +257,7 @@ async def stop_run(caller: Connection, params: Target) -> None:
 
 
 def _folder(repo: str) -> Path:
-    path = Path(repo).expanduser() if repo.startswith("~/") else Path(repo)
-    if not path.is_absolute():
+    """The daemon's own working folder means nothing to its clients."""
+    if not repo.startswith(("/", "~/")) or "\0" in repo:
         raise UsageError(f"repo must be an absolute path, and {repo!r} is not")
-    if not path.is_dir():
-        raise UsageError(f"there is no folder {repo!r}; name the project's folder")
-    return path.resolve()
+    return project_folder(repo)

@@ -1,13 +1,21 @@
 """What clients are shown of a session, whether it is open or only a log."""
 
-from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
-from msgspec import Struct
+import trio
+from msgspec import Struct, structs
 
-from nodwyn.log import events as ev
+from nodwyn.errors import ConfigError
+from nodwyn.log.events import Event
 from nodwyn.log.index import Summary
-from nodwyn.session.details import Details
+from nodwyn.log.store import Blobs, blobs_dir
+from nodwyn.session.details import Details, details_of
+from nodwyn.session.journal import Journal
+from nodwyn.session.parts import Parts
+from nodwyn.session.services import Services
 from nodwyn.session.session import Session
+from nodwyn.session.world import World
 
 
 class SessionRow(Struct):
@@ -29,7 +37,7 @@ def row_of(session: Session, *, is_open: bool) -> SessionRow:
         repo=details.repo,
         title=details.title,
         updated=session.events[-1].ts,
-        model=details.model and details.model.model,
+        model=details.model.model if details.model else None,
         open=is_open,
         busy=details.busy,
         waiting=len(details.waiting),
@@ -39,13 +47,19 @@ def row_of(session: Session, *, is_open: bool) -> SessionRow:
 def row_from(summary: Summary) -> SessionRow:
     return SessionRow(
         id=summary.id,
-        repo=str(summary.repo),
+        repo=summary.repo,
         title=summary.title,
         updated=summary.updated,
         model=summary.model,
-        damaged=bool(summary.damaged),
+        damaged=summary.damaged,
     )
 
 
-def details_from(events: Sequence[ev.Event]) -> Details:
-    raise NotImplementedError
+async def details_from(services: Services, session_id: str, events: list[Event]) -> Details:
+    """What a resume would find, without its lock, its interpreter or any server."""
+    journal = Journal(session_id, None, Blobs(blobs_dir(services.paths.sessions_dir, session_id)))
+    await trio.to_thread.run_sync(journal.restore, list(events))
+    parts = Parts(World(services), journal, Path(journal.state.repo))
+    with suppress(ConfigError):  # the log can be read even so
+        parts.models.restore(journal.state.model if journal.state.chosen else None)
+    return structs.replace(details_of(parts, busy=False, running=False), waiting=[], queued=[])

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from pathlib import Path
 from typing import Annotated
 
 import trio
@@ -45,19 +44,18 @@ async def info(caller: Connection, params: Target) -> Details:
     session_id = hub.resolve(params.id)
     if session := hub.sessions.get(session_id):
         return session.details()
-    return details_from(await hub.events(session_id))
+    return await details_from(hub.services, session_id, await hub.events(session_id))
 
 
 class Listing(Params):
-    repo: str | None = None
+    repo: Annotated[str, Meta(pattern=r"^/[^\x00]*$")] | None = None
 
 
 @method("session.list", callers=EVERYONE, slow=True)
 async def list_all(caller: Connection, params: Listing) -> list[SessionRow]:
     """Every session, or those of one project, the latest first."""
     hub = caller.hub
-    repo = Path(params.repo) if params.repo else None
-    summaries = await trio.to_thread.run_sync(list_sessions, hub.paths.sessions_dir, repo)
+    summaries = await trio.to_thread.run_sync(list_sessions, hub.paths.sessions_dir, params.repo)
     return [
         hub.row(hub.sessions[each.id]) if each.id in hub.sessions else row_from(each)
         for each in summaries

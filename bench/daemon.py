@@ -1,0 +1,206 @@
+"""Measure `nodwyn daemon` from outside, against the scripted model of model_server.py. Linux only.
+
+python bench/daemon.py [--sessions 100] [--rounds 10] [--open 1000] [--json]
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from pathlib import Path
+
+from model_server import ANSWER, MODEL, file_lines
+
+MODEL_DELAY = 0.05
+LATENCY_SAMPLES = 500
+LONG_LOG_EVENTS = 20_000
+
+
+class Daemon:
+    def __init__(self, process, path):
+        self._pid = process.pid
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._socket.connect(str(path))
+        self._lines = self._socket.makefile("rb")
+
+    def post(self, method, **params):
+        request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
+        self._socket.sendall(json.dumps(request).encode() + b"\n")
+
+    def frame(self):
+        return json.loads(self._lines.readline())
+
+    def call(self, method, **params):
+        self.post(method, **params)
+        while (frame := self.frame()).get("id") != method:
+            pass
+        if "error" in frame:
+            sys.exit(f"{method}: {frame['error']['message']}")
+        return frame["result"]
+
+    def events(self):
+        while True:
+            if "params" in (frame := self.frame()):
+                yield frame["params"]["event"]
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self._pid}/stat").read_text().rpartition(")")[2].split()
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")  # children's included
+
+    def megabytes(self, field="VmRSS"):
+        status = Path(f"/proc/{self._pid}/status").read_text()
+        return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+
+
+@contextlib.contextmanager
+def started(command, **options):
+    with subprocess.Popen(command, text=True, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def fresh_daemon(url, rounds):
+    with tempfile.TemporaryDirectory() as folder:
+        home, project = Path(folder, "home"), Path(folder, "project")
+        home.mkdir()
+        project.mkdir()
+        for index in range(rounds):
+            (project / f"{index:04d}.txt").write_text("\n".join(file_lines(index)) + "\n")
+        (home / "config.toml").write_text(
+            f'[control]\nprovider = "openai"\nurl = "{url}"\nmodel = "{MODEL}"\nnum_ctx = 1048576\n'
+        )
+        command = [sys.executable, "-m", "nodwyn", "daemon"]
+        environment = {"PATH": os.environ["PATH"], "HOME": folder, "NODWYN_HOME": str(home)}
+        with started(command, env=environment, stderr=subprocess.PIPE) as process:
+            if "serving on" not in (said := process.stderr.readline()):
+                sys.exit(said + process.stderr.read())
+            yield Daemon(process, home / "daemon.sock"), str(project)
+
+
+def open_sessions(daemon, project, count):
+    return [daemon.call("session.open", repo=project)["id"] for _ in range(count)]
+
+
+def close_sessions(daemon, ids):
+    for each in ids:
+        daemon.call("session.close", id=each)
+    time.sleep(2)  # memory is returned once the closing has died down
+
+
+def many_at_once(url, sessions, rounds):
+    """Start-up counts, and one client follows every session, as a console would."""
+    began = time.monotonic()
+    with fresh_daemon(url, rounds) as (daemon, project):
+        empty = daemon.megabytes()
+        ids = open_sessions(daemon, project, sessions)
+        for each in ids:
+            daemon.post("session.subscribe", id=each)
+            daemon.post("session.send", id=each, text=f"ROUNDS={rounds} FILE=. SESSION={each}")
+        answers = ended = 0
+        for event in daemon.events():
+            answers += event["kind"] == "llm.resp" and event.get("content") == ANSWER
+            ended += event["kind"] == "turn.end"
+            if ended == sessions:
+                break
+        wall, cpu, peak = time.monotonic() - began, daemon.cpu_seconds(), daemon.megabytes("VmHWM")
+        with urllib.request.urlopen(url.removesuffix("/v1") + "/report") as response:
+            report = json.load(response)
+        if not answers == report["finished"] == sessions:
+            sys.exit(f"{answers} of {sessions} tasks finished: {report['errors'][:1] or event}")
+        close_sessions(daemon, ids)
+        return {
+            "wall, s": wall,
+            "CPU, s": cpu,
+            "RSS with no session, MB": empty,
+            "peak RSS, MB": peak,
+            "RSS a live session, MB": (peak - empty) / sessions,
+            "RSS after closing, MB": daemon.megabytes(),
+        }
+
+
+def beside_a_spinning_session(url):
+    with fresh_daemon(url, 0) as (daemon, project):
+        spinning, other = open_sessions(daemon, project, 2)
+        daemon.post("session.eval", id=spinning, source="(let spin () (spin))")
+        time.sleep(0.2)
+        waits = []
+        for _ in range(LATENCY_SAMPLES):
+            began = time.perf_counter()
+            daemon.call("session.info", id=other)
+            waits.append(1000 * (time.perf_counter() - began))
+            time.sleep(0.002)
+        if not daemon.call("session.info", id=spinning)["busy"]:
+            sys.exit("the session was not spinning")
+        return {"median, ms": statistics.median(waits), "slowest, ms": max(waits)}
+
+
+def many_open(url, count):
+    with fresh_daemon(url, 0) as (daemon, project):
+        empty, began = daemon.megabytes(), time.monotonic()
+        ids = open_sessions(daemon, project, count)
+        opened, full = time.monotonic(), daemon.megabytes()
+        if sum(row["open"] for row in daemon.call("session.list")) != count:
+            sys.exit("not every session is open")
+        listed = time.monotonic()
+        for each in ids:
+            daemon.call("session.eval", id=each, source="(+ 1 2)")
+        close_sessions(daemon, ids)
+        return {
+            "opening one, ms": 1000 * (opened - began) / count,
+            "listing all, ms": 1000 * (listed - opened),
+            "RSS a session, MB": (full - empty) / count,
+            "RSS after closing, MB": daemon.megabytes(),
+        }
+
+
+def catching_up(url):
+    with fresh_daemon(url, 0) as (daemon, project):
+        (only,) = open_sessions(daemon, project, 1)
+        source = f'(do ((n 0 (+ n 1))) ((= n {LONG_LOG_EVENTS})) (log-note "a line of text"))'
+        daemon.call("session.eval", id=only, source=source)
+        daemon.call("session.close", id=only)
+        began = time.monotonic()
+        last = daemon.call("session.subscribe", id=only)["seq"]
+        next(event for event in daemon.events() if event["seq"] == last)
+        return {"wall, ms": 1000 * (time.monotonic() - began)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("--sessions", type=int, default=100)
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--open", type=int, default=1000, help="sessions to hold open")
+    parser.add_argument("--json", action="store_true")
+    args = parser.parse_args()
+    model = [sys.executable, Path(__file__).with_name("model_server.py"), f"--delay={MODEL_DELAY}"]
+    with started(model, stdout=subprocess.PIPE) as server:
+        url = server.stdout.readline().strip()
+        results = {
+            f"{args.sessions} sessions x {args.rounds} rounds at once": many_at_once(
+                url, args.sessions, args.rounds
+            ),
+            "session.info while another session spins": beside_a_spinning_session(url),
+            f"{args.open:,} open sessions": many_open(url, args.open),
+            f"catching up on {LONG_LOG_EVENTS:,} events": catching_up(url),
+        }
+    if args.json:
+        print(json.dumps(results))
+        return
+    for title, figures in results.items():
+        print(title)
+        for name, value in figures.items():
+            print(f"  {name:<26}{value:8.2f}")
+
+
+if __name__ == "__main__":
+    main()

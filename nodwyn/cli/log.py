@@ -1,0 +1,47 @@
+"""`nodwyn log`: a session's transcript, what it cost, and where it went."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from nodwyn.cli.report.totals import totals
+from nodwyn.cli.report.tree import Tree
+from nodwyn.cli.terminal.ansi import painter
+from nodwyn.config.paths import Paths
+from nodwyn.log.index import resolve_id
+from nodwyn.log.store import encode, log_path, read_log
+from nodwyn.session.replay import reading
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "id",
+        metavar="ID",
+        nargs="?",
+        default="last",
+        help="a session, the start of its id, or `last` (the default)",
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--full", action="store_true", help="also thinking, prompts and all output")
+    form.add_argument("--totals", action="store_true", help="only tokens, cost and destinations")
+    form.add_argument("--json", action="store_true", help="print the events, one a line")
+
+
+def main(args: argparse.Namespace) -> int:
+    folder = Paths.find().sessions_dir
+    events = read_log(log_path(folder, resolve_id(folder, args.id, Path.cwd())))
+    if args.json:
+        sys.stdout.buffer.writelines(encode(event) + b"\n" for event in events)
+        return 0
+    paint = painter(sys.stdout)
+    lines = []
+    if not args.totals:
+        tree = Tree(paint, full=args.full)
+        with reading(events) as in_order:
+            for event in in_order:
+                tree.add(event)
+        lines = [*tree.lines(), ""]
+    with reading(events) as in_order:
+        lines += totals(in_order, paint)
+    print("\n".join(lines))
+    return 0

@@ -1,0 +1,1 @@
+"""What `nodwyn log` prints."""

@@ -1,0 +1,148 @@
+"""Write docs/protocol.md from the table: `python -m nodwyn.daemon.manual > docs/protocol.md`."""
+
+from typing import Any
+
+from msgspec import NODEFAULT, Struct, inspect
+
+from nodwyn.daemon import wire
+from nodwyn.daemon.methods import METHODS
+from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Method
+from nodwyn.daemon.views import SessionRow
+from nodwyn.log.codec import EVENT_TYPES
+from nodwyn.log.events import Event, Live, Output
+
+_CALLERS = {LOCAL: "this computer", OWNER: "this computer or a passkey device", EVERYONE: "anyone"}
+_SCALARS = {
+    inspect.AnyType: "any",
+    inspect.NoneType: "null",
+    inspect.BoolType: "boolean",
+    inspect.IntType: "integer",
+    inspect.FloatType: "number",
+    inspect.StrType: "string",
+    inspect.BytesType: "base64",
+}
+
+_INTRODUCTION = f"""\
+# The protocol
+
+<!-- Generated from the method table: python -m nodwyn.daemon.manual > docs/protocol.md -->
+
+[The daemon](daemon.md) speaks JSON-RPC 2.0 with named parameters: one value a line on its socket,
+and one a message on the console's WebSocket. An unknown parameter is an error.
+
+- Requests start in the order in which they arrive. A method marked *waits* answers when it is
+  done, and later requests go ahead meanwhile. The others answer in order.
+- Events that were logged before an answer are sent before it.
+- A batch's requests run one after another.
+- A session's `id` may be any unique start of it. A method that acts on a session resumes it if it
+  is not open. One that only reads does not.
+- "Anyone" is this computer, a passkey device or an invited device. A connection's kind comes from
+  the credential that it showed.
+
+## Errors
+
+An error has a `message` for a person, and `data.kind` for a program.
+
+| code | meaning | kinds include |
+|---|---|---|
+| {wire.PARSE_ERROR} | not JSON in UTF-8, or nested too deeply | `protocol` |
+| {wire.INVALID_REQUEST} | not a request, or too large | `protocol` |
+| {wire.NO_SUCH_METHOD} | no such method | `protocol` |
+| {wire.INVALID_PARAMS} | a missing, unknown or mistyped parameter | `protocol` |
+| {wire.INTERNAL_ERROR} | a fault in nodwyn; the daemon prints the trace | `internal` |
+| {wire.FAILED} | it was tried, and failed | `log`, `stopped`, `unreachable` |
+| {wire.REFUSED} | not allowed, or not possible now | `forbidden`, `locked`, `key`, `refused` |
+| {wire.MISUSED} | a mistake in the call or in the config | `usage`, `config` |
+
+## Notifications
+
+| method | params | after |
+|---|---|---|
+| `session.event` | `id`, and `event`: one of the [events](#events) | `session.subscribe` |
+| `sessions.changed` | `rows`: a list of `SessionRow` | `sessions.watch` |
+
+## Methods
+
+A field marked `?` may be absent.
+"""
+
+_EVENTS = """\
+## Events
+
+Every event has `kind`. A logged one also has `seq` (from 1, with no gaps), `ts` (Unix time) and
+`ctx` (the seq of its context's `context.narrow`, absent in the first conversation). `live` and
+`output` are sent but not logged. Ignore kinds and fields that you do not know.
+
+| kind | fields |
+|---|---|"""
+
+
+def page() -> str:
+    types = _Types()
+    types.spell(inspect.type_info(SessionRow))
+    parts = [_INTRODUCTION, *(_section(METHODS[name], types) for name in sorted(METHODS)), _EVENTS]
+    kinds: list[type[Struct]] = [*EVENT_TYPES, Live, Output]
+    for kind in kinds:
+        common = Event.__struct_fields__ if issubclass(kind, Event) else ()
+        parts.append(f"| `{kind.__struct_config__.tag}` | {types.fields(kind, common)} |")
+    parts.append("\n## Types\n\n| type | fields |\n|---|---|")
+    parts += [f"| `{name}` | {fields} |" for name, fields in sorted(types.named.items())]
+    return "\n".join(parts) + "\n"
+
+
+def _section(method: Method, types: "_Types") -> str:
+    callers = _CALLERS[method.callers]
+    for who in (OWNER, LOCAL):
+        if names := [name for name, allowed in method.restricted.items() if allowed == who]:
+            callers += f"; {', '.join(f'`{name}`' for name in names)}: {_CALLERS[who]}"
+    return (
+        f"### {method.name}\n\n{method.doc}\n\n"
+        f"- Callers: {callers}\n"
+        f"- Parameters: {types.fields(method.params) or 'none'}\n"
+        f"- Result{' (*waits*)' * method.slow}: {types.spell(inspect.type_info(method.result))}\n"
+    )
+
+
+class _Types:
+    """Spells types out, and collects the records that they name."""
+
+    def __init__(self) -> None:
+        self.named: dict[str, str] = {}
+
+    def fields(self, record: Any, without: tuple[str, ...] = ()) -> str:
+        described = inspect.type_info(record)
+        assert isinstance(described, inspect.StructType)
+        shown = sorted(described.fields, key=_is_optional)
+        return ", ".join(
+            f"`{field.name}{'?' * _is_optional(field)}` {self.spell(field.type)}"
+            for field in shown
+            if field.name not in without
+        )
+
+    def spell(self, of: inspect.Type) -> str:
+        match of:
+            case inspect.UnionType():
+                return " or ".join(map(self.spell, of.types))
+            case inspect.LiteralType():
+                return " or ".join(f'"{value}"' for value in of.values)
+            case inspect.ListType() | inspect.VarTupleType():
+                return f"[{self.spell(of.item_type)}]"
+            case inspect.TupleType():
+                return f"[{', '.join(map(self.spell, of.item_types))}]"
+            case inspect.DictType():
+                return f"{{{self.spell(of.key_type)}: {self.spell(of.value_type)}}}"
+            case inspect.StructType():
+                name = of.cls.__name__
+                if name not in self.named:
+                    self.named[name] = ""
+                    self.named[name] = self.fields(of.cls)
+                return f"`{name}`"
+        return _SCALARS[type(of)]
+
+
+def _is_optional(field: inspect.Field) -> bool:
+    return not field.required or field.default is not NODEFAULT
+
+
+if __name__ == "__main__":
+    print(page(), end="")

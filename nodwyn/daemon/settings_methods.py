@@ -1,0 +1,230 @@
+"""Methods that read and edit the user's config. A key goes in, and never comes out."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import msgspec
+import trio
+from msgspec import UNSET, Struct, UnsetType, structs
+
+from nodwyn.config import edit
+from nodwyn.config.files import read_settings
+from nodwyn.config.layout import with_fields
+from nodwyn.config.load import MODEL_RULES, parse_config
+from nodwyn.config.paths import Paths
+from nodwyn.config.schema import CONTROL, Config, Server
+from nodwyn.config.tables import checked, parse_toml
+from nodwyn.config.urls import origin_of
+from nodwyn.daemon.connection import Connection
+from nodwyn.daemon.table import Params, method
+from nodwyn.egress import keys
+from nodwyn.egress.keychain import variable_for
+from nodwyn.egress.origin import host_of
+from nodwyn.egress.vault import from_environment
+from nodwyn.errors import ConfigError, UsageError
+
+
+class ServerFields(Params, kw_only=True):
+    provider: str | UnsetType | None = UNSET
+    url: str | UnsetType | None = UNSET
+    credential: str | UnsetType | None = UNSET
+
+    def given(self) -> dict[str, Any]:
+        """What goes in the table. None stands for a field to remove."""
+        fields = structs.asdict(self).items()
+        return {key: value for key, value in fields if value is not UNSET and key in MODEL_RULES}
+
+
+class ModelFields(ServerFields, kw_only=True):
+    server: str | UnsetType | None = UNSET
+    model: str | UnsetType | None = UNSET
+    num_ctx: int | UnsetType | None = UNSET
+    labels: list[str] | UnsetType | None = UNSET
+    efforts: list[str] | UnsetType | None = UNSET
+    effort: str | UnsetType | None = UNSET
+    description: str | UnsetType | None = UNSET
+    vision: bool | UnsetType | None = UNSET
+    max_output: int | UnsetType | None = UNSET
+    temperature: float | UnsetType | None = UNSET
+    seed: int | UnsetType | None = UNSET
+    keep_alive: int | float | str | UnsetType | None = UNSET
+    stream: bool | UnsetType | None = UNSET
+    price_input: float | UnsetType | None = UNSET
+    price_cached_input: float | UnsetType | None = UNSET
+    price_output: float | UnsetType | None = UNSET
+
+
+class ServerState(Struct):
+    provider: str
+    url: str
+    credential: str | None
+    has_key: bool
+    bound: bool
+
+
+class Settings(Struct):
+    file: str
+    error: str | None = None
+    control: ModelFields | None = None
+    models: dict[str, ModelFields] = {}
+    servers: dict[str, ServerState] = {}
+
+
+class Saved(Struct):
+    settings: Settings
+    server: str | None = None
+    notice: str | None = None
+
+
+@method("settings.read", slow=True)
+async def read(caller: Connection, params: Params) -> Settings:
+    """The model tables as the file has them now, with nothing inherited, and each server with
+    the state of its key. If the file is broken, `error` says where."""
+    return _settings(caller.hub.paths)
+
+
+class ControlWrite(ModelFields):
+    name: str | None = None
+    key: str | None = None
+
+
+@method("settings.control.write", slow=True)
+async def write_control(caller: Connection, params: ControlWrite) -> Saved:
+    """Set the default model: an entry's `name`, or a `model` on a `server`, or a `model` at a
+    `provider` and `url`. An address means the server that the file has there, or a new one named
+    after its host. A `key` goes to the keychain, bound to that host, as the server's credential."""
+    paths, fields = caller.hub.paths, params.given()
+    async with caller.hub.editing:
+        if params.key:
+            server = _server_of_control(paths, caller.hub.services.config(), params)
+            fields["credential"] = await _save_key(paths, server, params.key)
+        name = await trio.to_thread.run_sync(
+            partial(edit.write_control, paths, name=params.name, **fields)
+        )
+        control = caller.hub.services.config().model(CONTROL)
+        notice = _key_notice(paths, control.credential, control.url, given=bool(params.key))
+        return Saved(_settings(paths), name, notice)
+
+
+class ModelWrite(ModelFields):
+    name: str
+
+
+@method("settings.model.write", slow=True)
+async def write_model(caller: Connection, params: ModelWrite) -> Saved:
+    """Add or edit `[models.NAME]`. A field that is absent stays, and one that is null goes."""
+    return await _edit(caller, partial(edit.write_model, name=params.name, fields=params.given()))
+
+
+class Named(Params):
+    name: str
+
+
+@method("settings.model.remove", slow=True)
+async def remove_model(caller: Connection, params: Named) -> Saved:
+    """Remove `[models.NAME]`. A session that was left on it will ask for another when resumed."""
+    return await _edit(caller, partial(edit.remove_model, name=params.name))
+
+
+class ServerWrite(ServerFields):
+    name: str
+    key: str | None = None
+
+
+@method("settings.server.write", slow=True)
+async def write_server(caller: Connection, params: ServerWrite) -> Saved:
+    """Add or edit `[servers.NAME]`. A `key` goes to the keychain, bound to the server's host.
+    A key never follows its server to another host: `notice` says so, and it must be given again."""
+    paths, fields = caller.hub.paths, params.given()
+    async with caller.hub.editing:
+        if params.key:
+            server = _server_to_be(paths, params.name, fields)
+            fields["credential"] = await _save_key(paths, server, params.key)
+        await trio.to_thread.run_sync(edit.write_server, paths, params.name, fields)
+        server = caller.hub.services.config().server(params.name)
+        notice = _key_notice(paths, server.credential, server.url, given=bool(params.key))
+        return Saved(_settings(paths), params.name, notice)
+
+
+@method("settings.server.remove", slow=True)
+async def remove_server(caller: Connection, params: Named) -> Saved:
+    """Remove `[servers.NAME]`, unless a model is on it. Its key stays in the keychain."""
+    credential = caller.hub.services.config().server(params.name).credential
+    saved = await _edit(caller, partial(edit.remove_server, name=params.name))
+    in_use = {name for _, name in caller.hub.services.config().destinations}
+    if credential and credential not in in_use and credential in keys.stored(caller.hub.paths):
+        saved.notice = f"Its key is still stored; `nodwyn keys remove {credential}` deletes it."
+    return saved
+
+
+async def _edit(caller: Connection, change: Callable[[Paths], None]) -> Saved:
+    async with caller.hub.editing:
+        await trio.to_thread.run_sync(change, caller.hub.paths)
+        return Saved(_settings(caller.hub.paths))
+
+
+def _settings(paths: Paths) -> Settings:
+    file = paths.config_file
+    try:
+        text = read_settings(file)
+        servers = parse_config(text, file).servers
+        tables = parse_toml(text, file)
+        return Settings(
+            file=str(file),
+            control=msgspec.convert(tables.get(CONTROL), ModelFields | None),
+            models=msgspec.convert(tables.get("models", {}), dict[str, ModelFields]),
+            servers={name: _state_of(paths, server) for name, server in servers.items()},
+        )
+    except ConfigError as error:
+        return Settings(str(file), str(error))
+
+
+def _state_of(paths: Paths, server: Server) -> ServerState:
+    credential = server.credential
+    has_key = bool(credential and keys.has_key(paths, credential))
+    bound = bool(credential and not keys.why_unbound(paths, credential, server.url))
+    return ServerState(server.provider, server.url, credential, has_key, bound)
+
+
+def _server_to_be(paths: Paths, name: str, fields: dict[str, Any]) -> Server:
+    """Checks the whole edit, so that no key is replaced for one that would be refused."""
+    file, text = paths.config_file, read_settings(paths.config_file)
+    return parse_config(with_fields(text, ("servers", name), fields), file).server(name)
+
+
+async def _save_key(paths: Paths, server: Server, key: str) -> str:
+    """Gives the key's class: a new one if the server's own is bound only to other hosts."""
+    origin = origin_of(server.url)
+    bindings = [each for each in keys.read_bindings(paths) if each.credential == server.credential]
+    if bindings and not any(each.covers(origin) for each in bindings):
+        server = structs.replace(server, credential=None)  # or they would be sent this key
+    return await keys.save_server_key(paths, server, key)
+
+
+def _server_of_control(paths: Paths, config: Config, params: ControlWrite) -> Server:
+    """Where a key that comes with this choice is to go."""
+    fields = {key: value for key, value in params.given().items() if value is not None}
+    on_a_server = not fields.keys().isdisjoint(("server", "provider", "url"))
+    checked(fields, MODEL_RULES, "the default model's", required=("model",) * on_a_server)
+    if sum(map(bool, (params.name, fields.get("server"), fields.get("url")))) > 1:
+        raise UsageError("give a name, a server or an address, but only one of them")
+    if "server" in fields:
+        server = config.server(fields["server"])
+    elif on_a_server:
+        server = edit.server_at(paths, fields.get("provider", ""), fields.get("url", ""))
+    else:
+        model = config.model(params.name or CONTROL)
+        server = Server(model.server or model.name, model.provider, model.url, model.credential)
+    return structs.replace(server, credential=fields.get("credential", server.credential))
+
+
+def _key_notice(paths: Paths, credential: str | None, url: str, *, given: bool) -> str | None:
+    if credential and keys.why_unbound(paths, credential, url):
+        return (
+            f"The key {credential} is not bound to {host_of(url)}, so requests there are refused. "
+            "Give the key for this address, and it is bound as it is saved."
+        )
+    if credential and given and from_environment(credential):
+        return f"{variable_for(credential)} is set for the daemon, and is used before a saved key."
+    return None

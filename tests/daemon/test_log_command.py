@@ -1,0 +1,200 @@
+"""`nodwyn log` and `nodwyn sessions`, on logs written here."""
+
+import json
+import os
+import sys
+
+import pytest
+
+from nodwyn.cli.main import main
+from nodwyn.log import events as ev
+from nodwyn.log.store import encode
+
+pytestmark = pytest.mark.irreproducible
+
+NEAR, FAR = "http://127.0.0.1:1/api/chat", "https://far.example/v1/chat/completions"
+
+
+class Log:
+    def __init__(self, home, repo, name="abc123"):
+        home.sessions_dir.mkdir(exist_ok=True)
+        self.file = home.sessions_dir / f"{name}.jsonl"
+        self._out, self._seq = self.file.open("wb"), 0
+        self.add(ev.SessionStart(ev.FORMAT, name, str(repo)))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *failure):
+        self._out.close()
+
+    def add(self, event):
+        self._seq = event.seq = self._seq + 1
+        self._out.write(encode(event) + b"\n")
+        return event.seq
+
+    def ask(self, content, ctx=0, model="near", url=NEAR, calls=(), cost=None, **fields):
+        shape = ev.Shape("openai", url, model, 1, {})
+        request = self.add(
+            ev.LlmReq("control", "", 1000, 300, shape=shape, result_cap=9, ctx=ctx, **fields)
+        )
+        usage = ev.Usage(300, 20, 100, cost)
+        self.add(ev.LlmResp(request, "stop", content, calls=list(calls), usage=usage, ctx=ctx))
+
+
+@pytest.fixture
+def run(home, project, monkeypatch, capsys):
+    monkeypatch.chdir(project)
+
+    def run(*args, status=0):
+        monkeypatch.setattr(sys, "argv", ["nodwyn", *args])
+        assert main() == status
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def test_parallel_helpers_are_drawn_apart_with_their_costs_and_hosts(home, project, run):
+    with Log(home, project) as log:
+        shot = log.add(ev.Attach("shot.png", "image/png", 9, "127.0.0.1:1", digest="d"))
+        log.add(ev.UserMsg("compare them\nplease", by="invite"))
+        log.ask("", calls=[ev.Call("c", "delegate", '{"task": "look"}')])
+        left = log.add(ev.ContextNarrow(agent="left", folds=True, branch="1"))
+        right = log.add(ev.ContextNarrow(agent="right", folds=True, branch="2"))
+        log.add(ev.EgressCheck("far.example:443", "POST", True, "router"))
+        log.ask("from the right", right, "big", FAR, cost=0.25)
+        inner = log.add(ev.ContextNarrow(agent="inner", ctx=left))
+        log.ask("from within", inner)
+        log.add(ev.ContextFold(ctx=right))
+        log.add(ev.ContextFold(ctx=left))
+        log.add(ev.ToolResult("c", "both agree", "answered"))
+        log.add(ev.EgressCheck("else.example:443", "GET", False, reason="not in your config"))
+        log.ask("They agree.", model="big", url=FAR, cost=0.5, withheld={shot: "another host"})
+        log.add(ev.TurnEnd("done"))
+
+    assert run("log", "abc").splitlines()[2:] == [
+        " 2  · attached shot.png (9 bytes)",
+        "",
+        " 3  you (invited device): compare them",
+        "        please",
+        " 5  near: (1 call)",
+        " 6  ┌ left, branch 1",
+        "11  │ ┌ inner",
+        "13  │ │ near: from within",
+        "15  │ └ folded",
+        "15  └ folded",
+        " 7  ┌ right, branch 2",
+        "10  │ big: from the right",
+        "14  └ folded",
+        "16    delegate look → both agree",
+        "17  ✗ not sent to else.example:443: not in your config",
+        "19  big: They agree.",
+        "",
+        "Model  requests  failed  tokens in  cached  tokens out     cost",
+        "near          2       0        600     200          40  unknown",
+        "big           2       0        600     200          40    $0.75",
+        "all           4       0      1,200     400          80   $0.75+",
+        "",
+        "Sent to 127.0.0.1:1",
+        "  2 model requests, 2k bytes",
+        "  from the conversation (1), inner (1)",
+        "  attached shot.png",
+        "Sent to far.example:443",
+        "  2 model requests, 2k bytes",
+        "  from right (1), the conversation (1)",
+        "  with the key router",
+        "Sent to else.example:443",
+        "  1 request refused, and not sent",
+    ]
+
+
+def test_later_turns_go_on_from_a_compaction_without_drifting_right(home, project, run):
+    with Log(home, project) as log:
+        context = 0
+        for _ in range(3):
+            log.add(ev.UserMsg("go on", ctx=context))
+            context = log.add(ev.ContextNarrow(agent="compaction", lasting=True, ctx=context))
+            log.ask("inside", context)
+            log.add(ev.TurnEnd("done", ctx=context))
+        log.ask("afterwards", context)
+    shown = run("log")
+    assert shown.count("  ┌ compaction") == shown.count("  │ near: inside") == 3
+    assert "│ │" not in shown and "  near: afterwards" in shown
+    assert "from compaction (3), the conversation (1)" in shown
+
+
+def test_an_attachment_counts_only_for_hosts_that_saw_its_context(home, project, run):
+    with Log(home, project) as log:
+        log.add(ev.Attach("notes.txt", "text/plain", 5, "127.0.0.1:1", text="words"))
+        log.add(ev.UserMsg("go"))
+        helper = log.add(ev.ContextNarrow(agent="helper"))
+        log.ask("no notes here", helper, "big", FAR)
+        log.add(ev.ContextWiden())
+        log.ask("notes here")
+    near, far = run("log", "--totals").split("Sent to ")[:0:-1]
+    assert "notes.txt" in near and "notes.txt" not in far
+
+
+def test_full_shows_what_is_otherwise_summed_up(home, project, run):
+    with Log(home, project) as log:
+        log.add(ev.UserMsg("edit"))
+        log.ask("", calls=[ev.Call("c", "fs-edit", '{"path": "a.py"}')])
+        log.add(ev.ToolResult("c", "edited", diff="--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n"))
+        log.add(ev.TurnEnd("limit", error="500 tool calls"))
+    brief, full = run("log"), run("log", "--full")
+    assert "fs-edit a.py → +1 -1" in brief and "the turn reached a limit: 500 tool calls" in brief
+    assert "+new" not in brief and "    +new" in full
+
+
+def test_foreign_text_cannot_drive_the_terminal(home, project, run):
+    bad = "\x1b[2J\r\x9b\u202e"
+    with Log(home, project) as log:
+        log.add(ev.UserMsg(bad))
+        context = log.add(ev.ContextNarrow(bad, bad, branch=bad))
+        log.ask(bad, context, model=bad, calls=[ev.Call("c", bad, bad)])
+        log.add(ev.Confirm("command", bad, bad))
+        log.add(ev.ToolResult("c", bad, "error", diff=bad, ctx=context))
+        log.add(ev.EgressCheck(bad, "GET", True, bad))
+        log.add(ev.Note(bad))
+        log.add(ev.TurnEnd("error", error=bad))
+    shown = run("log") + run("log", "--full") + run("sessions")
+    assert "\\x1b[2J" in shown and not set(shown) & set("\x1b\r\x9b\u202e")
+
+
+def test_the_size_of_the_transcript_follows_the_logs_however_deep_it_nests(home, project, run):
+    with Log(home, project) as log:
+        context = 0
+        for _ in range(5000):
+            context = log.add(ev.ContextNarrow(ctx=context))
+        log.add(ev.ContextWiden())
+    shown = run("log", "abc123").splitlines()
+    assert sum("└ widened" in line for line in shown) == 5000 and max(map(len, shown[2:])) < 100
+
+
+def test_json_gives_the_whole_events_and_passes_over_a_torn_line(home, project, run):
+    with Log(home, project) as log:
+        log.add(ev.UserMsg("a\u2028b"))
+    whole = log.file.read_text()
+    log.file.write_text(whole + '{"kind":"no')
+    assert run("log", "last", "--json") == whole
+
+
+def test_a_log_that_contradicts_itself_is_reported_by_line(home, project, run):
+    with Log(home, project) as log:
+        log.add(ev.ToolResult("never made", ""))
+    assert "line 2 of the log" in run("log", "abc", status=1)
+
+
+def test_sessions_lists_this_projects_newest_first(home, project, run):
+    assert "No sessions in this project" in run("sessions")
+    assert json.loads(run("sessions", "--json")) == []
+    for age, (name, repo) in enumerate([("a1", project), ("a2", project), ("b1", "/elsewhere")]):
+        with Log(home, repo, name) as log:
+            log.add(ev.UserMsg(f"task\n{name}"))
+        os.utime(log.file, (1000 - age, 1000 - age))
+
+    assert [row["id"] for row in json.loads(run("sessions", "--json"))] == ["a1", "a2"]
+    assert run("sessions").splitlines()[1].endswith("  task a1")
+    assert "/elsewhere" in run("sessions", "--all")
+    assert "task\n" in run("log", "last") and "Session a1" in run("log", "last")
+    assert "2 sessions begin with a" in run("log", "a", status=2)
