@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.json import encode
-from msgspec.structs import replace
+from msgspec.structs import force_setattr, replace
 
 from nodwyn.errors import ConfigError, ModelError, Refused
 from nodwyn.log.events import Shape, ToolSpec
@@ -36,6 +36,10 @@ class Settings(Struct, frozen=True):
     seed: int | None = None
     keep_alive: int | float | str | None = None
     effort: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.temperature is not None:  # 0 and 0.0 must give the same bytes
+            force_setattr(self, "temperature", float(self.temperature))
 
 
 class Adapter(ABC):

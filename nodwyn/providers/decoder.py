@@ -24,6 +24,8 @@ MAX_WORD_CHARS = 256  # of a call's id or name, or a finish reason
 SAMPLE_BYTES = 8192
 
 _PADDING = b"\xef\xbb\xbf \t\r\n"  # a byte order mark, and blank lines sent as keep-alives
+_JSON = (b"{", b"[")
+_SSE = (b"data:", b":", b"event:", b"id:", b"retry:", b"error:")
 
 
 class Reply(Struct):
@@ -82,7 +84,9 @@ class Decoder(ABC):
                 return
             self._framing = self._framing_for(chunk[:1])
         if not self._understood and len(self._sample) < SAMPLE_BYTES:
-            self._sample += chunk[:SAMPLE_BYTES]
+            self._sample = (self._sample + chunk[:SAMPLE_BYTES])[:SAMPLE_BYTES]
+            if len(self._sample) == SAMPLE_BYTES and not self._sample.startswith(_JSON + _SSE):
+                raise self._failures.nonsense(self._sample)
         try:
             for payload in self._framing.feed(chunk) if chunk else ():
                 if not self.ended:
@@ -173,8 +177,8 @@ def word(text: str) -> str:
 
 def _is_torn(data: bytes) -> bool:
     """Whether this looks like the start of JSON, or of an event stream, with no proper end."""
-    if not data.startswith((b"{", b"[")):
-        return data.startswith((b":", b"event:")) or b"data:".startswith(data[:5])
+    if not data.startswith(_JSON):
+        return any(field.startswith(data[: len(field)]) for field in _SSE)
     try:
         parse(data)
     except ValueError:

@@ -31,7 +31,6 @@ _LASTING = {
     r"requires --jinja": "Start llama-server with --jinja.",
     r"enable-auto-tool-choice": "Start vLLM with --enable-auto-tool-choice and a tool parser.",
     r"requires more system memory": "Lower the model's num_ctx, or choose a smaller model.",
-    r"time: (missing|unknown) unit|invalid duration": 'Write keep_alive as 600 or "10m".',
     r"failed to parse tool call arguments": "",
 }
 _ADVICE = {
@@ -110,7 +109,7 @@ class Failures:
     def _check_address(self) -> str:
         hint = {
             "ollama": 'a server that is not Ollama needs provider = "openai"',
-            "openai": "the url is the API's root, and usually ends in /v1",
+            "openai": "it is the API's root, and usually ends in /v1",
         }
         asked = self._url.partition("?")[0]
         return f"The request went to {asked}. Check the url: {hint[self._provider]}."

@@ -4,7 +4,6 @@ Left to itself, Ollama drops the start of a prompt that does not fit, and says n
 request turns that off, and no adjustment turns it on again.
 """
 
-import re
 from typing import Any
 
 import msgspec
@@ -33,15 +32,12 @@ class Ollama(Adapter):
             "temperature": settings.temperature,
             "seed": settings.seed,
         }
-        keep_alive = settings.keep_alive
-        if isinstance(keep_alive, str) and re.fullmatch("-?[0-9]{1,9}", keep_alive):
-            keep_alive = int(keep_alive)  # as text, it would need a unit
         params = {
             "stream": settings.stream,
             "truncate": False,
             "shift": False,
             "options": given(options),
-            "keep_alive": keep_alive,
+            "keep_alive": settings.keep_alive,
             "think": _THINK.get(settings.effort, settings.effort) if settings.effort else None,
         }
         url = native_endpoint(settings.url, "/api/chat")

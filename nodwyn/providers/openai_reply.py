@@ -216,7 +216,7 @@ class CompletionDecoder(Decoder):
     def _complete(self, reply: Reply) -> None:
         reply.thinking_field = self._thinking_field if reply.thinking else None
         # Cut off before its arguments, a call must not pass for one that takes none.
-        nothing = "" if self.done == "length" else "{}"
+        nothing = "{" if self.done == "length" else "{}"
         for draft in self._calls:
             arguments = draft.arguments.whole()
             if draft.name or arguments:

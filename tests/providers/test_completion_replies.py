@@ -1,3 +1,4 @@
+import itertools
 import json
 
 import pytest
@@ -94,7 +95,7 @@ def test_a_signature_that_comes_alone_stays_with_its_call():
 def test_a_call_without_arguments_has_none_unless_it_was_cut_off():
     assert streamed(piece("", "list", id="a")).calls[0].args == "{}"
     cut = streamed(piece('{"path":', "read", id="a"), piece("", "list", id="b"), finish="length")
-    assert (cut.done, [call.args for call in cut.calls]) == ("length", ['{"path":', ""])
+    assert (cut.done, [call.args for call in cut.calls]) == ("length", ['{"path":', "{"])
 
 
 def test_the_calls_decide_how_a_reply_ended():
@@ -237,6 +238,10 @@ def test_something_that_is_no_model_server_points_to_the_url(body, quoted):
     error = failure([body])
     assert not error.retryable
     assert quoted in str(error) and "Check the url" in str(error)
+
+
+def test_an_endless_page_is_refused_at_its_start():
+    assert "a web page" in str(failure(itertools.repeat("<p>Hello</p>\n")))
 
 
 def test_garbage_in_the_middle_of_a_stream_is_not_skipped():

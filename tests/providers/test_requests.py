@@ -78,6 +78,10 @@ def test_a_shape_writes_the_same_bytes_after_a_trip_through_the_log(provider):
     assert body(logged, HISTORY) == body(shape, HISTORY)
 
 
+def test_equal_settings_write_equal_bytes():
+    assert body(shape_of(temperature=0), HISTORY) == body(shape_of(temperature=0.0), HISTORY)
+
+
 def test_a_log_from_a_later_encoder_is_refused_rather_than_misread():
     with pytest.raises(NodwynError, match="upgrade"):
         body(replace(shape_of(), encoder=2), HISTORY)
@@ -130,7 +134,7 @@ def test_an_address_works_however_it_is_written(provider, urls, endpoint):
 
 
 def test_ollama_is_always_told_its_context_and_not_to_cut():
-    shape = shape_of("ollama", num_ctx=256, keep_alive="-1")
+    shape = shape_of("ollama", num_ctx=256, keep_alive=-1)
     assert shape.params == {
         "stream": True,
         "truncate": False,

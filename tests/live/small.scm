@@ -1,0 +1,6 @@
+;;; A strategy that a 360M model can follow: a one-line prompt and one tool.
+
+(define system-prompt "You answer questions about files. Call fs-read to read a file.")
+
+(define (agent-turn request)
+  (run-rounds "control" '((tools "fs-read"))))
