@@ -134,4 +134,4 @@ def explain(error: BaseException) -> tuple[str, bool]:
 
 async def _close(connection: Connection) -> None:
     with trio.move_on_after(1, shield=True):
-        await connection.aclose()  # type: ignore[attr-defined]
+        await connection.aclose()

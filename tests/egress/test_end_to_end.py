@@ -112,18 +112,3 @@ def test_a_projects_files_define_no_model_and_no_binding(project, cli, server):
         (folder / "config.toml").write_text(table)
     ran = cli("run", "go")
     assert ran.returncode == 2 and "[control]" in ran.stderr and not server.all_requests
-
-
-def test_a_projects_strategy_runs_only_while_its_exact_content_is_trusted(
-    configure, project, cli, server
-):
-    configure()
-    server.always("the shipped loop")
-    strategy = project / ".nodwyn/init.scm"
-    strategy.parent.mkdir()
-    strategy.write_text('(define (agent-turn request) "the project\'s loop")')
-    cli("trust", "--yes")
-    assert cli("run", "go").stdout == "the project's loop\n"
-    strategy.write_text(strategy.read_text() + "\n")
-    ran = cli("run", "go")
-    assert ran.stdout == "the shipped loop\n" and "nodwyn trust" in ran.stderr

@@ -1,48 +1,17 @@
-"""Keys in a real Secret Service: gnome-keyring, on a session bus of the test's own."""
+"""Keys in a real keychain, a locked one, a silent one and none."""
 
 import json
-import os
-import signal
 import socket
 import subprocess
 import sys
-import tempfile
 
 import pexpect
 import pytest
 
-from tests.support.needs import need
+from tests.support.keychain import keychain as keychain
 
 KEY = "stored-4e1f.Lk88/qz"
-START = """
-printf password | gnome-keyring-daemon --foreground --unlock --components=secrets >/dev/null &
-until dbus-send --print-reply --dest=org.freedesktop.DBus / org.freedesktop.DBus.NameHasOwner \
-    string:org.freedesktop.secrets | grep -q true; do sleep 0.02; done
-echo "$DBUS_SESSION_BUS_ADDRESS"
-wait
-"""
 LOCK = "import secretstorage as s; s.get_default_collection(s.dbus_init()).lock()"
-
-
-@pytest.fixture
-def keychain(home, monkeypatch):
-    need("gnome-keyring-daemon")
-    with tempfile.TemporaryDirectory(prefix="keychain-") as folder:
-        bus = subprocess.Popen(
-            [need("dbus-run-session"), "--", "sh", "-c", START],
-            env={"PATH": os.environ["PATH"], "HOME": folder, "XDG_RUNTIME_DIR": folder},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            text=True,
-            start_new_session=True,
-        )
-        try:
-            monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", bus.stdout.readline().strip())
-            monkeypatch.delenv("PYTHON_KEYRING_BACKEND")
-            yield
-        finally:
-            os.killpg(bus.pid, signal.SIGKILL)
-            bus.communicate()
 
 
 def files_holding(folder, text):

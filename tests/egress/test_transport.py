@@ -41,7 +41,8 @@ class Proxy:
         with contextlib.suppress(Exception):
             self.seen += await client.receive_some()
             if not self.onward_port:
-                return await client.send_all(b"HTTP/1.1 502 No\r\nContent-Length: 0\r\n\r\n")
+                await client.send_all(b"HTTP/1.1 502 No\r\nContent-Length: 0\r\n\r\n")
+                return
             async with await trio.open_tcp_stream("127.0.0.1", self.onward_port) as onward:
                 await client.send_all(b"HTTP/1.1 200 OK\r\n\r\n")
                 async with trio.open_nursery() as pumps:

@@ -11,6 +11,7 @@ import trio
 from msgspec import Struct
 
 from nodwyn.cli.terminal.summaries import counted
+from nodwyn.config.schema import Config
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
 from nodwyn.daemon.client import join
 from nodwyn.daemon.server import MAX_SOCKET_PATH_BYTES
@@ -21,7 +22,7 @@ from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import read_source
 from nodwyn.session.services import Services
 from nodwyn.tools import sandbox
-from nodwyn.workbench.check import check_sources
+from nodwyn.workbench.check import check_source
 
 LOW_DISK_BYTES = 100 << 20
 DAEMON_SECONDS = 5
@@ -83,10 +84,7 @@ async def _keys(services: Services) -> list[Finding]:
 
 
 async def _models(services: Services) -> list[Finding]:
-    try:
-        models = services.config().entries
-    except ConfigError:
-        return []
+    models = _config_or_empty(services).entries
     statuses = await services.catalog.statuses(models)
     return [
         Finding("ok" if status.ok else "fail", f"{model.name} ({model.model}): {status.detail}")
@@ -115,8 +113,12 @@ async def _strategies(services: Services) -> list[Finding]:
     sources = [read_source(file) for file in files if file.is_file()]
     if not sources:
         return [Finding("ok", f"the shipped loop; your own goes in {services.paths.init_file}")]
-    problems = [Finding("fail", str(problem)) for problem in await check_sources(sources)]
-    return problems or [Finding("ok", source.name) for source in sources]
+    found = []
+    for place, source in enumerate(sources):
+        names = set(_config_or_empty(services).models) or None
+        problems = await check_source(source, before=sources[:place], model_names=names)
+        found += [Finding("fail", problem) for problem in problems] or [Finding("ok", source.name)]
+    return found
 
 
 async def _trust(services: Services) -> list[Finding]:
@@ -155,10 +157,14 @@ async def _daemon(services: Services) -> list[Finding]:
 
 
 def _keyed(services: Services) -> list[tuple[str, str]]:
+    return [(url, name) for url, name in _config_or_empty(services).destinations if name]
+
+
+def _config_or_empty(services: Services) -> Config:
     try:
-        return [(url, name) for url, name in services.config().destinations if name]
+        return services.config()
     except ConfigError:  # reported once, under config
-        return []
+        return Config()
 
 
 CHECKS: dict[str, Callable[[Services], Awaitable[list[Finding]]]] = {
