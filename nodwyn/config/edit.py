@@ -1,7 +1,7 @@
 """Write models and servers into config.toml. The loader checks each result before it is saved."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from itertools import chain, count
 from typing import Any
 
@@ -111,9 +111,9 @@ def remove_server(paths: Paths, name: str) -> None:
     _edit(paths, change)
 
 
-def unused_name(wanted: str, taken: Container[str]) -> str:
+def unused_name(wanted: str, is_taken: Callable[[str], bool]) -> str:
     names = chain([wanted], (f"{wanted}-{number}" for number in count(2)))
-    return next(name for name in names if name not in taken)
+    return next(name for name in names if not is_taken(name))
 
 
 def _edit(paths: Paths, change: Callable[[str], str]) -> None:
@@ -128,7 +128,7 @@ def _server_at(config: Config, provider: str | None, url: str | None) -> Server:
         if (server.provider, server.url) == address:
             return server
     keys = (entry.credential for entry in config.entries if entry.identity[:2] == address)
-    name = unused_name(_name_for(origin_of(fields["url"]).host), config.servers)
+    name = unused_name(_name_for(origin_of(fields["url"]).host), config.servers.__contains__)
     return Server(name, *address, next(filter(None, keys), None))
 
 

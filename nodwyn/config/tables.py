@@ -42,11 +42,20 @@ KEY_CLASS = matching(
 )
 
 
+_CURES = {
+    "\r": "save it with LF or CRLF line endings",
+    "^```": "remove the ``` lines",
+    "[“”‘’]": "use straight quotes",
+    "[\xa0\u200b\u202f\u3000]": "that line has a no-break or other special space; type it again",
+    r"""=\s*(?!true|false)[A-Za-z~/][^"']*$""": "put text in quotes",
+}
+
+
 def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
     try:
         return tomllib.loads(text.removeprefix("\ufeff"))
     except ValueError as error:
-        raise ConfigError(f"{file} is not valid TOML: {error}") from None
+        raise ConfigError(f"{file} is not valid TOML: {error}{_cause(text, error)}") from None
     except RecursionError:
         raise ConfigError(f"{file} is nested too deeply to be read") from None
 
@@ -71,6 +80,13 @@ def checked(
         if key not in values:
             raise ConfigError(f"{where} lacks {key}, which must be {rules[key].expected}")
     return values
+
+
+def _cause(text: str, error: ValueError) -> str:
+    """The parser says where it stopped, which does not help when the fault cannot be seen."""
+    place = re.search(r"at line (\d+)", str(error))
+    line = text.replace("\r\n", "\n").split("\n")[int(place[1]) - 1 if place else -1]
+    return next((f"; {cure}" for sign, cure in _CURES.items() if re.search(sign, line)), "")
 
 
 def _advice(key: str, rules: Mapping[str, Rule]) -> str:

@@ -53,14 +53,25 @@ async def save_server_key(paths: Paths, server: Server, value: str) -> str:
     return credential
 
 
-def class_for(paths: Paths, server: Server) -> str:
-    """The server's own class, else one whose key no other host is sent."""
+def class_for(paths: Paths, server: Server, *, adopt: bool = False) -> str:
+    """The server's own class, else one whose key belongs to no other host.
+
+    A key that only shares the server's name is passed over, unless the person agreed to `adopt`
+    it: a mistyped address must not be sent the real server's key.
+    """
     if server.credential:
         return server.credential
-    origin = origin_of(server.url)
-    taken = {b.credential for b in read_bindings(paths) if not b.covers(origin)}
+    origin, bindings = origin_of(server.url), read_bindings(paths)
+    here = {b.credential for b in bindings if b.covers(origin)}
+    taken = {b.credential for b in bindings if not b.covers(origin)}
     taken |= {name for _, name in LiveConfig(paths)().destinations if name}
-    return unused_name(server.name if KEY_CLASS.accepts(server.name) else "server", taken)
+    variables = set(map(keychain.variable_for, taken))
+
+    def is_taken(name: str) -> bool:
+        is_someones = has_key(paths, name) and name not in here and not adopt
+        return is_someones or keychain.variable_for(name) in variables
+
+    return unused_name(server.name if KEY_CLASS.accepts(server.name) else "server", is_taken)
 
 
 async def remove_key(paths: Paths, credential: str) -> bool:

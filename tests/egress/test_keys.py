@@ -66,6 +66,7 @@ def test_a_new_servers_key_never_replaces_one_that_goes_elsewhere(home):
     home.bindings_file.write_text(FILE)
     assert keys.class_for(home, Server("main", "openai", "https://c.example")) == "main-2"
     assert keys.class_for(home, Server("main", "openai", "https://a.example")) == "main"
+    assert keys.class_for(home, Server("Main", "openai", "https://c.example")) == "Main-2"
 
 
 @pytest.mark.parametrize("value", ["", "two words", "line\nbreak", "ключ", "x" * 9000])

@@ -57,10 +57,11 @@ class Candidate:
 
     @property
     def key_class(self) -> str:
-        return keys.class_for(self.paths, self.server)
+        return keys.class_for(self.paths, self.server, adopt=self.server.url in HOSTED.values())
 
     async def store_key(self, value: str) -> None:
-        self.name_key(await keys.save_server_key(self.paths, self.server, value))
+        server = replace(self.server, credential=self.key_class)
+        self.name_key(await keys.save_server_key(self.paths, server, value))
 
     def name_key(self, credential: str) -> None:
         self.server = replace(self.server, credential=credential)

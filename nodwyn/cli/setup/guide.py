@@ -75,6 +75,9 @@ async def _choose_key(candidate: Candidate) -> None:
     if not origin.is_private_channel:
         say("No key will be sent, since this address is not encrypted.")
         return
+    namesake = keys.class_for(candidate.paths, candidate.server, adopt=True)
+    if namesake != credential and confirm(f"Send your key {namesake!r} to {origin.authority}?"):
+        candidate.name_key(credential := namesake)
     if from_environment(credential):
         say(f"Using the key in {variable_for(credential)}.")
         candidate.bind_key()
