@@ -1,6 +1,8 @@
 /* The few procedures that scheme/runtime/ cannot write in Scheme. Their callers check types. */
 #include "bridge.h"
 
+#include <dlfcn.h>
+
 enum { TRACE_FRAMES = 40, TRACE_SEARCH = 2000 };
 
 static int is_place(sexp x) {
@@ -89,6 +91,22 @@ NW_PRIMITIVE(nw_analyze, sexp form, sexp env) {
   sexp_context_child(ctx) = outer;
   sexp_gc_release2(ctx);
   return tree;
+}
+
+/* Chibi's compiler applies a macro through its PLT, and so through this, which gives an error the
+ * line of the macro's use. */
+sexp sexp_apply(sexp ctx, sexp procedure, sexp args) {
+  static sexp (*chibi_apply)(sexp, sexp, sexp);
+  if (!chibi_apply) chibi_apply = dlsym(RTLD_NEXT, "sexp_apply");
+  sexp_gc_var1(form);
+  sexp_gc_preserve1(ctx, form);
+  form = sexp_pairp(args) ? sexp_car(args) : SEXP_FALSE;
+  sexp result = chibi_apply(ctx, procedure, args);
+  if (sexp_exceptionp(result) && !is_place(sexp_exception_source(result)) && sexp_pairp(form) &&
+      is_place(sexp_pair_source(form)))
+    sexp_exception_source(result) = sexp_pair_source(form);
+  sexp_gc_release1(ctx);
+  return result;
 }
 
 /* (%open-source text name): a port whose forms remember their file and line. */

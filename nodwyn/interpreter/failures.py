@@ -40,7 +40,7 @@ def describe_trace(trace: Value) -> str:
 
 
 def unbound(name: str, known: list[str]) -> str:
-    return f"{name} is not defined{did_you_mean(name, known)}"
+    return f"{name} is not defined{did_you_mean(name, (each for each in known if each != name))}"
 
 
 def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from typing import Protocol
 
 import trio
@@ -16,7 +17,10 @@ from nodwyn.interpreter.values import Pair, Symbol, Value
 __all__ = ["Host", "Interpreter", "SchemeError"]
 
 MAX_EVALUATIONS = 2000  # under way at once, branches included
+MAX_REENTRY = 20  # calls into Scheme from inside a primitive, one within another
 LARGE_MESSAGE_BYTES = 64 << 10  # converted in a worker thread
+
+_reentry = ContextVar("reentry", default=0)
 
 _CONVERTERS: dict[str, Callable[[Value], Value]] = {
     "json-parse": json_values.parse,
@@ -90,7 +94,13 @@ class Interpreter:
 
     async def run_job(self, job: str, args: list[Value], host: Host) -> Value:
         """Run one of the jobs in scheme/runtime/jobs.scm."""
-        value = await self._drive(Evaluation(), [Symbol(job), *args], host)
+        if _reentry.get() > MAX_REENTRY:
+            raise NodwynError("calls between Scheme and its primitives are nested too deeply")
+        outer = _reentry.set(_reentry.get() + 1)
+        try:
+            value = await self._drive(Evaluation(), [Symbol(job), *args], host)
+        finally:
+            _reentry.reset(outer)
         await self._stepper.shrink()
         return value
 

@@ -137,6 +137,8 @@ class Stepper:
         except BaseException:
             self.broken = True
             raise
+        if status == Status.MESSAGE:
+            await trio.lowlevel.checkpoint_if_cancelled()
         return status
 
     def _overrun(self, status: int, fiber: Fiber) -> SchemeError:

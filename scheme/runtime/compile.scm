@@ -70,7 +70,7 @@
     (if (and entry (standard-cell? cell)) (make-lit (cdr entry)) tree)))
 
 ;; Give each call and global name in TREE its line, for traces, and return the tree.
-;; (OBSERVE node place) sees each call, global name and assignment.
+;; (OBSERVE node place) sees each call, global name, lambda and assignment.
 (define (annotate tree place observe)
   (let walk ((tree tree) (place place) (name #f) (tail? #f))
     (define (nearest) (or (%source tree) place))
@@ -94,6 +94,7 @@
       (unless (lambda-name tree) (lambda-name-set! tree name))
       (let ((place (nearest)))
         (lambda-source-set! tree place)
+        (observe tree place)
         (lambda-body-set! tree (walk (lambda-body tree) place (lambda-name tree) #t)))
       tree)
      ((cnd? tree)
@@ -116,15 +117,15 @@
 ;; FORM's syntax tree. A mistake in it is reported at PLACE, unless Chibi knows a nearer one.
 (define (analyze-at form place observe)
   (annotate (call-with-guard (lambda () (%analyze form top-level))
-                             (lambda (error raise-again) (raise-syntax-error error place)))
+                             (lambda (error raise-again)
+                               (raise-syntax-error error (or (%source error) place))))
             place
             observe))
 
 (define (trace-at place) `("" ("" ,(car place) ,(cdr place))))
 
 (define (raise-syntax-error error place)
-  (let ((place (or (%source error) place))
-        (syntax-error (make-exception 'syntax
+  (let ((syntax-error (make-exception 'syntax
                                       (or (exception-message error) "a macro raised")
                                       (strip-syntactic-closures (exception-irritants error))
                                       #f #f)))
@@ -146,6 +147,7 @@
 ;; The forms in TEXT, each as (form . place).
 (define (read-forms name text)
   (let ((port (%open-source text name)))
+    (%note-trace! (trace-at (cons name 1)))
     (call-with-guard
      (lambda ()
        (let next ((forms '()))
@@ -154,15 +156,20 @@
                (reverse forms)
                (let ((place (or (%source form) (cons name (port-line port)))))
                  (next (cons (cons form place) forms)))))))
-     (lambda (error raise-again) (raise-syntax-error error (cons name (port-line port)))))))
+     (lambda (error raise-again)
+       ;; For a list or a string that never ends, Chibi gives the line where it starts.
+       (let ((start (and (eq? 'read-incomplete (exception-kind error))
+                         (find fixnum? (error-object-irritants error)))))
+         (raise-syntax-error error (cons name (or start (port-line port)))))))))
 
 ;; If FORM defines a standard name, shadow it now, for the forms above it to use too.
 (define (shadow-early! form)
   (when (and (pair? form) (eq? 'define (car form)) (pair? (cdr form)))
     (let* ((name (if (pair? (cadr form)) (car (cadr form)) (cadr form)))
            (cell (and (symbol? name) (bound? name))))
-      (when (and cell (standard-cell? cell) (closure? (cdr cell)))
-        (env-define! top-level name (cdr cell))))))
+      (when (and cell (standard-cell? cell) (procedure? (cdr cell)))
+        ;; Not the procedure itself, which the compiler might inline.
+        (env-define! top-level name (lambda arguments (apply (cdr cell) arguments)))))))
 
 (define (load-source name text)
   (let ((forms (read-forms name text)))

@@ -39,10 +39,10 @@
                (for-each close! (cons part spine))))))
     states))
 
-;; Whether a walk over VALUE ends soon, which proves that it has no cycle.
-(define (small? value)
+;; Whether a walk over VALUE ends within STEPS, which proves that it has no cycle.
+(define (small? value steps)
   (positive?
-   (let walk ((part value) (fuel 20000))
+   (let walk ((part value) (fuel steps))
      (cond ((<= fuel 0) 0)
            ((pair? part) (walk (cdr part) (walk (car part) (- fuel 1))))
            ((vector? part) (walk (vector->list part) (- fuel 1)))
@@ -71,7 +71,7 @@
 
 ;; MODE is display, write or shared. Past LIMIT items, if it is a number, the rest is left out.
 (define (print value mode limit port)
-  (let ((labels (and (not limit) (or (eq? mode 'shared) (not (small? value)))
+  (let ((labels (and (not limit) (or (eq? mode 'shared) (not (small? value 20000)))
                      (find-labels value (eq? mode 'shared))))
         (next-label 0))
     (define (put text) (%write-string text #t port))

@@ -18,38 +18,44 @@
              (list least (and (not (opcode-variadic? value)) least))))
           (else #f))))
 
-;; An argument's value if it is a constant, and otherwise #f.
+;; For an argument that is a string or quoted, its value; for a global name, #(name); else #f.
 (define (constant tree)
   (let ((value (if (lit? tree) (lit-value tree) tree)))
-    (and (or (string? value) (and (lit? tree) (small? value))) value)))
+    (cond ((global-cell tree) => (lambda (cell) (vector (strip-syntactic-closures (car cell)))))
+          (else (and (or (string? value) (and (lit? tree) (small? value 150))) value)))))
 
 ;; A list of findings, each one of:
 ;;   (use line name)                 a global name that is not defined so far
+;;   (local line name)               a parameter or an inner definition
 ;;   (call line name constant ...)   a call of a global name
-;;   (set line name range)           a definition or set!; for a lambda, with its count-range
+;;   (set line name value)           a definition or set!, to a string, a lambda's count-range or #f
 ;;   (failed kind message irritants trace)
-(define (survey name text)
+(define (survey file text)
   (let ((findings '()))
     (define (found! finding) (set! findings (cons finding findings)))
     (define (observe tree place)
       (define (note! kind name . details)
-        (when (equal? (car place) source-name)
+        (when (equal? (car place) file)
           (found! `(,kind ,(cdr place) ,(strip-syntactic-closures name) ,@details))))
       (define (own-cell tree)
         (let ((cell (global-cell tree)))
           (and cell (eq? cell (env-cell top-level (car cell))) cell)))
       (cond ((ref? tree)
              (unless (%bound? (ref-cell tree)) (note! 'use (car (ref-cell tree)))))
+            ((lambda? tree)
+             (for-each (lambda (name) (when (symbol? name) (note! 'local name)))
+                       (append (flatten-dot (lambda-params tree)) (lambda-locals tree))))
             ((set? tree)
              (let ((cell (own-cell (set-var tree))) (value (set-value tree)))
                (when cell
-                 (note! 'set (car cell) (and (lambda? value) (count-range (lambda-params value)))))))
+                 (note! 'set (car cell) (if (lambda? value)
+                                            (count-range (lambda-params value))
+                                            (and (string? value) value))))))
             ((own-cell (car tree))
              => (lambda (cell) (apply note! 'call (car cell) (map constant (cdr tree)))))))
-    (define source-name name)
     (define (attempt thunk)
       (call-with-guard thunk (lambda (error raise-again) (found! (failure error '())) '())))
-    (let ((forms (attempt (lambda () (read-forms name text)))))
+    (let ((forms (attempt (lambda () (read-forms file text)))))
       (for-each (lambda (entry) (shadow-early! (car entry))) forms)
       (for-each (lambda (entry)
                   (%note-trace! (trace-at (cdr entry)))

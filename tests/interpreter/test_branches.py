@@ -1,0 +1,84 @@
+"""`parallel`, and evaluations that overlap."""
+
+import pytest
+import trio
+
+from nodwyn.interpreter.machine import SchemeError
+
+
+async def test_branches_overlap_and_their_values_keep_their_order(scheme):
+    source = "(parallel (lambda () (wait 50) (note 'slow) 1) (lambda () (note 'quick) car))"
+    assert await scheme(source) == "(1 #<procedure car>)"
+    assert scheme.notes == ["quick", "slow"]
+
+
+async def test_no_thunks_give_no_values(scheme):
+    assert await scheme("(parallel)") == "()"
+
+
+async def test_each_branch_has_its_own_host(scheme):
+    await scheme("(define (mark) (note 0)) (parallel mark (lambda () (parallel mark mark))) (mark)")
+    assert sorted(scheme.branches) == [(), (0,), (1, 0), (1, 1)]
+
+
+async def test_parameters_are_inherited_and_private(scheme):
+    source = """(define p (make-parameter 1))
+                (parameterize ((p 2))
+                  (parallel (lambda () (parameterize ((p 3)) (wait 20) (p)))
+                            (lambda () (wait 5) (p))))"""
+    assert await scheme(source) == "(3 2)"
+
+
+async def test_a_failure_cancels_the_others_without_their_after_thunks(scheme):
+    source = """(define (guarded name body) (lambda () (dynamic-wind list body (lambda () (note name)))))
+                (guard (e (#t (error-kind e)))
+                  (parallel (guarded 'sibling hang) (guarded 'failing (lambda () (wait 9) (refuse)))))"""
+    assert await scheme(source) == "egress"
+    assert scheme.notes == ["failing"]
+    assert not scheme.interpreter.broken
+
+
+async def test_a_failure_cancels_a_sibling_that_never_waits(scheme):
+    with pytest.raises(SchemeError, match="not allowed"):
+        await scheme("(parallel (lambda () (let busy () (echo 1) (busy))) refuse)")
+    assert not scheme.interpreter.broken
+
+
+async def test_a_branch_can_escape_to_a_continuation_outside(scheme):
+    source = """(let ((first (call/cc (lambda (return)
+                               (parallel hang (lambda () (parallel (lambda () (return 7)))))))))
+                  (note first))"""
+    await scheme(source)
+    assert (scheme.notes, scheme.branches) == ([7], [()])
+
+
+async def test_hundreds_of_branches_run_at_once(scheme):
+    source = "(apply + (apply parallel (map (lambda (n) (lambda () (wait 2) n)) (iota 500))))"
+    assert await scheme(source) == str(sum(range(500)))
+
+
+@pytest.mark.parametrize("body", ["(parallel split split)", '(reenter "split")'])
+async def test_evaluations_cannot_multiply_without_end(scheme, body):
+    with pytest.raises(SchemeError, match=r"at once|nested"):
+        await scheme(f"(define (split) {body}) (split)")
+    assert await scheme("1") == "1"
+
+
+async def test_a_primitive_can_call_back_into_scheme(scheme):
+    assert await scheme('(define (inner) (echo 2)) (+ 1 (reenter "inner"))') == "3"
+
+
+async def test_a_long_step_is_not_interleaved_with_another(scheme):
+    await scheme(
+        """(define total 0)
+           (define (add) (do ((n 0 (+ n 1))) ((= n 300000)) (set! total (+ total 1))) total)"""
+    )
+    totals = []
+
+    async def add():
+        totals.append(await scheme.call("add"))
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(add)
+        nursery.start_soon(add)
+    assert sorted(totals) == [300_000, 600_000]

@@ -1,0 +1,152 @@
+import pytest
+
+from nodwyn.errors import Halt, UsageError
+from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.sources import read_source
+
+
+async def failure(scheme, source):
+    with pytest.raises(SchemeError) as caught:
+        await scheme(source)
+    return caught.value
+
+
+async def test_an_error_has_its_line_and_a_trace(scheme):
+    await scheme('(define (inner x)\n  (let ((y 1))\n    (string-append "a" x)))', "other.scm")
+    error = await failure(scheme, "(define (outer)\n  (list (inner 1)))\n\n(outer)")
+    assert str(error) == (
+        "other.scm:3: string-append: invalid type, expected String 1\n"
+        "  other.scm:3 in inner\n"
+        "  mine.scm:2 in outer\n"
+        "  mine.scm:4"
+    )
+
+
+@pytest.mark.parametrize(
+    ("mistake", "kind", "message"),
+    [
+        ('(error "bad" "x" 1)', "error", 'bad "x" 1'),
+        ("(raise 'oops)", "error", "nothing caught the raise of oops"),
+        ('(raise-error \'mine "bad")', "mine", "bad"),
+        ("(refuse)", "egress", "not allowed"),
+        ("(lenght '())", "unbound", "lenght is not defined (did you mean length?)"),
+        ("(set! nowhere 1)", "unbound", "nowhere is not defined"),
+        ("(car '())", "error", "car: not a pair ()"),
+        ("(list (work 1))", "error", "too many arguments for work: it was given 1"),
+        ("(list (5 1))", "error", "5 is called, but it is not a procedure"),
+        ("(let ((a)) a)", "syntax", "bad let syntax"),
+        ("(guard e 1)", "syntax", "guard is written"),
+        ("(import (scheme file))", "syntax", "remove this import"),
+        ('(json-parse "{")', "json", "this is not JSON"),
+        ("(json-emit (vector car))", "json", "no JSON form: #<procedure>"),
+        ("(json-parse (make-string 100000 #\\[))", "json", "nested too deeply"),
+        ("(memq 0 (circular-list 1))", "type", "memq: expected a list, got a circular one"),
+        ("(assq 0 (circular-list '(1)))", "type", "circular"),
+        ("(assoc-ref (circular-list '(1)) 'a)", "type", "circular"),
+        ("(list-copy (circular-list 1))", "type", "circular"),
+        ("(reverse (circular-list 1))", "type", "circular"),
+        ("(append (circular-list 1) '())", "type", "circular"),
+        ("(length (circular-list 1))", "error", "1 1 ...)"),
+        ("(echo (circular-list 1))", "error", "a circular list cannot be passed on"),
+        ("(echo (fold list '() (iota 999)))", "error", "nested too deeply"),
+        ("(echo (make-list 40 (make-string 1000000)))", "error", "too large"),
+        ("(utf8->string (bytevector 65) 0 100000)", "range", "do not fit the length: 0 100000 1"),
+        ('(substring "abc" 2 1)', "range", "do not fit"),
+        ("(make-vector (expt 10 12))", "range", "too large"),
+        ("(make-string -1)", "type", "expected a length"),
+        ("(integer->char #xD800)", "range", "no character"),
+        ("(number->string 10 1)", "range", "radix"),
+        ("(car (apply list (iota 200000)))", "range", "too many arguments"),
+        ('(string-split "a" "")', "range", "empty"),
+        ("(parallel 1)", "type", "expected a procedure"),
+    ],
+)
+async def test_a_mistake_is_named_with_its_line(scheme, mistake, kind, message):
+    error = await failure(scheme, f"(define (work)\n  (echo 1)\n  {mistake})\n(work)")
+    assert (error.place, error.kind) == ("mine.scm:3", kind)
+    assert message in error.message
+    assert not scheme.interpreter.broken
+
+
+@pytest.mark.parametrize("text", ["(define (f)\n 1", "(f))", '"open', "#\\nonsense"])
+async def test_a_file_that_cannot_be_read_has_no_effect(scheme, text):
+    error = await failure(scheme, f"(note 1)\n{text}")
+    assert error.kind == "syntax"
+    assert error.place == "mine.scm:2"
+    assert scheme.notes == []
+
+
+async def test_a_guard_tests_the_kind_of_a_primitives_error(scheme):
+    source = "(guard (e ((eq? (error-kind e) 'egress) (error-object-message e))) (refuse))"
+    assert await scheme(source) == '"not allowed"'
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        "(guard (e (#t (echo 1) (raise e))) (work))",
+        "(guard (e (#f 1)) (work))",
+        "(with-exception-handler (lambda (e) (raise e)) work)",
+        "(parallel (lambda () (parallel work)))",
+    ],
+)
+async def test_raising_again_keeps_the_kind_and_the_place(scheme, around):
+    error = await failure(scheme, f"(define (work)\n  (refuse))\n\n{around}")
+    assert (error.place, error.kind, error.message) == ("mine.scm:2", "egress", "not allowed")
+
+
+async def test_an_error_that_passes_a_guard_winds_once(scheme):
+    await failure(
+        scheme, "(guard (e (#f 1)) (dynamic-wind (lambda () (note 1)) refuse (lambda () (note 2))))"
+    )
+    assert scheme.notes == [1, 2]
+
+
+async def test_an_error_in_an_after_thunk_does_not_run_it_again(scheme):
+    error = await failure(scheme, '(dynamic-wind list refuse (lambda () (note 1) (error "too")))')
+    assert (error.message, scheme.notes) == ("not allowed", [1])
+
+
+async def test_a_continuable_condition_returns_through_a_guard(scheme):
+    source = "(with-exception-handler - (lambda () (+ 1 (guard (e (#f 0)) (raise-continuable 5)))))"
+    assert await scheme(source) == "-4"
+
+
+@pytest.mark.parametrize(("primitive", "raised"), [("halt", Halt), ("crash", KeyError)])
+@pytest.mark.parametrize("call", ["({})", "(parallel hang {})"])
+async def test_no_handler_or_after_thunk_sees_a_halt_or_a_bug(scheme, call, primitive, raised):
+    with pytest.raises(raised):
+        await scheme(
+            f"""(guard (e (#t (note 'caught)))
+                  (dynamic-wind list (lambda () {call.format(primitive)}) (lambda () (note 1))))"""
+        )
+    assert scheme.notes == []
+    assert await scheme("1") == "1"
+
+
+async def test_a_primitive_can_ask_where_it_was_called(scheme):
+    await scheme("(define (ask)\n  (where))\n(define (turn)\n  (list (ask)))")
+    assert await scheme.call("turn") == ["mine.scm:2 in ask\nmine.scm:4 in turn"]
+
+
+async def test_a_continuation_cannot_outlive_its_evaluation(scheme):
+    await scheme("(define saved (call/cc values))")
+    assert "another turn" in (await failure(scheme, "(saved 1)")).message
+
+
+async def test_a_file_with_a_bom_and_crlf_loads(scheme, tmp_path):
+    file = tmp_path / "windows.scm"
+    file.write_bytes('\ufeff; é\r\n"a\r\nb"'.encode())
+    assert await scheme(read_source(file).text) == r'"a\nb"'
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [(None, "cannot read"), (b"\xff", "UTF-8"), (b" " * 2**23, "too large")],
+    ids=["missing", "binary", "huge"],
+)
+def test_a_bad_file_is_refused_by_name(tmp_path, content, message):
+    if content:
+        (tmp_path / "a.scm").write_bytes(content)
+    with pytest.raises(UsageError, match=message):
+        read_source(tmp_path / "a.scm")
