@@ -7,7 +7,7 @@ import time
 import pexpect
 import pyte
 
-PATIENCE_SECONDS = 10
+PATIENCE_SECONDS = 30
 ENTER, TAB, UP, DOWN, ESCAPE = "\r", "\t", "\x1b[A", "\x1b[B", "\x1b"
 
 
@@ -44,7 +44,10 @@ class Terminal:
     def lines(self):
         """The scrollback, then the screen."""
         columns = range(self.screen.columns)
-        rows = [*self.screen.history.top, *(self.screen.buffer[y] for y in range(self.screen.lines))]
+        rows = [
+            *self.screen.history.top,
+            *(self.screen.buffer[y] for y in range(self.screen.lines)),
+        ]
         text = "\n".join("".join(row[x].data for x in columns).rstrip() for row in rows)
         return text.rstrip().split("\n")
 

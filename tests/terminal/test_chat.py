@@ -89,7 +89,9 @@ def test_lines_pastes_completion_and_history(chat, server, project):
     (project / "src" / "parser.py").touch()
     server.always("Fine.")
     screen = chat()
-    screen.type("one\\", ENTER, "two", ctrl("j"), "three", ESCAPE + ENTER, pasted("4\r5"), " @pars")
+    screen.type(
+        "one\\", ENTER, "two", "\x1b[13;2u", "three", ESCAPE + ENTER, pasted("4\r5"), " @pars"
+    )
     screen.see("src/parser.py")
     screen.type(TAB)
     screen.wait_until(lambda: screen.draft.endswith("5 src/parser.py"))
@@ -110,6 +112,37 @@ def test_lines_pastes_completion_and_history(chat, server, project):
     screen.wait_until(lambda: screen.draft == "› :eval (+ 40 2)")
     screen.type(ctrl("c"), "/comp")
     screen.see("/compact")
+
+
+def test_a_message_can_be_written_in_an_editor(chat):
+    screen = chat(VISUAL="sed -i s/rough/polished/")
+    screen.type("a rough draft", ctrl("g"))
+    screen.wait_until(lambda: screen.draft == "› a polished draft")
+
+
+def test_undo_refuses_a_file_that_has_changed_since(chat, server, project):
+    server.script(call("fs-write", path="a.txt", content="theirs"), "Written.")
+    screen = chat()
+    screen.say("write it")
+    screen.see("1 call")
+    (project / "a.txt").write_text("mine")
+    screen.say(":undo")
+    screen.see("changed")
+    assert (project / "a.txt").read_text() == "mine"
+
+
+def test_compacting_empties_the_gauge(chat, server):
+    def gauge():
+        found = re.search(r"(\d+)% of", screen.lines[-1])
+        return int(found[1]) if found else None
+
+    server.script("Many words. " * 2000, "A short note.")
+    screen = chat()
+    screen.say("talk")
+    screen.wait_until(lambda: (gauge() or 0) > 40)
+    idle(screen)
+    screen.say("/compact")
+    screen.wait_until(lambda: gauge() in range(10))
 
 
 def test_typing_during_a_turn_steers_or_queues(chat, server):
@@ -153,7 +186,7 @@ def test_a_confirm_shows_everything_and_is_not_answered_by_a_message(chat, serve
     screen.type("ma")
     screen.see("› ma")
     go.set()
-    screen.see("set it aside")
+    screen.see("set it aside", "scroll up")
     assert all(f"┃ {line}" in screen.lines for line in command.split("\n"))
     screen.pause(0.7)
     screen.type("y")
@@ -238,6 +271,14 @@ def test_mistakes_are_told_and_the_chat_goes_on(chat, server, home):
     screen.see("Hello, you.")
     screen.say(":quit")
     assert screen.exit_status() == 0 and "Traceback" not in screen.raw
+
+
+def test_a_message_typed_before_the_prompt_appears_is_sent(terminal, configure, server):
+    configure()
+    server.script("Heard.")
+    screen = terminal()
+    screen.say("early")
+    screen.see("Heard.")
 
 
 def test_an_unused_chat_leaves_no_session(chat, home):

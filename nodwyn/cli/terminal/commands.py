@@ -19,7 +19,7 @@ MAX_OFFERED_SHOWN = 20
 KEYS = [
     ("Enter", "send; during a turn, steer it"),
     ("Ctrl-Q", "send when this turn has ended"),
-    ("Alt-Enter", "new line; so do Ctrl-J, and \\ before Enter"),
+    ("Alt-Enter", "new line; so do Shift-Enter, and \\ before Enter"),
     ("Tab", "complete a command, model or path; @ finds a file"),
     ("Up, Ctrl-R", "earlier messages; search them"),
     ("Ctrl-G", "write the message in $EDITOR"),

@@ -93,6 +93,9 @@ class Composer:
     def columns(self) -> int:
         return self.app.output.get_size().columns
 
+    def rows(self) -> int:
+        return self.app.output.get_size().rows
+
     def changed(self) -> None:
         """However often this is called, the terminal is written once a frame."""
         if not self._flush_due and self.app.loop:
@@ -147,7 +150,7 @@ class Composer:
     def _above(self) -> ANSI:
         spare = MENU_ROWS if self.buffer.complete_state else 1
         drafted = min(self.buffer.document.line_count, MAX_DRAFT_ROWS)
-        room = max(self.app.output.get_size().rows - drafted - spare - 3, 2)
+        room = max(self.rows() - drafted - spare - 3, 2)
         return ANSI("\n".join([*self._view.changing()[-room:], ""]).expandtabs())
 
     def _layout(self) -> Layout:

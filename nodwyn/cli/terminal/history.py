@@ -5,6 +5,8 @@ from pathlib import Path
 
 from prompt_toolkit.history import FileHistory
 
+MAX_REMEMBERED_CHARS = 20_000  # the whole file is read at each start
+
 
 class PrivateHistory(FileHistory):
     def __init__(self, path: Path) -> None:
@@ -12,6 +14,8 @@ class PrivateHistory(FileHistory):
         self.path = path
 
     def store_string(self, string: str) -> None:
+        if len(string) > MAX_REMEMBERED_CHARS:
+            return
         with suppress(OSError):  # a full disk must not eat the message
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.path.touch(mode=0o600)

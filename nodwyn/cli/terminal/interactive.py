@@ -36,6 +36,7 @@ from nodwyn.text import printable
 MAX_QUEUED_SHOWN = 3
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _TICK_SECONDS = 0.1
+_PROMPT_ROWS = 3
 
 
 async def chat(paths: Paths, args: argparse.Namespace) -> int:
@@ -136,7 +137,11 @@ class _Chat:
             hint = Text("Send your message, or set it aside with Ctrl-O, to answer.", "yellow")
         else:
             hint = Text(answer_hint(confirm), "bold")
-        return self.canvas.wrapped(hint, bar, bar)
+        lines = self.canvas.wrapped(hint, bar, bar)
+        if self.screen.confirm_rows + len(lines) + _PROMPT_ROWS > self.composer.rows():
+            warning = Text("It is taller than the screen: scroll up to read it all.", "yellow")
+            return self.canvas.wrapped(warning, bar, bar) + lines
+        return lines
 
     def _activity(self) -> str:
         turn = self.link.turn
@@ -189,6 +194,8 @@ class _Chat:
         self._stopping = bool(self.link.turn)
         if self._command:
             self._command.cancel()
+        while self._unsent.statistics().current_buffer_used:
+            self.link.dropped.append(self._unsent.receive_nowait()[0])
         self._act("session.abort")
 
     def _drafted(self) -> None:
@@ -222,6 +229,8 @@ class _Chat:
             elif self._aside:
                 self.composer.restore(self._aside)
                 self._aside = ""
+        if not link.turn:  # as after leaving a session that is still at work
+            self.screen.running.clear()
         if link.dropped:
             self.composer.restore("\n".join(link.dropped))
             link.dropped.clear()

@@ -3,10 +3,13 @@
 from typing import Protocol
 
 from prompt_toolkit.filters import has_completions, has_focus
+from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from nodwyn.cli.terminal.composer import Composer
+
+_SHIFT_ENTER = ("\x1b[13;2u", "\x1b[27;2;13~")  # from the terminals that tell it from Enter
 
 
 class Actions(Protocol):
@@ -22,13 +25,16 @@ class Actions(Protocol):
 
 
 def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
+    ANSI_SEQUENCES.update(dict.fromkeys(_SHIFT_ENTER, Keys.Enter))
     keys, buffer = KeyBindings(), composer.buffer
     writing = has_focus(buffer)  # rather than searching the history
 
     @keys.add("enter", filter=writing)
     def _enter(event: KeyPressEvent) -> None:
         menu = buffer.complete_state
-        if menu and menu.current_completion:
+        if event.data in _SHIFT_ENTER:
+            buffer.insert_text("\n")
+        elif menu and menu.current_completion:
             buffer.complete_state = None
         elif buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
@@ -37,7 +43,6 @@ def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
             actions.send("steer")
 
     @keys.add("escape", "enter", filter=writing)
-    @keys.add("c-j", filter=writing)
     def _new_line(event: KeyPressEvent) -> None:
         buffer.insert_text("\n")
 

@@ -88,6 +88,8 @@ class _Chat:
 
     async def _submit(self, line: str) -> bool:
         """Whether to go on."""
+        if self.link.turn:
+            self.screen.note("Waiting for the turn that another client began.")
         await self._idle()
         go_on, self._ours = True, True
         try:

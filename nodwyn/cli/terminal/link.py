@@ -100,6 +100,7 @@ class Link:
             found = await self.client.call("session.resume", id=resume, **params)
         if self._id and self._id != found["id"]:
             await self.leave()
+        self.screen.end_reply()
         self._forget()
         self.details = msgspec.convert(found, Details)
         self._id, self._recall = self.details.id, recall

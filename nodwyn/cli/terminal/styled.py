@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from nodwyn.cli.terminal.ansi import Style, diff_style
@@ -26,6 +27,7 @@ class StyledScreen:
         self.canvas = canvas
         self.thinking = False
         self.running: dict[str, tuple[str, str, int]] = {}  # call id -> name, subject, depth
+        self.confirm_rows = 0  # at most, of the last confirm
         self._finished: list[str] = []
         self._last_group = ""  # lines of one group stand together; a blank line parts groups
         self._reply: MarkdownStream | None = None
@@ -147,6 +149,7 @@ class StyledScreen:
                 text = Text(line, diff_style(line) if is_diff else "")
                 lines.append(self.canvas.line(bar + text))
         self._approved_diff = confirm.detail
+        self.confirm_rows = sum(1 + cell_len(line) // self.canvas.room() for line in lines)
         self.add(f"confirm {confirm.seq}", lines)
 
     def answered(self, event: ConfirmAnswer) -> None:

@@ -130,7 +130,8 @@ class Transcript:
     def _finish_reply(self, reply: ev.LlmResp, context: _Context) -> None:
         if reply.req != self._streaming:
             self._end_stream()
-            self._name_speaker(reply.ctx, context)
+            if reply.content.strip() or reply.thinking:
+                self._name_speaker(reply.ctx, context)
         streamed = "".join(self._streamed).strip()
         content = reply.content.strip()
         if not content.startswith(streamed):  # this client joined in the middle of it
