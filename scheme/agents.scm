@@ -93,7 +93,8 @@
                 (let ((arg (assq (string->symbol (first param)) args))
                       (fits? (cdr (assoc (second param) param-types))))
                   (unless (if arg (fits? (cdr arg)) (optional-arg param 3 #f))
-                    (raise-error 'usage (concat "give `" (first param) "` as a JSON " (second param))))))
+                    (raise-error 'usage
+                                 (concat "give `" (first param) "` as a JSON " (second param))))))
               params)
     args))
 
@@ -117,29 +118,29 @@
 
 ;; The hooks run first and in order, so that their questions and state never interleave.
 (define (run-side-by-side calls)
-  (let* ((refusals (map-in-order hook-refusal calls))
-         (jobs (map (lambda (call refused) (lambda () (or refused (handle-call call))))
-                    calls refusals))
-         (results (if (null? (cdr jobs)) (list ((car jobs))) (apply parallel jobs))))
-    (for-each (lambda (call refused result)
-                (unless refused (answer-call call (assoc-ref result 'text) (result-failed? result))))
-              calls refusals results)
-    results))
+  (let ((jobs (map-in-order (lambda (call)
+                              (let ((refused (hook-refusal call)))
+                                (lambda () (or refused (run-agent-tool call)))))
+                            calls)))
+    (if (null? (cdr jobs))
+        (list ((car jobs)))
+        (apply parallel jobs))))
 
-;; Skip CALL and give its result if a hook objects. A hook that breaks objects too.
+;; If a hook objects, skip CALL and return its result. A hook that breaks objects too.
 (define (hook-refusal call)
-  (and (pair? (cdr (assq 'before-tool hook-table)))
+  (and (hooked? 'before-tool)
        (guard (objection (#t (skip-tools (list call) (error-text objection))
                              (call-result call "skipped" (error-text objection))))
          (run-hook 'before-tool call)
          #f)))
 
-(define (handle-call call)
-  (let ((tool (agent-tool-of call)))
-    (guard (failure (#t (call-result call "error" (error-text failure))))
-      (call-result call "ok"
-                   (concat ((assoc-ref tool 'handler)
-                          call (checked-args call (assoc-ref tool 'params))))))))
+(define (run-agent-tool call)
+  (let* ((tool (agent-tool-of call))
+         (result (guard (failure (#t (call-result call "error" (error-text failure))))
+                   (let ((args (checked-args call (assoc-ref tool 'params))))
+                     (call-result call "ok" (concat ((assoc-ref tool 'handler) call args)))))))
+    (answer-call call (assoc-ref result 'text) (result-failed? result))
+    result))
 
 (define (call-result call status content)
   (list (assq 'id call) (assq 'name call) (cons 'status status) (cons 'text content)))

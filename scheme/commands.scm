@@ -13,7 +13,8 @@
 
 (define (command-name? word)
   (and (< 0 (string-length word) 64)
-       (every (lambda (char) (or (char-alphabetic? char) (char-numeric? char) (memv char '(#\- #\_))))
+       (every (lambda (char)
+                (or (char-alphabetic? char) (char-numeric? char) (memv char '(#\- #\_))))
               (string->list word))))
 
 ;;> The commands, as a sorted list of `(name doc)`. The clients list and complete them.
@@ -36,8 +37,9 @@
 
 ;; Two values: the word after a leading slash (or #f), and the rest of the message.
 (define (split-command message)
-  (let* ((head (if (string-prefix? "/" message) (string->list (string-take message 65)) '(#\/)))
-         (name (list->string (take-while (lambda (char) (not (char-whitespace? char))) (cdr head)))))
+  (let ((name (if (string-prefix? "/" message)
+                  (string-copy (car (string-split (string-take message 65))) 1)
+                  "")))
     (if (command-name? name)
         (values name (string-trim (string-copy message (+ 1 (string-length name)))))
         (values #f message))))
@@ -63,7 +65,7 @@
     (let* ((check (check-until))
            (output (assoc-ref check 'output))
            (same (if (equal? output last-output) (+ same 1) 1))
-           (failure (concat "The task is not done until `" command "` passes. It failed:\n" output)))
+           (failure (concat "The task is not done until `" command "` passes. It says:\n" output)))
       (cond ((assoc-ref check 'passed)
              (log-note (concat "`" command "` passes."))
              answer)

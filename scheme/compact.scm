@@ -86,7 +86,7 @@
 (define (compact-within model focus options messages)
   (let* ((before (context-tokens model))
          (note (guard (failure ((model-failure? failure) (log-note (error-text failure)) ""))
-                 (nudge handover-prompt (if (string-blank? focus) "" (concat "\nAbove all, keep: " focus)))
+                 (nudge handover-prompt (if (string-blank? focus) "" "\nAbove all, keep: ") focus)
                  (write-note model options messages))))
     (cond ((string-blank? note)
            (log-note "The model gave no handover note, so the context stays as it was.")
@@ -117,8 +117,9 @@
     (let next ((start 0) (note ""))
       (if (>= start end)
           note
-          (let ((longer (extend-summary model note (substring whole start (min end (+ start step))))))
-            (if (string-blank? longer) "" (next (+ start step) longer)))))))
+          (let* ((stop (min end (+ start step)))
+                 (longer (extend-summary model note (substring whole start stop))))
+            (if (string-blank? longer) "" (next stop longer)))))))
 
 (define (extend-summary model summary piece)
   (with-folded-context ("You summarise a long text, a piece at a time." "compaction")
@@ -127,15 +128,16 @@
                        "Keep every request, path, name and error exact."))
     (ask-for-text model '())))
 
+;; The messages go in with the narrowing itself, so that no stop or crash can come between.
 (define (hand-over model messages note)
-  (let* ((system (assoc-ref (context-info) 'system))
-         (room (exact (floor (* verbatim-share bytes-per-token (high-water-of model)))))
-         (kept (keep-newest (remove nudge? messages) room)))
+  (let ((system (assoc-ref (context-info) 'system))
+        (room (exact (floor (* verbatim-share bytes-per-token (high-water-of model)))))
+        (handover (concat nudge-mark "The context was compacted. The messages above were kept, "
+                          "and some are dealt with already. Go on from your note:\n" note)))
     (narrow-context (and (not (equal? system (session-system-prompt))) system)
-                    "compaction" '((lasting . #t)))
-    (for-each add-message kept)
-    (nudge "The context was compacted. The messages above were kept, and some are dealt with "
-           "already. Go on from your handover note:\n" note)))
+                    "compaction"
+                    `((lasting . #t)
+                      (messages ,@(keep-newest (remove nudge? messages) room) ,handover)))))
 
 ;;> Those of MESSAGES that fit in BYTES, newest first in priority, in their own order.
 ;;> One that is too long is clipped to half of the room left, so that it cannot crowd out all

@@ -23,8 +23,7 @@
                     (skip-tools (waiting-calls) "the work ended before this call ran")
                     (widen)))))))
 
-;; A `guard` that passes an error on leaves THUNK, re-enters it and leaves again.
-;; FINALLY runs only the first time.
+;; A continuation can re-enter THUNK and leave it again. FINALLY runs only the first time.
 (define (call-then thunk finally)
   (let ((left? #f))
     (dynamic-wind (lambda () #f)

@@ -16,10 +16,13 @@
 (define (add-hook! name procedure)
   (let ((hook (assq name hook-table)))
     (unless hook
-      (raise-error 'usage (concat "no hook is named " name "; the hooks are " (map car hook-table))))
+      (raise-error 'usage (concat "no hook is named " name "; there are " (map car hook-table))))
     (unless (procedure? procedure)
       (raise-error 'usage "add-hook! takes a hook's name, then a procedure"))
     (set-cdr! hook (append (cdr hook) (list procedure)))))
+
+(define (hooked? name)
+  (pair? (cdr (assq name hook-table))))
 
 ;;> Call each procedure of the hook NAME with ARGUMENTS.
 (define (run-hook name . arguments)

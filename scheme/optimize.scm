@@ -25,7 +25,7 @@
   (let ((sessions (sessions-to-study)))
     (if (null? sessions)
         "There is no session that the optimizer may read in this project."
-        (parameterize ((readable-sessions (map (lambda (session) (assoc-ref session 'id)) sessions)))
+        (parameterize ((readable-sessions (map (lambda (one) (assoc-ref one 'id)) sessions)))
           (sub-agent optimizer-prompt
                      (concat "The sessions:\n" (list-sessions sessions)
                            (if (string-blank? focus) "" (concat "\n\nThe user's focus: " focus)))
@@ -54,13 +54,17 @@
 
 ;;; The log as the optimizer reads it: one short line an event, compacted and folded spans too.
 
+(define studied-events
+  '("user.msg" "harness.msg" "llm.resp" "llm.error" "tool.result" "context.narrow" "context.fold"
+    "note" "turn.end"))
+
 (define (event-line event)
   (define (field key) (string-clip (concat (or (assoc-ref event key) "")) 240))
   (concat (field 'seq) " " (field 'kind) " "
         (case (string->symbol (field 'kind))
           ((llm.resp) (concat (field 'usage) " " (field 'content) " "
                             (string-join (map call-line (or (assoc-ref event 'calls) '())) " ")))
-          ((tool.result) (concat (field 'status) " " (field 'text)))
+          ((tool.result) (concat (assoc-ref event 'status "ok") " " (field 'text)))
           ((llm.error) (field 'message))
           ((context.narrow) (field 'agent))
           ((turn.end) (concat (field 'outcome) " " (field 'error)))
@@ -73,9 +77,7 @@
   (unless (member id (readable-sessions))
     (raise-error 'refused (concat id " is not one of the sessions that you were given")))
   (let next ((events (drop-while (lambda (event) (<= (assoc-ref event 'seq) after))
-                                 (session-events id '("user.msg" "harness.msg" "llm.resp" "llm.error"
-                                                      "tool.result" "context.narrow" "context.fold"
-                                                      "note" "turn.end"))))
+                                 (session-events id studied-events)))
              (room (* 2 (assoc-ref (window-limits) 'max-result-tokens)))
              (lines '()))
     (let* ((line (if (null? events) "(the end)" (event-line (car events))))
@@ -93,7 +95,7 @@
 (define-agent-tool "look-up" "Read the documentation of a Scheme name."
   '(("name" "string" "Such as add-hook!"))
   (lambda (call args)
-    (describe (string->symbol (assoc-ref args 'name))))
+    (documentation (string->symbol (assoc-ref args 'name))))
   '((hidden . #t)))
 
 (define-agent-tool "propose-strategy" "Check a new .nodwyn/init.scm, and show it to the user."

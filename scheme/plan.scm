@@ -87,15 +87,19 @@
                 `((judge . ,judge) (score . ,score)))
       (and (< score passing-score) verdict))))
 
-;;> The score in VERDICT: the first number after the word "score", or the number that it
-;;> begins with. #f if there is none from 0 to 10.
+;;> The score in VERDICT: a number from 0 to 10 soon after the word "score", or at the very
+;;> start. #f if there is none.
 (define (plan-score verdict)
-  (let* ((at (string-contains (string-downcase verdict) "score"))
-         (chars (string->list (string-take (string-trim (string-copy verdict (or at 0))) 24)))
-         (digits (take-while (lambda (char) (char<=? #\0 char #\9))
-                             (drop-while (lambda (char) (and at (not (char-numeric? char)))) chars)))
-         (score (and (pair? digits) (string->number (list->string digits)))))
-    (and score (<= score 10) score)))
+  (define (number-within count text)
+    (let* ((chars (string->list (string-take text (+ count 3))))
+           (start (list-index char-numeric? chars))
+           (number (and start (< start count)
+                        (string->number
+                         (list->string (take-while char-numeric? (drop chars start)))))))
+      (and number (<= number 10) number)))
+  (or (any (lambda (rest) (number-within 8 rest))
+           (cdr (string-split (string-downcase verdict) "score")))
+      (number-within 1 (string-trim verdict))))
 
 (add-hook! 'before-turn
   (lambda (request)

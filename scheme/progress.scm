@@ -44,7 +44,9 @@
           (streak 'failures (any result-failed? results))
           (streak 'slips (or (cut-off? reply) (empty-reply? reply)))
           (cons 'recent (take-up-to (cons deeds recent) remembered-rounds))
-          (cons 'unfinished (if (null? calls) (whole-answer progress reply) "")))))
+          (cons 'unfinished (cond ((pair? calls) "")
+                                  ((empty-reply? reply) (assoc-ref progress 'unfinished))
+                                  (else (whole-answer progress reply)))))))
 
 ;;> Is RESULT, which `run-calls` gave, that of a tool that failed?
 (define (result-failed? result)

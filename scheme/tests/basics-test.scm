@@ -1,0 +1,24 @@
+(test "string-clip keeps both ends, and measures in bytes"
+  (check-equal "short" (evaluate (string-clip "short" 5)))
+  (check-equal "ab [... 6 characters left out ...] ij" (evaluate (string-clip "abcdefghij" 4)))
+  (check-equal "あ [... 3 characters left out ...] お" (evaluate (string-clip "あいうえお" 6))))
+
+(test "concat writes what is not a string"
+  (check-equal "3 of (a \"b\")" (evaluate (concat 3 " of " '(a "b")))))
+
+(test "model-for picks the first name with the label, or else control"
+  (given-model "b" '(labels "fast"))
+  (given-model "a" '(labels "fast" "code"))
+  (check-equal '("a" "control") (evaluate (list (model-for "fast") (model-for "slow")))))
+
+(test "error-text describes anything that can be raised"
+  (check-equal '("no such file \"a\" 2" "oops")
+               (evaluate (list (guard (e (#t (error-text e))) (error "no such file" "a" 2))
+                               (guard (e (#t (error-text e))) (raise 'oops))))))
+
+(test "ask-for-text leaves no call unanswered"
+  (given-replies "control" (reply "Text." (call "fs-read")))
+  (check-equal '("Text." ()) (evaluate (add-message "go")
+                                       (let ((text (ask-for-text "control" '())))
+                                         (list text (waiting-calls)))))
+  (check-equal '() (offered "control")))

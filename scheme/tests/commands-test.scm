@@ -1,0 +1,59 @@
+(given-code (define-command "echo" "say it back" (lambda (argument) (concat "<" argument ">"))))
+
+(define (failing output) `((passed . #f) (output . ,output)))
+(define passing '((passed . #t) (output . "")))
+
+(test "a command gets the rest of the message, and no model sees it"
+  (check-equal "<a\n b>" (run-turn "/echo \n a\n b \n"))
+  (check-equal "<>" (run-turn "/echo"))
+  (given-replies "control" "Hello.")
+  (run-turn "hi")
+  (check-equal '("hi") (assoc-ref (request-to "control") 'messages)))
+
+(test "a path is an ordinary message"
+  (for-each (lambda (message)
+              (given-replies "control" "I see.")
+              (check-equal "I see." (run-turn message)))
+            (list "/etc/hosts is wrong" "/tmp is full" "/echo/x" "/" "// why?" "/ echo" "/a.txt"
+                  (string-append "/" (make-string 200 #\a)))))
+
+(test "a lone unknown command is an error that points to /help"
+  (check-contains (check-error 'usage (run-turn "/compat")) "/compat" "/help"))
+
+(test "/help lists the commands in order"
+  (check-contains (run-turn "/help") "/compact" "/echo  say it back" "/help" "/optimize" "/plan"))
+
+(test "a command can be defined again"
+  (given-code (define-command "echo" "shout" (lambda (argument) (string-upcase argument))))
+  (check-equal "HI" (run-turn "/echo hi"))
+  (check-lacks (run-turn "/help") "say it back"))
+
+(test "a command can give the agent a task"
+  (given-code (define-command "fix" "fix a file" (lambda (file) (give-task (concat "Mend " file)))))
+  (given-replies "control" "Mended.")
+  (check-equal "Mended." (run-turn "/fix a.py"))
+  (check-equal '("Mend a.py") (assoc-ref (request-to "control") 'messages)))
+
+(test "a name with its slash is refused"
+  (check-error 'usage (evaluate (define-command "/x" "doc" list))))
+
+(test "--until goes on, with the command's output, until it passes"
+  (given-options '(until . "make test"))
+  (given-returns 'check-until (failing "2 failed") (failing "1 failed") passing)
+  (given-replies "control" "Done?" "Now?" "Done.")
+  (check-equal "Done." (run-turn "mend it"))
+  (check-contains (sent "control") "mend it" "`make test`" "2 failed" "1 failed"))
+
+(test "--until gives up on a failure that never changes"
+  (given-options '(until . "make test"))
+  (apply given-returns 'check-until (make-list 10 (failing "make: not found")))
+  (apply given-replies "control" (make-list 10 "Done."))
+  (check-contains (check-error 'stuck (run-turn "mend it")) "10 times" "make: not found"))
+
+(test "a loop of the user's own keeps commands and --until"
+  (given-code (define (agent-turn request) (reply-text (model-turn))))
+  (given-options '(until . "make test"))
+  (given-returns 'check-until (failing "1 failed") passing)
+  (given-replies "control" "First." "Second.")
+  (check-equal "<hi>" (run-turn "/echo hi"))
+  (check-equal "Second." (run-turn "mend it")))

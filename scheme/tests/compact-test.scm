@@ -1,0 +1,134 @@
+;; A context of 8192 has a high water of 4608 tokens, and keeps 3456 bytes word for word.
+(given-model "control" '(num_ctx . 8192))
+(given-model "small" '(num_ctx . 8192))
+
+(define (bulk word bytes) (string-append word (make-string bytes #\x)))
+(define (read-file n) (call "fs-read" `(path . ,n)))
+
+;; One reply whose results take its context past the threshold.
+(define (filling-round)
+  (apply given-results "fs-read" (make-list 8 (bulk "FILE" 1600)))
+  (apply reply "" (map read-file (iota 8))))
+
+(define (compactions)
+  (filter (lambda (narrow) (assoc-ref narrow 'lasting)) (events "context.narrow")))
+
+(test "a full context goes on from a note, in this turn and the next"
+  (given-replies "control" (filling-round) "The note." "Done." "Again.")
+  (check-equal "Done." (run-turn "the task"))
+  (check-contains (sent "control" 2) "FILE" "handover note")
+  (check-equal '() (offered "control" 2))
+  (run-turn "one more thing")
+  (check-contains (sent "control") "coding agent" "the task" "The note." "Done." "one more thing")
+  (check-lacks (sent "control") "FILE")
+  (check-equal '("compaction") (map (lambda (one) (assoc-ref one 'agent)) (compactions))))
+
+(test "the request, the plan and a correction survive two compactions word for word"
+  (given-strategy "plan")
+  (given-replies "control" "1. The plan." (steering "not in b.py!" (filling-round)) "First note."
+                 (filling-round) "Second note." "Done.")
+  (run-turn "Mend a.py,\n  exactly so.")
+  (check-contains (sent "control") "Mend a.py,\n  exactly so." "1. The plan." "not in b.py!"
+                  "Second note.")
+  (check-lacks (sent "control") "First note."))
+
+(test "a long paste is clipped, and does not crowd out the request before it"
+  (given-replies "control" "Ok." "Seen." "The note." "Ok.")
+  (run-turn "never touch b.py")
+  (run-turn (string-append (bulk "HEAD" 6000) "TAIL"))
+  (run-turn "/compact")
+  (run-turn "go on")
+  (check-contains (sent "control") "never touch b.py" "HEAD" "left out" "TAIL" "The note.")
+  (check (< (string-bytes (car (assoc-ref (request-to "control") 'messages))) 4000)))
+
+(test "the newest messages are kept when not all fit"
+  (check-equal '("c" "d")
+               (evaluate (map (lambda (message) (string-take message 1))
+                              (keep-newest (map (lambda (char) (make-string 450 char))
+                                                (string->list "abcd"))
+                                           1000)))))
+
+(test "a paste that no request can hold is summarised in pieces"
+  (given-replies "compaction" "Piece 1." "Pieces 1-2." "Pieces 1-3." "Pieces 1-4." "All of it."
+                 "Done.")
+  (check-equal "Done." (run-turn (string-append (bulk "Find the fault:" 30000) "THE END")))
+  (check-contains (sent "control" 5) "Pieces 1-4." "THE END")
+  (check-contains (sent "control") "Find the fault:" "THE END" "All of it."))
+
+(test "a failed note loses nothing, and is not tried again every round"
+  (given-replies "control" (filling-round) (failure 'server) (read-file 9) (read-file 10) "Done.")
+  (check-equal "Done." (run-turn "the task"))
+  (check-equal '() (compactions))
+  (check-contains (sent "control" 3) "the task" "FILE" "No handover note is needed"))
+
+(test "an empty note loses nothing"
+  (given-replies "control" "Remember 42." " " "42.")
+  (run-turn "a number?")
+  (check-error 'refused (run-turn "/compact"))
+  (run-turn "which?")
+  (check-contains (sent "control") "Remember 42."))
+
+(test "it cannot loop, even when the note is as big as what it replaces"
+  (given-replies "control" (filling-round) (bulk "NOTE" 13000) (read-file 9) (read-file 10) "Done.")
+  (run-turn "the task")
+  (check-equal 1 (length (compactions))))
+
+(test "an overflow compacts and asks again"
+  (given-replies "control" (read-file 1) (failure 'overflow) (failure 'overflow) "Note." "Done.")
+  (check-equal "Done." (run-turn "the task"))
+  (check-contains (sent "control") "the task" "Note."))
+
+(test "an overflow right after a compaction ends the turn"
+  (given-replies "control" (read-file 1) (failure 'overflow) "Note." (failure 'overflow))
+  (check-error 'overflow (run-turn "the task")))
+
+(test "a helper hands over its own task, under its own prompt, and still folds away"
+  (given-code
+   (define-agent-tool "ask" "Ask" '()
+     (lambda (call args) (sub-agent "HELPER" "the errand" '("fs-read") "h" '((model . "small"))))))
+  (given-replies "control" (call "ask") "Done." "Yes.")
+  (given-replies "small" (filling-round) "Helper's note." "Found.")
+  (run-turn "PRIVATE")
+  (check-contains (sent "small") "HELPER" "the errand" "Helper's note.")
+  (for-each (lambda (n) (check-lacks (sent "small" n) "PRIVATE")) '(1 2 3))
+  (run-turn "still there?")
+  (check-contains (sent "control") "PRIVATE" "Found.")
+  (check-lacks (sent "control") "Helper's note."))
+
+(test "a routed worker hands over its task and plan, not earlier requests"
+  (given-strategy "route")
+  (given-model "small" '(labels "worker"))
+  (given-replies "control" "Old plan." "New plan.")
+  (given-replies "small" "Ok." (filling-round) "The note." "Done.")
+  (run-turn "PRIVATE")
+  (run-turn "the task")
+  (check-contains (sent "small") "the task" "New plan." "The note.")
+  (check-lacks (sent "small") "PRIVATE"))
+
+(test "/compact passes its focus on, and does not ask the model to go on"
+  (given-replies "control" "A long answer." "The note." "Ok.")
+  (run-turn "the task")
+  (check-contains (run-turn "/compact the port numbers") "The note.")
+  (check-contains (sent "control" 2) "keep: the port numbers")
+  (run-turn "next")
+  (check-contains (sent "control") "the task" "The note." "next")
+  (check-lacks (sent "control") "A long answer." "/compact"))
+
+(test "/compact with nothing to compact asks no model"
+  (run-turn "/help")
+  (check-contains (run-turn "/compact") "nothing to compact"))
+
+(test "compact-next-round waits for its own context's next round"
+  (given-code
+   (define-agent-tool "tidy" "Tidy" '()
+     (lambda (call args) (compact-next-round "the ports") (sub-agent "S" "T" '()))))
+  (given-replies "control" (call "tidy") "The note." "Done.")
+  (given-replies "sub-agent" "Helped.")
+  (run-turn "the task")
+  (check-contains (sent "control" 3) "Helped." "keep: the ports")
+  (check-equal 1 (length (compactions))))
+
+(test "a threshold of #f turns it off"
+  (given-code (define compact-threshold #f))
+  (given-replies "control" (filling-round) "Done.")
+  (check-equal "Done." (run-turn "the task")))

@@ -1,0 +1,27 @@
+(define (system-of n) (assoc-ref (request-to "control" n) 'system))
+
+(test "the prompt is short, and the same in every request"
+  (given-replies "control" (call "fs-read") "One." "Two.")
+  (run-turn "one")
+  (run-turn "two")
+  (check (<= (string-bytes (system-of 1)) 800))
+  (check-equal (system-of 1) (system-of 3)))
+
+(test "the prompt ends with AGENTS.md"
+  (given-instructions "Use tabs.")
+  (given-replies "control" "Yes.")
+  (run-turn "go")
+  (check (string-suffix? "AGENTS.md:\nUse tabs." (system-of 1))))
+
+(test "a string can replace the prompt"
+  (given-code (define system-prompt "Be terse."))
+  (given-replies "control" "Yes.")
+  (run-turn "go")
+  (check-equal "Be terse." (system-of 1)))
+
+(test "a longer base prompt keeps AGENTS.md"
+  (given-instructions "Use tabs.")
+  (given-code (set! base-prompt (concat base-prompt " Answer in French.")))
+  (given-replies "control" "Oui.")
+  (run-turn "go")
+  (check-contains (system-of 1) "coding agent" "in French" "Use tabs."))
