@@ -6,9 +6,11 @@ import shlex
 import shutil
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from hashlib import sha256
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from native import chibi
 from native.chibi import BuildError, run
@@ -22,10 +24,8 @@ CACHE = ROOT / ".build"
 
 def build_into(target: Path) -> None:
     """Files are swapped in one by one, so processes that are using `target` go on working."""
-    CACHE.mkdir(exist_ok=True)
-    with (CACHE / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        source = chibi.provide(CACHE)
+    with _cache() as cache:
+        source = chibi.provide(cache)
         staged = source.with_name(f"{source.name}-built")
         staged.mkdir(exist_ok=True)
         inputs = [Path(__file__), source / chibi.LIBRARY, *NATIVE.glob("*.[ch]")]
@@ -36,6 +36,19 @@ def build_into(target: Path) -> None:
             _save_library(staged)
         finally:
             _publish(staged, target)
+
+
+@contextmanager
+def _cache() -> Iterator[Path]:
+    """The checkout's cache, locked; or a passing one, if the checkout is somebody else's."""
+    if not os.access(CACHE if CACHE.exists() else ROOT, os.W_OK):
+        with TemporaryDirectory() as folder:
+            yield Path(folder)
+        return
+    CACHE.mkdir(exist_ok=True)
+    with (CACHE / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield CACHE
 
 
 def _step(stamp: Path, inputs: Iterable[Path], action: Callable[[], None]) -> None:
@@ -60,13 +73,14 @@ def _compile_bridge(source: Path, staged: Path) -> None:
     shutil.copytree(source / "licences", staged / "licences", dirs_exist_ok=True)
     ffi = FFI()
     ffi.cdef((NATIVE / "api.h").read_text())
-    ffi.set_source("_chibi", '#include "api.h"', compiler_verbose=False)
-    glue = CACHE / "glue.c"
-    ffi.emit_c_code(str(glue))
+    ffi.set_source("_chibi", '#include "api.h"')
+    glue = staged / ".glue.c"
+    with redirect_stdout(None):
+        ffi.emit_c_code(str(glue))
     # No SEXP_ flag is passed: Chibi's headers already match its library.
     run(
         *compiler,
-        *("-shared", "-fPIC", "-O2", "-g", "-Wall", "-D_GNU_SOURCE=", "-fno-strict-aliasing"),
+        *("-shared", "-fPIC", "-O2", "-Wall", "-D_GNU_SOURCE=", "-fno-strict-aliasing"),
         *(f"-I{NATIVE}", f"-I{headers}", "-isystem", source / "include"),
         *(glue, *sorted(NATIVE.glob("*.c"))),
         *(f"-L{staged}", f"-l:{chibi.LIBRARY}", "-ldl", "-Wl,-rpath,$ORIGIN"),

@@ -118,7 +118,8 @@ class Fiber:
         self._heap = heap
         self._lib = heap.lib
         self._input = b""
-        self._handle = self._lib.nw_spawn(heap.handle, parent._handle if parent else heap.ffi.NULL)
+        above: Any = parent._handle if parent else heap.ffi.NULL
+        self._handle: Any = self._lib.nw_spawn(heap.handle, above)
         if not self._handle:
             raise NodwynError("there is no memory for another Scheme evaluation")
 

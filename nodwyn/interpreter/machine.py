@@ -11,7 +11,7 @@ from nodwyn.errors import Halt, NodwynError
 from nodwyn.interpreter import bridge, json_values, wire
 from nodwyn.interpreter.failures import SchemeError, describe_trace, from_report
 from nodwyn.interpreter.sources import Source
-from nodwyn.interpreter.stepper import Evaluation, Stepper
+from nodwyn.interpreter.stepper import Evaluation, Result, Stepper
 from nodwyn.interpreter.values import Pair, Symbol, Value
 
 __all__ = ["Host", "Interpreter", "SchemeError"]
@@ -132,15 +132,15 @@ class Interpreter:
     async def _answer(
         self, evaluation: Evaluation, head: str, args: list[Value], size: int, host: Host
     ) -> bytes:
+        value = None
         try:
             if not isinstance(head, Symbol):
                 evaluation.cpu_seconds = 0.0
                 value = await host.call(head, args, lambda: describe_trace(evaluation.trace()))
             elif head == "parallel":
-                value = await self._parallel(evaluation, args[0], host)
+                await self._parallel(evaluation, args[0], host)
             elif head == "display":
                 host.display(args[0])
-                value = None
             else:
                 convert = _CONVERTERS[head]
                 return await _sized(size, lambda given: _success(convert(given)), args[0])
@@ -184,7 +184,7 @@ def _success(value: Value) -> bytes:
     return wire.encode(Pair(True, value))
 
 
-async def _sized(size: int, convert: Callable[[Value], Value], given: Value) -> Value:
+async def _sized(size: int, convert: Callable[[Value], Result], given: Value) -> Result:
     if size < LARGE_MESSAGE_BYTES:
         return convert(given)
     return await trio.to_thread.run_sync(convert, given)

@@ -30,9 +30,11 @@ async def test_parameters_are_inherited_and_private(scheme):
 
 
 async def test_a_failure_cancels_the_others_without_their_after_thunks(scheme):
-    source = """(define (guarded name body) (lambda () (dynamic-wind list body (lambda () (note name)))))
+    source = """(define (noting name body)
+                  (lambda () (dynamic-wind list body (lambda () (note name)))))
                 (guard (e (#t (error-kind e)))
-                  (parallel (guarded 'sibling hang) (guarded 'failing (lambda () (wait 9) (refuse)))))"""
+                  (parallel (noting 'sibling hang)
+                            (noting 'failing (lambda () (wait 9) (refuse)))))"""
     assert await scheme(source) == "egress"
     assert scheme.notes == ["failing"]
     assert not scheme.interpreter.broken

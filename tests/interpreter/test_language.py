@@ -4,6 +4,8 @@ import pytest
 
 from nodwyn.interpreter.machine import SchemeError
 
+NAMES_OUT_OF_REACH = """load include cond-expand open-input-file open-output-file delete-file exit
+    environment interaction-environment get-environment-variable %suspend run-job"""
 EXAMPLES = [
     ("(+ 1 2)", "3"),
     ("(define x 1)", None),
@@ -40,7 +42,8 @@ EXAMPLES = [
     ("(string-downcase (make-string 100 #\\É))", f'"{"é" * 100}"'),
     ("(string-length (read-line (open-input-string (make-string 9000 #\\a))))", "9000"),
     ('(json-parse "{\\"a\\": [1.5, null, true], \\"b\\": {}}")', "((a . #(1.5 null #t)) (b))"),
-    ("(json-emit '((a 1 2) (b . \"é\") (c (d . null))))", r'"{\"a\":[1,2],\"b\":\"é\",\"c\":{\"d\":null}}"'),
+    ("(json-emit '((a 1 2) (b . \"é\") (c (d . null))))",
+     r'"{\"a\":[1,2],\"b\":\"é\",\"c\":{\"d\":null}}"'),
     ("(json-emit '((\"a\" \"b\") #()))", r'"[[\"a\",\"b\"],[]]"'),
     ("(let ((c (list 1 2))) (set-cdr! (cdr c) c) c)", "#0=(1 2 . #0#)"),
     ("(let ((v (vector 1))) (vector-set! v 0 v) (write-to-string v))", '"#0=#(#0#)"'),

@@ -71,9 +71,9 @@ def test_the_bridge_makes_no_memory_error_and_leaks_nothing(tmp_path):
 
 
 def is_ours(error):
-    """Python has findings of its own, and so has the loader when it expands $ORIGIN."""
-    objects = [frame.text for frame in error.find("stack").iter("obj")]
-    return any("chibi" in name for name in objects) and not any("ld-linux" in n for n in objects)
+    """Python has findings of its own, as has the loader; cffi keeps a block for each module."""
+    stack = ElementTree.tostring(error.find("stack"), encoding="unicode")
+    return "chibi" in stack and "ld-linux" not in stack and "PyInit__chibi" not in stack
 
 
 if __name__ == "__main__":
