@@ -1,5 +1,6 @@
 """Whole runs, through the real loop and tools, against a scripted model."""
 
+import base64
 import json
 
 import pytest
@@ -112,3 +113,33 @@ def test_a_projects_files_define_no_model_and_no_binding(project, cli, server):
         (folder / "config.toml").write_text(table)
     ran = cli("run", "go")
     assert ran.returncode == 2 and "[control]" in ran.stderr and not server.all_requests
+
+
+def test_a_strategys_request_is_checked_and_its_refusal_can_be_caught(keyed, cli, server):
+    with ScriptedServer() as elsewhere:
+        ran = cli(
+            "eval",
+            f"""(define (try url . options)
+                  (guard (e (#t (error-kind e))) (assoc-ref (egress url options) 'status)))
+                (list (try "{server.url}/models")
+                      (try "{elsewhere.url}/models")
+                      (try "{server.url}/models" '(credential . "other"))
+                      (try "{server.url}/models" '(credential . "main") '(method . "DELETE")))""",
+        )
+        assert not elsewhere.all_requests
+    assert ran.stdout == "(200 egress egress egress)\n" and len(server.all_requests) == 1
+
+
+def test_an_image_goes_only_to_the_host_that_it_was_attached_for(configure, project, cli, server):
+    image = b"\x89PNG\r\n\x1a\n" + bytes(range(100))
+    (project / "a.png").write_bytes(image)
+    with ScriptedServer() as other:
+        table = f'provider = "openai"\nurl = "{other.url}"\nmodel = "scripted"\nvision = true'
+        configure(f"[models.other]\n{table}", vision=True)
+        server.always("seen")
+        other.always("not seen")
+        cli("run", "--attach", "a.png", "look")
+        cli("run", "--resume", "last", "--model", "other", "look again")
+    assert base64.b64encode(image) in server.requests[0].body
+    assert b"a.png" in other.requests[0].body
+    assert base64.b64encode(image) not in other.requests[0].body

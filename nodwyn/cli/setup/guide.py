@@ -99,9 +99,9 @@ async def _choose_key(candidate: Candidate) -> None:
 
 
 def _keep_for_this_run(candidate: Candidate, value: str) -> None:
+    candidate.bind_key()
     variable = variable_for(candidate.key_class)
     os.environ[variable] = value
-    candidate.bind_key()
     say(
         "The keychain is absent or locked, and nodwyn never keeps a key in a file, so it has this "
         f"one only until it exits. For later, export {variable}, or unlock a keychain and run "
