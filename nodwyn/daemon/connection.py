@@ -92,7 +92,7 @@ class Connection:
             self.unsubscribe(session_id)
 
     async def read(self, receive: Receive) -> None:
-        while (frame := await receive()) is not None:
+        while (frame := await receive()) is not None and not self.hub.closed:
             await self._accept(frame)
             await trio.lowlevel.checkpoint()  # a flood of requests must leave others their turn
         self.left.set()
@@ -241,5 +241,5 @@ def _peek(request: wire.Request, field: type[_Peeked]) -> _Peeked:
 
 
 def _without_key(text: str, request: wire.Request) -> str:
-    key = _peek(request, _Keyed).key.strip()
+    key = _peek(request, _Keyed).key.strip() if request.method.startswith("settings.") else ""
     return text.replace(key, "[key]").replace(repr(key)[1:-1], "[key]") if key else text

@@ -12,7 +12,7 @@ from weakref import WeakValueDictionary
 
 import trio
 
-from nodwyn.daemon import wire
+from nodwyn.daemon import memory, wire
 from nodwyn.daemon.outbox import Outbox, Subscription
 from nodwyn.daemon.views import SessionRow, row_of
 from nodwyn.errors import Refused, UsageError
@@ -26,6 +26,7 @@ MAX_OPEN_SESSIONS = 2000
 MAX_OPENING_SECONDS = 120
 
 _FLUSH_SECONDS = 1
+_TIDY_SECONDS = 0.5
 _SETTLE_SECONDS = 0.02  # changes that come together are announced once
 _CHANGES_A_ROW = (ev.UserMsg, ev.Eval, ev.TurnEnd, ev.Confirm, ev.ConfirmAnswer, ev.SessionModel)
 
@@ -46,6 +47,7 @@ class Hub:
         self.services = services
         self.paths = services.paths
         self.nursery = nursery
+        self.closed = False  # and the nursery with it
         self.sessions: dict[str, Session] = {}
         self.options: dict[str, Options] = {}  # what each was opened with
         self.watchers: set[Outbox] = set()  # of the list of sessions
@@ -56,6 +58,7 @@ class Hub:
         self._changed: dict[str, Session] = {}
         self._locks: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         self._opening: set[trio.CancelScope] = set()
+        self._closings = self._tidied_at = 0
         self._stop = trio.Event()
 
     def stop(self) -> None:
@@ -73,6 +76,10 @@ class Hub:
         if name == "last" and repo is None:
             raise UsageError("`last` needs a project: give session.resume a repo, or use an id")
         return resolve_id(self.paths.sessions_dir, name, repo or "")
+
+    def has_log(self, session_id: str) -> bool:
+        """A deferred session has none until it is used."""
+        return log_path(self.paths.sessions_dir, session_id).exists()
 
     async def events(self, session_id: str) -> list[ev.Event]:
         if session_id not in self.sessions:
@@ -100,6 +107,8 @@ class Hub:
                 del self.options[session_id]
                 await session.close()
                 self._announce(session)
+                self._closings += 1
+                self.nursery.start_soon(self._tidy_after, self._closings)
 
     async def aclose(self) -> None:
         """End every turn, then give the clients a moment to hear of it."""
@@ -113,6 +122,7 @@ class Hub:
             with trio.move_on_after(_FLUSH_SECONDS):
                 while self._outboxes:
                     await trio.sleep(0.005)
+        self.closed = True
 
     @contextmanager
     def serving(self, outbox: Outbox) -> Iterator[None]:
@@ -176,6 +186,13 @@ class Hub:
         self._announce(session)
         return session
 
+    async def _tidy_after(self, closing: int) -> None:
+        """Tidying costs in proportion to what is open, so it waits for as many to have closed."""
+        await trio.sleep(_TIDY_SECONDS)
+        if closing == self._closings and closing - self._tidied_at >= len(self.sessions):
+            self._tidied_at = closing
+            memory.give_back()
+
     def _relay(self, session: Session, item: ev.Event | ev.Live | ev.Output) -> None:
         for subscription in self._followers.get(session.id, ()):
             subscription.catch_up(session.events)
@@ -193,7 +210,7 @@ class Hub:
                 self.nursery.start_soon(self._announce_when_idle, session)
 
     def _announce(self, session: Session) -> None:
-        if self.watchers and log_path(self.paths.sessions_dir, session.id).exists():
+        if self.watchers and self.has_log(session.id):
             if not self._changed:
                 self.nursery.start_soon(self._send_changes)
             self._changed[session.id] = session

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import NODEFAULT, Struct, inspect
+from msgspec import Struct, inspect
 
 from nodwyn.daemon import wire
 from nodwyn.daemon.methods import METHODS
@@ -63,7 +63,7 @@ An error has a `message` for a person, and `data.kind` for a program.
 
 ## Methods
 
-A field marked `?` may be absent.
+A field marked `?` may be absent, and in a result may be null. `[T]` is a list of `T`.
 """
 
 _EVENTS = """\
@@ -112,9 +112,10 @@ class _Types:
     def fields(self, record: Any, without: tuple[str, ...] = ()) -> str:
         described = inspect.type_info(record)
         assert isinstance(described, inspect.StructType)
-        shown = sorted(described.fields, key=_is_optional)
+        shown = sorted(described.fields, key=lambda field: not field.required)
         return ", ".join(
-            f"`{field.name}{'?' * _is_optional(field)}` {self.spell(field.type)}"
+            f"`{field.name}{'' if field.required else '?'}` "
+            + self.spell(field.type).removesuffix(" or null" if field.default is None else "")
             for field in shown
             if field.name not in without
         )
@@ -138,10 +139,6 @@ class _Types:
                     self.named[name] = self.fields(of.cls)
                 return f"`{name}`"
         return _SCALARS[type(of)]
-
-
-def _is_optional(field: inspect.Field) -> bool:
-    return not field.required or field.default is not NODEFAULT
 
 
 if __name__ == "__main__":

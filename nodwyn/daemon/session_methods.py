@@ -77,7 +77,8 @@ async def open_session(caller: Connection, params: Open) -> Details:
     """Open a session in the folder `repo`, an absolute path. A device may name only a project
     that already has a session. The model is a `name`, or a `model` id on a `server`; with
     neither it is `[control]`. `strategy` is a shipped name or an absolute path. With `deferred`,
-    no log is written until there is something to record. `remember` says whether `newtask.last`
+    no log is written until there is something to record, and it closes if you leave before then.
+    `remember` says whether `newtask.last`
     keeps these choices; by default it does if any was made."""
     hub = caller.hub
     if caller.via != "local" and params.repo not in await newtask.projects(hub):
@@ -88,10 +89,19 @@ async def open_session(caller: Connection, params: Open) -> Details:
         )
     options = params.options(caller, _folder(params.repo))
     session = await hub.create(structs.replace(options, deferred=params.deferred))
+    if params.deferred:
+        hub.nursery.start_soon(_close_if_unused, caller, session.id)
     chose = bool(options.choice or options.delegates or options.judge)
     if chose if params.remember is None else params.remember:
         await newtask.remember(hub.paths, options)
     return session.details()
+
+
+async def _close_if_unused(opener: Connection, session_id: str) -> None:
+    """No list shows a session without a log, so nobody else would ever close it."""
+    await opener.left.wait()
+    if not opener.hub.has_log(session_id):
+        await opener.hub.close(session_id)
 
 
 class Resume(Opening):

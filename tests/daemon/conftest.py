@@ -3,6 +3,7 @@ import pytest
 from nodwyn.daemon.client import connect
 from nodwyn.daemon.server import serving
 from tests.support.daemon import Task, wire_to
+from tests.support.keychain import keychain as keychain
 from tests.support.scripted import ScriptedServer
 
 

@@ -68,7 +68,7 @@ async def test_a_signal_ends_every_turn_cleanly(home, project, models, server, n
 async def test_after_a_kill_the_daemon_restarts_and_every_session_resumes(
     home, project, models, server
 ):
-    command = "echo once >> ran; sleep 20"
+    command = "echo once >> ran; timeout 60 sh -c 'until [ -e over ]; do sleep 0.05; done'"
     server.script(call("shell-exec", command=command), call("shell-exec", command="touch a"))
     server.script(reply("never", hold=threading.Event()))
     with daemon_process() as daemon:
@@ -84,6 +84,7 @@ async def test_after_a_kill_the_daemon_restarts_and_every_session_resumes(
             await eventually(lambda: len(server.requests) == 3)
             daemon.kill()
             daemon.wait()
+            (project / "over").touch()
 
     assert home.socket.exists()
     async with connect(home) as client:

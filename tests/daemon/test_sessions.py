@@ -1,6 +1,7 @@
 """Many sessions and many clients in one daemon. Every model here is scripted."""
 
 import threading
+import weakref
 
 import pytest
 import trio
@@ -229,6 +230,13 @@ async def test_a_deferred_session_is_listed_only_once_it_is_used(open_task, clie
     assert len(await client.call("session.list")) == 1
 
 
+async def test_a_deferred_session_that_was_never_used_leaves_with_its_client(hub, home, project):
+    async with connect(home) as client:
+        used, _ = [await Task.open(client, home, project, deferred=True) for _ in range(2)]
+        await used.say("hello")
+    await eventually(lambda: list(hub.sessions) == [used.id])
+
+
 async def test_watchers_hear_when_a_session_works_waits_rests_and_closes(open_task, wire, server):
     async def row_becomes(**wanted):
         while not wanted.items() <= (await wire.receive())["params"]["rows"][0].items():
@@ -280,6 +288,15 @@ async def test_a_client_that_stops_reading_is_dropped_and_others_go_on(
         while await deaf.stream.receive_some():
             pass
     await task.say("still served")
+
+
+async def test_nothing_keeps_a_closed_session_alive(open_task, hub, wire):
+    await wire.ask(request(1, "sessions.watch"))
+    task = await open_task()
+    await task.say("hello")
+    journal = weakref.ref(hub.sessions[task.id].journal)
+    await task.call("session.close")
+    await eventually(lambda: journal() is None)
 
 
 async def test_too_many_open_sessions_are_refused_until_one_closes(open_task, monkeypatch):

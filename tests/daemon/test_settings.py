@@ -57,7 +57,9 @@ def test_every_field_of_a_model_can_be_written():
 async def test_first_set_up_makes_a_server_named_after_its_host(client, home, server, open_task):
     empty = await client.call("settings.read")
     assert (empty["control"], empty["servers"], empty["error"]) == (None, {}, None)
-    saved = await client.call("settings.control.write", provider="openai", url=server.url, model="m")
+    saved = await client.call(
+        "settings.control.write", provider="openai", url=server.url, model="m"
+    )
     assert saved["server"] == "127-0-0-1"
     assert tables(home) == {
         "servers": {"127-0-0-1": {"provider": "openai", "url": server.url}},
@@ -70,7 +72,9 @@ async def test_first_set_up_makes_a_server_named_after_its_host(client, home, se
 async def test_an_address_finds_the_server_that_was_just_added_by_hand(client, home, server):
     await client.call("settings.read")
     home.config_file.write_text(text := BY_HAND.format(url=server.url))
-    saved = await client.call("settings.control.write", provider="openai", url=server.url, model="m")
+    saved = await client.call(
+        "settings.control.write", provider="openai", url=server.url, model="m"
+    )
     assert saved["server"] == "mine" and home.config_file.read_text().startswith(text)
     assert saved["settings"]["control"] == {"server": "mine", "model": "m"}
 
@@ -98,7 +102,7 @@ async def test_an_edit_changes_its_fields_and_no_other_byte(client, home, by_han
         ("model.write", {"name": "strong", "labels": ["Strong"]}, "labels must be"),
         ("model.write", {"name": "strong", "labels": ["a", "a"]}, "repeated"),
         ("model.write", {"name": "control", "server": "mine", "model": "m"}, "rename it"),
-        ("model.write", {"name": "new", "server": "nime", "model": "m"}, "did you mean mine"),
+        ("model.write", {"name": "new", "server": "minee", "model": "m"}, "did you mean mine"),
         ("model.write", {"name": 'a"]\n[limits', "server": "mine", "model": "m"}, "needs a name"),
         ("model.remove", {"name": "storng"}, "did you mean strong"),
         ("server.write", {"name": "new", "provider": "openai"}, "lacks url"),
@@ -200,7 +204,9 @@ async def test_a_key_does_not_follow_its_server_to_another_address(
         await keyed.call("models.offered", server=name)
     sent = [host.all_requests[-1].headers["Authorization"] for host in (server, other)]
     assert sent == [f"Bearer {KEY}", f"Bearer {OTHER_KEY}"]
-    assert "nodwyn keys remove a" in (await keyed.call("settings.server.remove", name="b"))["notice"]
+    assert (
+        "nodwyn keys remove a" in (await keyed.call("settings.server.remove", name="b"))["notice"]
+    )
 
 
 async def test_with_no_keychain_nothing_is_saved_and_the_error_says_what_to_do(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, field
 
 from nodwyn.cli.terminal.ansi import Paint
-from nodwyn.cli.terminal.summaries import counted, dollars, one_line, short_number
+from nodwyn.cli.terminal.summaries import counted, dollars, one_line
 from nodwyn.config.urls import origin_of
 from nodwyn.log import events as ev
 
@@ -46,7 +46,7 @@ class _Sent(Struct):
 
     def lines(self) -> Iterator[str]:
         if self.requests:
-            yield f"{counted(self.requests, 'model request')}, {short_number(self.size)} bytes"
+            yield f"{counted(self.requests, 'model request')}, {_size(self.size)}"
             yield "from " + ", ".join(f"{name} ({n:,})" for name, n in self.contexts.items())
         if self.attachments:
             yield "attached " + ", ".join(self.attachments.values())
@@ -121,6 +121,10 @@ class _Ledger:
         for attached in self._attached[request.ctx]:
             if attached.seq not in request.withheld and attached.seq not in sent.attachments:
                 sent.attachments[attached.seq] = one_line(attached.name)
+
+
+def _size(count: int) -> str:
+    return f"{count / 1e3:.1f} kB" if count < 1e6 else f"{count / 1e6:,.1f} MB"
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
