@@ -106,7 +106,7 @@ def event_summary(event: ev.Event) -> str | None:
         case ev.Note():
             return printable(event.text)
         case ev.LlmError(retry_in=float() | int() as wait):
-            return f"{one_line(event.message)}; trying again in {wait:.2g} s"
+            return f"{one_line(event.message).rstrip('.')}; trying again in {wait:.2g} s"
         case ev.SessionModel():
             return f"model: {choice_label(event.model)}"
         case ev.ModelQueued(choice=ev.Choice() as choice):
