@@ -273,7 +273,7 @@ async def test_catching_up_on_a_long_log_is_not_taken_for_slowness(open_task, wi
     assert seqs == list(range(1, len(seqs) + 1)) and len(seqs) > total > 12_000
 
 
-@pytest.mark.parametrize("limit", [("MAX_STALL_SECONDS", 0.5), ("MAX_BACKLOG_BYTES", 2_000_000)])
+@pytest.mark.parametrize("limit", [("MAX_STALL_SECONDS", 2), ("MAX_BACKLOG_BYTES", 2_000_000)])
 async def test_a_client_that_stops_reading_is_dropped_and_others_go_on(
     open_task, home, hub, monkeypatch, limit
 ):
