@@ -47,7 +47,7 @@ async def main(args: argparse.Namespace) -> int:
             raise NodwynError(
                 f"the daemon does not answer on {paths.socket}; stop it and try again"
             )
-        served = await client.call("console.serve", **where)
+        served = await client.call("console.serve", folder=Path.cwd(), **where)
         print(served["url"], flush=True)
         _say("That link signs one browser in, within ten minutes.")
         if served["public"]:

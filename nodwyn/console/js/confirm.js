@@ -5,13 +5,19 @@ import { h } from "./dom.js";
 import { printable } from "./format.js";
 import { block } from "./tools.js";
 
+const PLAINLY_VISIBLE_LINES = 8;
+
 export function confirmCard({ seq, text, detail, always }, answer) {
-  const button = (kind, value, label) => h(`button${kind}`, { onclick: () => answer(value) }, label);
+  // The second half of a double click must not answer the next question, in the same place.
+  const button = (kind, value, label) =>
+    h(`button${kind}`, { onclick: (click) => click.detail < 2 && answer(value) }, label);
+  const lines = detail?.trimEnd().split("\n").length;
   return h(
     "section.confirm",
     { role: "group", "aria-label": "Question", "data-seq": seq },
     h("p", printable(text)),
     detail && (isDiff(detail) ? diffView(parseDiff(detail)) : block(detail)),
+    lines > PLAINLY_VISIBLE_LINES && h("p.hint", `${lines} lines. Scroll to read them all.`),
     h(
       "div.actions",
       button(".primary", "yes", "Allow"),

@@ -9,7 +9,8 @@ export function h(selector, ...children) {
   if (children[0]?.constructor === Object) {
     for (const [name, value] of Object.entries(children.shift())) {
       if (value === undefined || value === null) continue;
-      if (name.startsWith("on") || typeof value === "boolean") node[name] = value;
+      if (name.startsWith("on")) node.addEventListener(name.slice(2), value);
+      else if (typeof value === "boolean") node[name] = value;
       else node.setAttribute(name, value);
     }
   }

@@ -1,6 +1,6 @@
 // Numbers, times and names as people read them.
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
 
 export const tokens = (count) => compact.format(count).replace("K", "k");
 

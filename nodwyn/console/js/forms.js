@@ -59,7 +59,7 @@ export function form({ action, submit, beside }, ...fields) {
       await work();
     } catch (error) {
       problem.textContent = sentence(error.message);
-      problem.scrollIntoView({ block: "nearest" });
+      problem.scrollIntoView({ block: "center" });
     } finally {
       node.ariaBusy = "false";
     }
@@ -79,11 +79,12 @@ export function dialog(title, body, kind = "modal") {
     h("header", h("h2", title), close),
     h("div.scroll", body),
   );
-  node.onmousedown = (event) => event.target === node && node.close();
+  node.addEventListener("mousedown", (event) => event.target === node && node.close());
   document.body.append(node);
   node.showModal();
   // On a phone, a focused field would cover the dialog with the keyboard.
-  if (hasKeyboard()) node.querySelector("[autofocus], input:enabled, select")?.focus();
+  const first = node.querySelector("[autofocus]") ?? node.querySelector("input, select");
+  (hasKeyboard() && first ? first : close).focus();
   return node;
 }
 

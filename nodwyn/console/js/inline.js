@@ -21,11 +21,11 @@ const RULES = [
     ({ url }, linked) => (linked ? link(url, url) : url),
   ],
   [
-    /(?<![\w*])(?<pair>\*\*|__)(?<strong>[^\s].{0,999}?)(?<!\s)\k<pair>(?![*_a-zA-Z0-9])/,
+    /(?<![\w*])(?<pair>\*\*|__)(?!\s)(?<strong>(?:[^`]|`[^`]*`){1,999}?)(?<!\s)\k<pair>(?![*_a-zA-Z0-9])/,
     (found, linked) => h("strong", inline(found.strong, linked)),
   ],
   [
-    /(?<![\w*])(?<mark>[*_])(?<em>[^\s*_].{0,499}?)(?<![\s*])\k<mark>(?![\w*])/,
+    /(?<![\w*])(?<mark>[*_])(?![\s*_])(?<em>(?:[^`]|`[^`]*`){1,499}?)(?<![\s*])\k<mark>(?![\w*])/,
     (found, linked) => h("em", inline(found.em, linked)),
   ],
   [/~~(?<del>[^\s~].{0,499}?)~~/, (found, linked) => h("del", inline(found.del, linked))],

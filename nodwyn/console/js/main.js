@@ -10,12 +10,16 @@ import { applyTheme, Sidebar } from "./sidebar.js";
 import { followLink, linkSecret, signIn } from "./signin.js";
 import { TaskPage } from "./task.js";
 
+// On a Mac, Option alone types letters: the ñ of a message must not answer a question.
+const IS_MAC = navigator.userAgent.includes("Macintosh");
+const ALT = IS_MAC ? "Ctrl Option" : "Alt";
+
 const KEYS = [
-  ["Alt T", "New task"],
-  ["Alt K", "Find a task"],
-  ["Alt M", "Choose the model"],
-  ["Alt Y", "Allow"],
-  ["Alt N", "Decline"],
+  [`${ALT} T`, "New task"],
+  [`${ALT} K`, "Find a task"],
+  [`${ALT} M`, "Choose the model"],
+  [`${ALT} Y`, "Allow"],
+  [`${ALT} N`, "Decline"],
   ["Ctrl Enter", "Steer the turn"],
 ];
 
@@ -70,10 +74,11 @@ function showShell(connection) {
   route();
 
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.repeat || document.querySelector("dialog")) return;
-    if (event.altKey && event.code === "KeyT") startTask();
-    else if (event.altKey && event.code === "KeyK") sidebar.filter.select();
-    else if (!page?.key?.(event)) return;
+    if (!event.altKey || event.ctrlKey !== IS_MAC || event.metaKey || event.shiftKey) return;
+    if (event.repeat || document.querySelector("dialog")) return;
+    if (event.code === "KeyT") startTask();
+    else if (event.code === "KeyK") sidebar.filter.select();
+    else if (!page?.shortcut?.(event.code)) return;
     event.preventDefault();
   });
 }

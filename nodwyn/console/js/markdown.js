@@ -62,6 +62,7 @@ export class Markdown {
     for (const [depth, box] of this.#boxes.entries()) {
       const indent = line.search(/[^ ]/);
       if (box.quote && QUOTE.test(line)) line = line.replace(QUOTE, "");
+      else if (!box.quote && line.startsWith("\t")) line = line.slice(1);
       else if (!box.quote && (indent < 0 || indent >= box.leastIndent)) {
         line = line.slice(Math.min(Math.max(indent, 0), box.indent));
       } else {

@@ -9,10 +9,13 @@ import { choiceOf, pickModel } from "./picker.js";
 export async function newTask(connection) {
   const isLocal = connection.via === "local";
   const mayChoose = connection.may("session.model.set");
-  const [last, models] = await Promise.all([
+  const [last, models, here] = await Promise.all([
     connection.call("newtask.last"),
     mayChoose ? connection.call("models.status", { probe: false }) : [],
+    isLocal && connection.call("console.folder"),
   ]);
+  last.repo ??= here;
+  if (here && !last.projects.includes(here)) last.projects.push(here);
   const repo = isLocal
     ? input(last.repo, { required: true, placeholder: "~/code/project" })
     : select(last.projects.map((folder) => [folder, folder]), last.repo);

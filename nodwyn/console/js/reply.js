@@ -1,7 +1,7 @@
 // One request to a model, and its reply as it streams in.
 
 import { fill, fold, h, iconButton } from "./dom.js";
-import { dotted, duration, modelName, money, plural, tokens } from "./format.js";
+import { dotted, duration, money, plural, tokens } from "./format.js";
 import { Markdown } from "./markdown.js";
 
 const DOUBLE_CLICK_MS = 300;
@@ -36,7 +36,7 @@ export class Tally {
   }
 }
 
-const nameOf = (request) => modelName({ name: request.name, model: request.shape.model });
+const nameOf = (request) => request.shape.model;
 
 /** Text that arrives in pieces, and then once more as a whole, which has the last word. */
 class Streamed {

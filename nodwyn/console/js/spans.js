@@ -11,6 +11,7 @@ export class SpanRow {
   subject = "";
   working = true;
   context = null; // set if the context's own events are shown inside
+  call = null; // the tool call that it answers, if that is known
   #parts = null;
 
   constructor(title, outer) {
@@ -29,8 +30,12 @@ export class SpanRow {
 
   update() {
     this.#parts.subject.textContent = firstLine(this.subject);
-    const told = `${this.tally}${this.working}`;
-    if (told !== this.told) fill(this.#parts.state, String(this.tally), this.working && h("i.spinner"));
+    const failed = this.call?.result?.status === "error";
+    const told = `${this.tally}${this.working}${failed}`;
+    if (told !== this.told) {
+      const mark = this.working ? h("i.spinner") : failed && h("span.error", "failed");
+      fill(this.#parts.state, String(this.tally), mark);
+    }
     this.told = told;
     if (this.node.open) this.rows.show(false);
   }

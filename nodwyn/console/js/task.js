@@ -12,6 +12,7 @@ import { showRequest } from "./request.js";
 import { Transcript } from "./transcript.js";
 
 const NEAR_END_PX = 40;
+const UNFOLD_MS = 50;
 
 export class TaskPage {
   #connection;
@@ -60,12 +61,12 @@ export class TaskPage {
     if (hasKeyboard()) this.#composer.text.focus();
   }
 
-  /** The page's own keys. Gives whether this was one. */
-  key({ altKey, code }) {
+  /** Gives whether the key was one of this page's. */
+  shortcut(code) {
     const answer = { KeyY: ".actions > :first-child", KeyN: ".actions > button:last-of-type" }[code];
     const target = code === "KeyM" ? this.#model : answer && this.#confirms.querySelector(answer);
-    if (altKey) target?.click();
-    return altKey && !!target;
+    target?.click();
+    return !!target;
   }
 
   #call = (method, params) => this.#connection.call(method, { id: this.#id, ...params });
@@ -76,14 +77,20 @@ export class TaskPage {
     const dock = [this.#latest, this.#unavailable, this.#confirms, this.#pending, this.#composer.node];
     this.#scroller.append(h("div.column", this.#transcript.rows.node));
     this.#composer.node.addEventListener("sent", () => this.#follow());
-    // Only scrolling up lets go of the end: text that grows below must not.
+    // Scrolling up or unfolding lets go of the end. Text that grows below must not.
     let lastTop = 0;
-    this.#scroller.onscroll = () => {
+    const moved = (onPurpose) => {
       const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
       if (scrollHeight - scrollTop - clientHeight < NEAR_END_PX) this.#following = true;
-      else if (scrollTop < lastTop) this.#following = false;
+      else if (onPurpose || scrollTop < lastTop) this.#following = false;
       this.#latest.hidden = this.#following;
       lastTop = scrollTop;
+    };
+    this.#scroller.onscroll = () => moved(false);
+    this.#scroller.onclick = ({ target }) => {
+      if (!target.closest("summary")) return;
+      this.#following = false;
+      setTimeout(() => moved(true), UNFOLD_MS);
     };
     const ondragover = (event) => event.dataTransfer.types.includes("Files") && event.preventDefault();
     const ondrop = (event) => {
@@ -129,7 +136,7 @@ export class TaskPage {
   }
 
   #follow() {
-    this.#following = true;
+    this.#following = this.#latest.hidden = true;
     this.#scroller.scrollTop = this.#scroller.scrollHeight;
   }
 

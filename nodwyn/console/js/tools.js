@@ -27,8 +27,13 @@ export class ToolRow {
   #shown = undefined;
   #state;
 
-  constructor(call) {
+  constructor(call, span) {
     this.call = call;
+    this.span = span; // the one that it is shown in, if any
+  }
+
+  asks(task) {
+    return Object.values(parse(this.call.args) ?? {}).includes(task);
   }
 
   start() {

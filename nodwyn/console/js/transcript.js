@@ -13,6 +13,9 @@ const ENDINGS = { stopped: "Stopped", limit: "Reached a limit", crashed: "Interr
 
 const byWhom = ({ by }) => (WHO[by] ? ` by ${WHO[by]}` : "");
 
+const folded = (title, text) =>
+  fold("handed", [h("b", title), h("span.subject", firstLine(text))], () => markdown(text));
+
 export class Transcript {
   rows = new Rows();
   seq = 0;
@@ -89,15 +92,14 @@ export class Transcript {
       this.#replies.delete(event.req);
     },
     "tool.start": (event) => this.#change(event, this.#calls.get(event.call))?.start(),
-    "tool.result": (event) => {
-      this.#change(event, this.#calls.get(event.call))?.finish(event);
-      this.#calls.delete(event.call);
-    },
+    "tool.result": (event) => this.#answered(event),
     "context.narrow": (event) => this.#narrowed(event),
     "context.fold": (event) => this.#spans.get(event.ctx)?.context === event.ctx && this.#close(event),
     confirm: (event) => this.#confirms.set(event.seq, event),
     "confirm.answer": (event) => {
       const { text, topic, detail = "" } = this.#confirms.get(event.confirm);
+      // A tool's own row shows what came of a plain answer from this computer.
+      if (event.by === "local" && event.answer !== "always" && topic !== "strategy") return;
       const asked = topic === "command" ? firstLine(detail) : text;
       if (event.by) this.#notice(event, `${ANSWERS[event.answer]}${byWhom(event)}: ${asked}`);
     },
@@ -130,15 +132,33 @@ export class Transcript {
   }
 
   #strategySaid(event) {
-    const summary = () => [h("b", "Strategy"), h("span.subject", firstLine(event.text))];
-    const row = { build: () => fold("handed", summary(), () => markdown(event.text)) };
     const handover = this.#handovers.get(event.ctx);
+    const row = { build: () => folded(handover ? "Handed over" : "Strategy", event.text) };
     if (handover) {
+      if (handover.context && !handover.subject) this.#replaceCall(handover, event.text);
       handover.subject ||= event.text;
       this.#change(event, handover).rows.push(row);
     } else {
       this.#asides.set(event.ctx, [this.#add(event, row)]);
     }
+  }
+
+  /** A span that does what a waiting call asked for stands in that call's place. */
+  #replaceCall(span, task) {
+    const call = [...this.#calls.values()].find((row) => row.span === span.outer && row.asks(task));
+    if (!call) return;
+    span.call = (span.outer ?? this).rows.remove(call);
+    call.span = span;
+  }
+
+  #answered(event) {
+    const call = this.#calls.get(event.call);
+    if (!call) return;
+    this.#calls.delete(event.call);
+    this.#change(event, call).finish(event);
+    if (call.span?.call !== call) return;
+    const build = () => folded("Answer", event.text);
+    this.#change(event, call.span).rows.push({ build });
   }
 
   #replied(event) {
@@ -150,7 +170,7 @@ export class Transcript {
     for (let span = this.#spans.get(event.ctx); span; span = span.outer) tallies.push(span.tally);
     for (const tally of tallies) tally?.add(reply.request, event.usage);
     if (event.calls) this.#asides.delete(event.ctx);
-    for (const call of event.calls ?? []) this.#calls.set(call.id, this.#add(event, new ToolRow(call)));
+    for (const call of event.calls ?? []) this.#calls.set(call.id, this.#add(event, new ToolRow(call, this.#spans.get(event.ctx))));
   }
 
   /** A helper works inside its span. After any other narrowing the conversation goes on below. */
@@ -181,7 +201,7 @@ export class Transcript {
     for (const reply of this.#replies.values()) this.#change(reply.request, reply).abandon();
     for (const [ctx, span] of this.#spans) if (span?.working) this.#close({ ctx });
     const { began, tally } = this.#turn ?? {};
-    const took = began && event.outcome !== "crashed" && duration(event.ts - began);
+    const took = event.ts - began >= 1 && event.outcome !== "crashed" && duration(event.ts - began);
     const summary = dotted(ENDINGS[event.outcome], String(tally ?? ""), took);
     const answer = event.answer !== this.#lastReply && event.answer;
     const problem = event.outcome !== "stopped" && event.error;

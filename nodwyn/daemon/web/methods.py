@@ -12,18 +12,30 @@ from nodwyn.errors import Refused
 from nodwyn.log.events import Via
 
 
+class Serving(Where):
+    folder: str | None = None
+
+
 class Served(Struct):
     url: str
     public: str | None
 
 
 @method("console.serve")
-async def serve(caller: Connection, params: Where) -> Served:
+async def serve(caller: Connection, params: Serving) -> Served:
     """Serve the web console until this connection closes, with the options of `nodwyn console`.
     `url` has a single-use ticket that signs a browser in as this computer. `public` is the
     address for other devices."""
-    site = hold_site(caller, params)
+    site = hold_site(caller, Where(*(getattr(params, name) for name in Where.__struct_fields__)))
+    site.folder = params.folder
     return Served(f"{site.listening.local}/#ticket={site.access.ticket()}", site.listening.public)
+
+
+@method("console.folder")
+async def folder(caller: Connection, params: Params) -> str | None:
+    """The `folder` that `console.serve` was last given, which New task offers as a project."""
+    site = SITES.get(caller.hub)
+    return site.folder if site else None
 
 
 class Inviting(Params):

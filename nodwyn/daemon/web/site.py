@@ -35,6 +35,7 @@ class Site:
 
         self.where = where
         self.holders = 0
+        self.folder: str | None = None
         self.access = Access(Devices(hub.paths))
         self._scope = trio.CancelScope()
         with ExitStack() as unless_it_fails:

@@ -12,19 +12,16 @@ const line = (text) => text.trim() || null;
 
 export function modelsSection(context) {
   const { connection, settings, save } = context;
-  const [first, rest] = [h("div"), h("div")];
   let models = [];
   function draw(rows) {
     // A later status replaces only what it says, so a focused button stays.
     models = rows;
     for (const entry of rows) fill(about.get(entry.name) ?? h("div"), statusDot(entry), describeModel(entry));
   }
-  const names = [settings.control && "control", ...Object.keys(settings.models).sort()].filter(Boolean);
+  const names = ["control", ...Object.keys(settings.models)];
   const about = new Map(names.map((name) => [name, h("div.entry")]));
   const row = (name) =>
     h("li", about.get(name), editButton(name === "control" ? "the default model" : name, () => edit(context, name)));
-  fill(first, entries(names.filter((name) => name === "control").map(row), "None is chosen yet."));
-  fill(rest, entries(names.filter((name) => name !== "control").map(row), "No named models yet."));
   const status = (probe) => connection.call("models.status", { probe }).then(draw);
   status(false).then(() => status(true)).catch(() => {});
 
@@ -32,13 +29,13 @@ export function modelsSection(context) {
   const change = () => pickModel(connection, models.find(({ name }) => name === "control"), setDefault);
   return [
     sectionHead("Default model", "A task talks to it unless you choose another.", h("button", { onclick: change }, "Change")),
-    first,
+    entries(settings.control ? [row("control")] : [], "None is chosen yet."),
     sectionHead(
       "Named models",
       "For the picker, for helpers, and for strategies that choose by label.",
       h("button", { onclick: () => edit(context) }, "Add model"),
     ),
-    rest,
+    entries(Object.keys(settings.models).map(row), "No named models yet."),
     h("p.hint", "These are tables in ", h("code", settings.file), ". Your comments there are kept."),
   ];
 }
@@ -84,7 +81,7 @@ function edit({ connection, settings, save }, editing) {
     field("Description", box("description", line), "Shown to a model that chooses a helper."),
     h(
       "div.pair",
-      field("Context, in tokens", amount("num_ctx", 1, "As the server says")),
+      field("Context, in tokens", amount("num_ctx", 1, "The server's")),
       field("Longest reply, in tokens", amount("max_output", 1, "Automatic")),
     ),
     h(
@@ -96,12 +93,15 @@ function edit({ connection, settings, save }, editing) {
     tick(vision, "It takes images"),
   ];
   const fields = [
-    h(
-      "div.pair",
-      !editing && field("Name", name),
-      !isDefault && field("Server", server, !server.value && !table.url && "Add one under Servers first."),
-    ),
-    !isDefault && modelIdField(connection, server, box("model", line, { required: true })),
+    // The default's model is changed in the picker, which also drops the old model's settings.
+    !isDefault && [
+      h(
+        "div.pair",
+        !editing && field("Name", name),
+        field("Server", server, !server.value && !table.url && "Add one under Servers first."),
+      ),
+      modelIdField(connection, server, box("model", line, { required: true })),
+    ],
     field("Labels", box("labels", words, { placeholder: "fast, code" }), "Lower-case words. Open tasks see a change at once."),
     h(
       "div.pair",
@@ -110,7 +110,6 @@ function edit({ connection, settings, save }, editing) {
     ),
     fold("more", "Context, prices and images", () => more),
   ];
-  if (isDefault) fields.shift();
 
   function submit() {
     const chosen = name.value.trim();

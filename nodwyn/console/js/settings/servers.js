@@ -6,7 +6,7 @@ import { dotted } from "../format.js";
 import { editButton, entries, removeButton, sectionHead } from "./parts.js";
 
 const PROVIDERS = [
-  ["openai", "OpenAI-compatible"],
+  ["openai", "OpenAI style"],
   ["ollama", "Ollama"],
 ];
 
