@@ -39,12 +39,12 @@ void nw_pause_if_due(nw_fiber *fiber, int before_slow_work) {
 
 /* Chibi's reader recurses without a bound, and Chibi is not memory-safe. A fault inside a fiber
  * ends that fiber; any other goes to whatever handled it before. */
-static struct sigaction outer_fault_action;
+static struct sigaction outer_actions[NSIG];
 
 static void on_fault(int signal, siginfo_t *fault, void *unused) {
   nw_fiber *fiber = nw_current();
   if (!fiber) {
-    sigaction(signal, &outer_fault_action, NULL);
+    sigaction(signal, &outer_actions[signal], NULL);
     raise(signal);
     return;
   }
@@ -64,8 +64,9 @@ static void prepare_for_faults(void) {
   if (present.ss_flags & SS_DISABLE)
     sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
   struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-  if (!__atomic_exchange_n(&process_is_ready, 1, __ATOMIC_SEQ_CST))
-    sigaction(SIGSEGV, &action, &outer_fault_action);
+  if (__atomic_exchange_n(&process_is_ready, 1, __ATOMIC_SEQ_CST)) return;
+  for (const int *signal = (const int[]){SIGSEGV, SIGBUS, SIGFPE, 0}; *signal; signal++)
+    sigaction(*signal, &action, &outer_actions[*signal]);
 }
 
 static void begin(void) {

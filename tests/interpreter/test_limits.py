@@ -86,6 +86,12 @@ async def test_absurd_nesting_is_an_error(scheme, source):
         await scheme(source)
 
 
+async def test_a_fault_inside_chibi_is_an_error(scheme):
+    with pytest.raises(SchemeError, match=r"mine\.scm:1: Chibi-Scheme failed inside"):
+        await scheme("(hash-by-identity 'divides-by-zero-in-c 0)")
+    assert scheme.interpreter.broken
+
+
 async def test_a_stop_while_scheme_waits_keeps_the_interpreter(scheme):
     async with trio.open_nursery() as nursery:
         nursery.start_soon(scheme, "(define kept 1) (dynamic-wind list hang (lambda () (note 1)))")
