@@ -148,6 +148,9 @@ class Hub:
         if not followers:
             self._followers.pop(subscription.session_id, None)
 
+    def subscribers(self, session_id: str) -> set[Outbox]:
+        return {subscription.outbox for subscription in self._followers.get(session_id, ())}
+
     def row(self, session: Session) -> SessionRow:
         return row_of(session, is_open=self.sessions.get(session.id) is session)
 

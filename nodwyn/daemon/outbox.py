@@ -28,16 +28,16 @@ class Subscription:
     def __init__(self, outbox: "Outbox", session_id: str, after: int) -> None:
         self.session_id = session_id
         self.active = True
-        self._outbox = outbox
+        self.outbox = outbox
         self._seq = after
 
     def catch_up(self, events: Sequence[Event]) -> None:
         if len(events) > self._seq:
-            self._outbox.put_span(_Span(self, events, self._seq, len(events)))
+            self.outbox.put_span(_Span(self, events, self._seq, len(events)))
             self._seq = len(events)
 
     def pass_on(self, item: Event | Live | Output) -> None:
-        self._outbox.put(self.frame(item))
+        self.outbox.put(self.frame(item))
 
     def frame(self, item: Event | Live | Output) -> bytes:
         return wire.notification("session.event", {"id": self.session_id, "event": item})

@@ -138,10 +138,21 @@ async def resume(caller: Connection, params: Resume) -> Details:
     return (await hub.resume(session_id, params.options(caller, repo or Path()))).details()
 
 
+class Close(Target):
+    unless_used: bool = False
+
+
 @method("session.close", slow=True)
-async def close(caller: Connection, params: Target) -> None:
-    """Stop the turn, end background commands, and let go of the log and the interpreter."""
-    await caller.hub.close(caller.hub.resolve(params.id))
+async def close(caller: Connection, params: Close) -> None:
+    """Stop the turn, end background commands, and let go of the log and the interpreter. With
+    `unless_used`, a session that is busy or has another subscriber stays open."""
+    hub = caller.hub
+    session_id = hub.resolve(params.id)
+    if params.unless_used and (session := hub.sessions.get(session_id)):
+        others = hub.subscribers(session_id) - {caller.outbox}
+        if others or session.busy:
+            return
+    await hub.close(session_id)
 
 
 class Send(Target):

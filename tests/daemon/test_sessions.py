@@ -290,6 +290,18 @@ async def test_a_client_that_stops_reading_is_dropped_and_others_go_on(
     await task.say("still served")
 
 
+async def test_a_client_that_leaves_can_close_only_what_nobody_else_uses(
+    open_task, hub, wire, server
+):
+    server.script(reply("never", hold=threading.Event()))
+    busy, watched, alone = [await open_task() for _ in range(3)]
+    await busy.call("session.send", text="wait")
+    await wire.ask(request(1, "session.subscribe", id=watched.id))
+    for task in (busy, watched, alone):
+        await task.call("session.close", unless_used=True)
+    assert list(hub.sessions) == [busy.id, watched.id]
+
+
 async def test_nothing_keeps_a_closed_session_alive(open_task, hub, wire):
     await wire.ask(request(1, "sessions.watch"))
     task = await open_task()
