@@ -18,6 +18,7 @@ from nodwyn.tools.excerpts import decode, encode, shown
 from nodwyn.tools.use import ToolError
 
 MAX_COMPARED_LINES = 3000  # a longer changed stretch counts as one block
+MAX_PLACES = 100_000
 DIFF_CONTEXT = 3
 BOM = "\ufeff"
 UNKNOWN = "\ufffd"
@@ -51,12 +52,18 @@ class Document:
         self._marked: dict[int, list[str]] = {}  # what each marker on a line stands for
         self._open = False  # the last of them has not ended
         self.secrets: list[str] = []
-        view, at = [], 0
+        self._secrets_at: list[int] = []  # in the view
+        self._unmoved: set[str] = set()  # the signs whose order the change certainly keeps
+        view, at, length = [], 0, 0
         for first, last in [*redactor.spans(text), (len(text), len(text))]:
             plain, secret, at = text[at:first], text[first:last], last
-            view += [plain, MARKER if secret else ""]
+            view.append(shown(plain) + MARKER * bool(secret))
+            length += len(view[-1])
+            if secret:
+                self.secrets.append(secret)
+                self._secrets_at.append(length - len(MARKER))
             self._add(plain, secret)
-        self.view = shown("".join(view))
+        self.view = "".join(view)
         self._lines: list[str] = _LINE.findall(self.view)
 
     def _add(self, plain: str, secret: str) -> None:
@@ -71,13 +78,12 @@ class Document:
             if is_secret or MARKER in piece:
                 marked = self._marked.setdefault(len(self._raw) - 1, [])
                 marked += [secret] if is_secret else [MARKER] * piece.count(MARKER)
-        if secret:
-            self.secrets.append(secret)
 
     def rewrite(self, content: str) -> list[Hunk]:
         """The hunks that give the file this content."""
-        content = content.removeprefix(self._bom)
-        if self._is_crlf(0):
+        if not self.view.startswith(BOM):
+            content = content.removeprefix(self._bom)
+        if self._is_crlf(0) and content != self.view:
             content = shown(content)
         return self._compare(0, len(self._lines), _LINE.findall(content))
 
@@ -88,15 +94,9 @@ class Document:
             raise ToolError("old is empty. Quote the text to replace, or use fs-write.")
         if old == new:
             raise ToolError("old and new are the same, so there is nothing to change.")
-        places = [found.start() for found in re.finditer(re.escape(old), self.view)]
+        places = self._find(old, overlapping=not everywhere)
         if not places:
             raise ToolError(f"old is not in the file. {self._nearest(old)}")
-        if (
-            not everywhere
-            and len(places) == 1
-            and (again := self.view.find(old, places[0] + 1)) > 0
-        ):
-            places.append(again)  # it overlaps the first
         starts = [0, *accumulate(map(len, self._lines))]
         rows = [bisect_right(starts, place) - 1 for place in places]
         if len(places) > 1 and not everywhere:
@@ -104,18 +104,31 @@ class Document:
             raise ToolError(
                 f"old occurs {len(places)} times (lines {lines}). Quote more, or set all."
             )
-        stretches: list[list[int]] = []  # of whole lines, each holding one or more places
-        for row, place in zip(rows, places, strict=True):
-            end = min(bisect_right(starts, place + len(old)), len(self._lines))
-            if stretches and row < stretches[-1][1]:
-                stretches[-1][1] = end
-            else:
-                stretches.append([row, end])
-        hunks = []
-        for start, end in stretches:
-            text = self.view[starts[start] : starts[end]].replace(old, new)
-            hunks += self._compare(start, end, _LINE.findall(text))
+        hunks: list[Hunk] = []
+        start, at, pieces = rows[0], starts[rows[0]], []
+        for place, next_row in zip(places, [*rows[1:], None], strict=True):
+            pieces += [self.view[at:place], new]
+            at = place + len(old)
+            end = min(bisect_right(starts, at), len(self._lines))
+            if next_row is None or next_row >= end:  # no more places on these lines
+                text = "".join([*pieces, self.view[at : starts[end]]])
+                hunks += self._compare(start, end, _LINE.findall(text))
+                start, at, pieces = next_row or 0, starts[next_row or 0], []
+        self._unmoved = {sign for sign in _CANNOT_PUT_BACK if sign not in old + new}
         return hunks, rows
+
+    def _find(self, old: str, *, overlapping: bool) -> list[int]:
+        """A secret's marker is no text of the file, so a match never begins or ends inside one."""
+        inside = {at + step for at in self._secrets_at for step in range(1, len(MARKER))}
+        places, at = [], self.view.find(old)
+        while at >= 0:
+            is_match = at not in inside and at + len(old) not in inside
+            if is_match:
+                places.append(at)
+            if len(places) > MAX_PLACES:
+                raise ToolError(f"old occurs over {MAX_PLACES:,} times. Quote more, or use sed.")
+            at = self.view.find(old, at + (len(old) if is_match and not overlapping else 1))
+        return places
 
     def line_number(self, row: int) -> int:
         joined = (s for at, marked in self._marked.items() if at < row for s in marked)
@@ -196,10 +209,15 @@ class Document:
             by_text.setdefault(self._lines[row].strip(), []).append(row)
         counts = Counter(lines[index].strip() for index in wanting)
         moved = {text for text, count in counts.items() if count == len(by_text.get(text, ()))}
+        unmoved = sign in self._unmoved
+        if unmoved:
+            moved = set()
         # What is left was reworded. Only its order could pair it, which is no way to place secrets.
         rest = [v for row in hidden if self._lines[row].strip() not in moved for v in hidden[row]]
         needed = sum(text.count(sign) * n for text, n in counts.items() if text not in moved)
-        if needed and (needed != len(rest) or (sign == MARKER and len(set(rest)) > 1)):
+        if needed and (
+            needed != len(rest) or (sign == MARKER and len({*rest}) > 1 and not unmoved)
+        ):
             raise ToolError(_CANNOT_PUT_BACK[sign])
         lines, others = list(lines), iter(rest)
         for index in wanting:

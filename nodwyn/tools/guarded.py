@@ -6,6 +6,7 @@ a link, so a `Watch` sets aside whatever a command puts there.
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
@@ -71,14 +72,25 @@ def find_repository(root: Path) -> Repository | None:
     return None
 
 
+def _unlock(folder: Path) -> None:
+    """A command may have taken away the permission to look, or to rename."""
+    with suppress(OSError):
+        mode = folder.lstat().st_mode
+        if stat.S_ISDIR(mode) and mode & 0o700 != 0o700:
+            folder.chmod(mode | 0o700)
+
+
 def _set_aside(path: Path) -> None:
     names = (path.with_name(f"{path.name}.blocked{n or ''}") for n in count())
-    path.parent.chmod(path.parent.stat().st_mode | 0o700)  # the command may have locked it
+    _unlock(path.parent)
     path.rename(next(name for name in names if not os.path.lexists(name)))
 
 
 def _link(path: Path) -> Path | None:
-    return path.readlink() if path.is_symlink() else None
+    try:
+        return path.readlink()
+    except OSError:
+        return None
 
 
 class Watch:
@@ -92,6 +104,8 @@ class Watch:
 
     def sweep(self) -> None:
         for path, target in self._expected.items():
+            if not os.access(path.parent, os.X_OK):
+                _unlock(path.parent)
             if os.path.lexists(path) and (target is None or _link(path) != target):
                 self._block(path)
             if target and not os.path.lexists(path):
@@ -110,7 +124,7 @@ class Watch:
         if entry.is_symlink() or not entry.is_dir():
             self._block(entry)
             return
-        entry.chmod(entry.stat().st_mode | 0o700)
+        _unlock(entry)
         hooks, config = entry / "hooks", entry / "config"
         if hooks.is_symlink() or not os.access(hooks, os.R_OK | os.X_OK):
             suspects = [hooks]
@@ -127,7 +141,7 @@ class Watch:
             config.write_bytes(os.fsencode("\n".join([*harmless, ""])))
 
     def _block(self, path: Path) -> None:
-        if path.parent.resolve() == path.parent:  # never act through a link
+        if os.path.realpath(path.parent) == str(path.parent):  # never act through a link
             self.blocked.append(path)
             with suppress(OSError):  # the command may be moving it about; the next sweep sees
                 _set_aside(path)

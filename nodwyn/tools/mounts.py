@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nodwyn.config.schema import Sandbox
 from nodwyn.tools.guarded import Watch, find_repository
-from nodwyn.tools.workspace import Workspace
+from nodwyn.tools.workspace import Workspace, within
 
 SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix/store /gnu/store /snap"
 SYSTEM_EXTRAS = "/var/lib/dpkg /var/cache/fontconfig /run/current-system /home/linuxbrew/.linuxbrew"
@@ -47,7 +47,12 @@ class Mounts:
         self._options[Path("/dev")] = "--dev", None
 
     def _holder(self, path: Path) -> Path | None:
-        return next((place for place in (path, *path.parents) if place in self._options), None)
+        """The innermost mount that `path` is in."""
+        while path not in self._options:
+            if not path.name:
+                return None
+            path = path.parent
+        return path
 
     def _shows(self, path: Path, *options: str) -> bool:
         """Whether the host's own `path` is in view, through one of these options."""
@@ -55,7 +60,7 @@ class Mounts:
         return holder is not None and self._options[holder] in [(o, holder) for o in options]
 
     def show(self, path: Path, *, writable: bool = False) -> None:
-        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises if a parent is closed
+        if not os.access(path, os.F_OK):
             return
         real = path.resolve()
         for place in {real, path}:
@@ -64,6 +69,7 @@ class Mounts:
             in_view = linked or self._shows(place, "--bind", "--ro-bind")
             if not in_view or (writable and place == real):
                 self._options[place] = "--bind" if writable else "--ro-bind", real
+                self._stand_ins.pop(place, None)
 
     def stand_in(self, place: Path, source: Path, *, writable: bool = True) -> None:
         self._options[place] = "--bind" if writable else "--ro-bind", source
@@ -90,9 +96,9 @@ class Mounts:
         for place, (option, source) in list(self._options.items()):
             if source is None or option == "--symlink" or place in self._stand_ins:
                 continue
-            if source.is_relative_to(folder):
+            if within(str(source), str(folder)):
                 self._options.pop(place, None)
-            elif folder.is_relative_to(source) and folder.is_dir():
+            elif within(str(folder), str(source)) and folder.is_dir():
                 inside = place / folder.relative_to(source)
                 holder = self._holder(inside)
                 if holder not in self._stand_ins:
@@ -113,7 +119,7 @@ class Mounts:
     def _clear_the_way(self, place: Path) -> None:
         """An earlier command may have left a link where a mount point goes."""
         holder = self._holder(place.parent)
-        if holder in self._stand_ins and self._options[holder][1] == self._stand_ins[holder]:
+        if holder in self._stand_ins:
             step = self._stand_ins[holder]
             for part in place.relative_to(holder).parts:
                 step /= part
@@ -121,18 +127,27 @@ class Mounts:
                     step.unlink()
 
 
+def _is_too_wide(folder: Path, home: Path) -> bool:
+    """Whether showing it would show the user's files or sockets too."""
+    real = os.path.realpath(folder)
+    private = (f"{home}/.local", f"{home.resolve()}/.local", "/tmp", "/var/tmp", "/run/user")
+    return any(within(place, real) for place in private)
+
+
 def _toolchains(home: Path, root: Path) -> Iterator[Path]:
     yield from map(Path, SYSTEM_EXTRAS.split())
     yield Path("/etc/resolv.conf")  # often a link into /run
-    yield from (home / name for name in HOME_TOOLCHAINS.split())
     named = [os.environ.get(name, "") for name in PATH_VARIABLES.split()]
+    named += (str(home / name) for name in HOME_TOOLCHAINS.split())
     programs = [Path(name) for name in os.get_exec_path() if name.startswith("/")]
-    prefixes = [folder.parent for folder in programs if os.path.isdir(folder.parent / "lib")]  # noqa: PTH112
+    prefixes = [folder.parent for folder in programs if os.access(folder.parent / "lib", os.F_OK)]
     for path in [*(Path(name) for name in named if name.startswith("/")), *prefixes, *programs]:
-        real = Path(os.path.realpath(path))
-        too_wide = (home / ".local").is_relative_to(real) or len(real.parts) < 3
         # A command could turn a folder of the project into a link to anywhere.
-        if not too_wide and not path.is_relative_to(root):
+        if (
+            os.access(path, os.F_OK)
+            and not within(str(path), str(root))
+            and not _is_too_wide(path, home)
+        ):
             yield Path(os.path.normpath(path))
 
 
@@ -160,7 +175,7 @@ def project_mounts(
         mounts.show(path)
     guarded = [root / ".nodwyn", root / ".nodwyn/init.scm", *workspace.protected]
     repository = find_repository(root)
-    if repository and (repository.top == root or not home.is_relative_to(repository.top)):
+    if repository and (repository.top == root or not _is_too_wide(repository.top, home)):
         mounts.show(repository.top)  # else git would take the files beside the project as deleted
         mounts.show(repository.common, writable=True)
         guarded += repository.settings()
@@ -172,9 +187,9 @@ def project_mounts(
         mounts.show(path, writable=True)
     watched = [path.parent.resolve() / path.name for path in guarded]
     watched += [Path(os.path.realpath(path)) for path in guarded]
-    watch = Watch(root, [path for path in watched if mounts.is_writable(path)])
     for path in guarded:
         mounts.freeze(path)
+    watch = Watch(root, [path for path in watched if mounts.is_writable(path.parent)])
     for folder in map(Path, workspace.own_folders):
         if mounts.is_writable(folder):
             folder.mkdir(0o700, parents=True, exist_ok=True)  # or a command could make it

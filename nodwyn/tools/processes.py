@@ -45,7 +45,7 @@ class Child:
     """Its stdout and stderr come as one stream, in the order in which they were written."""
 
     def __init__(self, process: Popen, output: int) -> None:
-        self.pid = process.pid
+        self._group: int | None = process.pid
         self._process = process
         self._output = trio.lowlevel.FdStream(output)
 
@@ -63,13 +63,13 @@ class Child:
 
         async def pump() -> None:
             async for chunk in self._output:
-                take(chunk)
+                take(bytes(chunk))
             ended.set()
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(pump)
             status = await self.wait()
-            self._signal(signal.SIGKILL)
+            self._kill()
             with trio.move_on_after(DRAIN_SECONDS):
                 await ended.wait()
             nursery.cancel_scope.cancel()
@@ -80,7 +80,12 @@ class Child:
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.pid, number)
+            if self._group:
+                os.killpg(self._group, number)
+
+    def _kill(self) -> None:
+        self._signal(signal.SIGKILL)
+        self._group = None  # its number may now be given to another
 
     async def end(self) -> None:
         with trio.CancelScope(shield=True):
@@ -89,7 +94,8 @@ class Child:
                 with trio.move_on_after(GRACE_SECONDS):
                     async for _ in self._output:  # it closes when the last of the group has gone
                         pass
-                self._signal(signal.SIGKILL)
+            self._kill()
+            if self._process.returncode is None:
                 with trio.move_on_after(GRACE_SECONDS):
                     await self.wait()
             await self._output.aclose()

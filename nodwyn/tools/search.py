@@ -32,8 +32,10 @@ from nodwyn.tools.workspace import Workspace, within
 SEARCH_SECONDS = 30
 MAX_HITS = 2000
 MAX_LINE_BYTES = 240  # of a longer line, the part around the match is shown
+MAX_SKIPPED = 300
 FOOTER_BYTES = 130
 
+_PLAIN_NAME = re.compile(r"[\w.@-]+")
 _FILE = re.compile(rb"\./([^\0]*)\0()()()")
 _HIT = re.compile(rb"(?m)^\./([^\0\n]*)\0(\d+):(\d+):(\d+):")
 
@@ -57,6 +59,12 @@ class Findings:
         self._wanted = wanted
         self._rest = b""
 
+    @property
+    def was_refused(self) -> bool:
+        """Ripgrep has no look-ahead. It also exits with 2, but silently, for a closed folder."""
+        has_complaint = bool(self.last_words) and b"\0" not in self.last_words
+        return self.status not in (None, 0, 1) and has_complaint and not self.hits
+
     def take(self, chunk: bytes) -> None:
         whole, ending, self._rest = (self._rest + chunk).rpartition(self._ending)
         self.last_words = chunk
@@ -71,7 +79,7 @@ class Searcher:
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
         self._workspace = workspace
         self._redactor = redactor
-        self._skipped = [own for own in workspace.own_folders if within(own, workspace.root)]
+        self._own = [own for own in workspace.own_folders if within(own, workspace.root)]
 
     async def search(self, call: Search, max_bytes: int) -> str:
         pattern, glob = call.pattern or "", self._relative(call.glob or "")
@@ -83,6 +91,8 @@ class Searcher:
                 return False
             return not (pattern and self._workspace.is_secret(path))
 
+        found = Findings(not pattern, wanted)
+
         async def run(argv: list[str]) -> Findings:
             nonlocal found
             found = Findings(not pattern, wanted)
@@ -91,14 +101,13 @@ class Searcher:
                     found.status = await child.follow(found.take)
             return found
 
-        found = Findings(not pattern, wanted)
         with trio.move_on_after(SEARCH_SECONDS) as deadline:
-            ripgrep = self._ripgrep(pattern, glob)
+            skipped = self._own + await trio.to_thread.run_sync(self._beside, glob)
+            ripgrep = self._ripgrep(pattern, glob, skipped)
             if ripgrep and len((await run(ripgrep)).hits) > MAX_HITS:
                 await run([*ripgrep, "--sort=path"])  # slower, but the first hits are the first
-            # Ripgrep refuses some patterns, such as those that look ahead.
-            if not ripgrep or (found.status not in (None, 0, 1) and not found.hits):
-                await run(self._walker(pattern, glob))
+            if not ripgrep or found.was_refused:
+                await run(self._walker(pattern, glob, skipped))
                 if found.status:
                     raise ToolError(f"The search failed: {found.last_words[-300:]!r}")
         hits = sorted(found.hits, key=lambda hit: (os.fsencode(hit.name).split(b"/"), hit.line))
@@ -120,7 +129,22 @@ class Searcher:
             raise ToolError("glob must be a short pattern inside the project, such as src/**/*.py.")
         return "" if glob in (".", "./", "/") else re.sub(r"^\./", "/", glob)
 
-    def _ripgrep(self, pattern: str, glob: str) -> list[str] | None:
+    def _beside(self, glob: str) -> list[str]:
+        """The folders off the way to the one that the glob starts with, which need no visit.
+
+        Starting an engine in that folder instead would change which ignore rules it applies.
+        """
+        folder, beside = Path(self._workspace.root), []
+        for step in [] if glob.startswith("!") else glob.strip("/").split("/")[:-1]:
+            if not _PLAIN_NAME.fullmatch(step):
+                break
+            with suppress(OSError), os.scandir(folder) as entries:
+                others = (e for e in entries if e.name != step and e.is_dir(follow_symlinks=False))
+                beside += (entry.path for entry in others if _PLAIN_NAME.fullmatch(entry.name))
+            folder /= step
+        return beside[:MAX_SKIPPED]
+
+    def _ripgrep(self, pattern: str, glob: str, skipped: list[str]) -> list[str] | None:
         root = self._workspace.root
         program = find_program("rg", root)
         if program is None:
@@ -129,7 +153,7 @@ class Searcher:
         argv += ["--hidden", "--no-ignore-global", "--no-ignore-dot", "--glob=!.git"]
         if not find_repository(Path(root)):
             argv += ["--no-require-git", "--no-ignore-parent", "--no-ignore-exclude"]
-        for folder in self._skipped:
+        for folder in skipped:
             argv.append(
                 "--glob=!/" + re.sub(r"([][*?{}\\])", r"\\\1", self._workspace.name(folder))
             )
@@ -143,12 +167,12 @@ class Searcher:
         argv += ["--no-heading", "--with-filename", "--line-number", "--column", "--byte-offset"]
         return [*argv, "--crlf", "--no-mmap", "--max-columns=1", f"--regexp={pattern}", "./"]
 
-    def _walker(self, pattern: str, glob: str) -> list[str]:
+    def _walker(self, pattern: str, glob: str, skipped: list[str]) -> list[str]:
         # With -P, nothing in the project is imported.
         package = str(Path(__file__).resolve().parents[2])
         start = f"import sys; sys.path.append({package!r}); import nodwyn.tools.walk as w; w.main()"
         request = msgspec.json.encode([pattern, glob]).decode()
-        return [sys.executable, "-P", "-c", start, request, *self._skipped]
+        return [sys.executable, "-P", "-c", start, request, *skipped]
 
     def _lines(self, hits: list[Hit], max_bytes: int) -> tuple[list[str], bool]:
         """As many as fit, and whether that is all."""

@@ -96,23 +96,24 @@ SPECS = (
     ),
 )
 
-_DECODERS = {
-    spec.name: msgspec.json.Decoder(kind, strict=False)
-    for spec, kind in zip(SPECS, (Read, Write, Edit, Search, Exec), strict=True)
+_KINDS: dict[str, type[Arguments]] = {
+    "fs-read": Read,
+    "fs-write": Write,
+    "fs-edit": Edit,
+    "fs-search": Search,
+    "shell-exec": Exec,
 }
 
 
 def parse_arguments(name: str, args: str) -> Arguments | None:
     """None if `name` is not a built-in tool."""
-    if name not in _DECODERS:
+    if name not in _KINDS:
         return None
-    decoder = _DECODERS[name]
     try:
-        parsed: Arguments = decoder.decode(args.strip() or "{}")
+        return msgspec.json.decode(args.strip() or "{}", type=_KINDS[name], strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        fields = msgspec.structs.fields(decoder.type)
+        fields = msgspec.structs.fields(_KINDS[name])
         usage = ", ".join(field.name + ("" if field.required else "?") for field in fields)
         raise ToolError(
             f"Bad arguments, so nothing was done: {error}. {name} takes a JSON object: {{{usage}}}."
         ) from None
-    return parsed

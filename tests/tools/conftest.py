@@ -1,0 +1,82 @@
+import json
+
+import pytest
+import trio
+
+from nodwyn.config.load import LiveConfig
+from nodwyn.egress.door import Door
+from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.toolbox import Toolbox, Use
+from tests.support.needs import lacking
+
+
+def names_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+class Bench:
+    """A real toolbox, with a person who gives `answer` to every question."""
+
+    def __init__(self, root, paths, nursery):
+        self.root, self.paths = root, paths
+        self.asked, self.checks, self.syncs, self.answer = [], [], [], "yes"
+        self.approvals = Approvals(self._ask)
+        config = LiveConfig(paths)
+        self.door = Door(paths, config)
+        self.box = Toolbox(root, paths, config, self.door, self.approvals, "session", nursery)
+
+    async def _ask(self, confirm):
+        self.asked.append(confirm)
+        await trio.lowlevel.checkpoint()
+        return self.answer
+
+    def unattended(self, *, yes=False, no_sandbox=False):
+        self.approvals.ask, self.approvals.yes, self.approvals.no_sandbox = None, yes, no_sandbox
+
+    def use(self, max_bytes=8000, agent=0):
+        return Use(max_bytes, agent, 0, lambda: self.syncs.append(1), self.checks.append)
+
+    async def __call__(self, name, max_bytes=8000, agent=0, **args):
+        outcome = await self.box.run(name, json.dumps(args), self.use(max_bytes, agent))
+        assert len(outcome.text.encode()) <= max_bytes
+        assert "failed unexpectedly" not in outcome.text
+        return outcome
+
+    async def sh(self, command, **args):
+        return await self("shell-exec", command=command, **args)
+
+    def put(self, name, content):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+
+@pytest.fixture
+async def open_tools(home, project, nursery):
+    benches = []
+
+    def make(root=project, paths=home):
+        benches.append(Bench(root, paths, nursery))
+        return benches[-1]
+
+    try:
+        yield make
+    finally:
+        with trio.CancelScope(shield=True):
+            for bench in benches:
+                await bench.box.aclose()
+                await bench.door.aclose()
+
+
+@pytest.fixture
+async def tools(open_tools):
+    return open_tools()
+
+
+@pytest.fixture
+async def bubblewrap():
+    from nodwyn.tools.sandbox import probe
+
+    if why := await probe():
+        lacking(f"bubblewrap: {why}")

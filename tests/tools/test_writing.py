@@ -1,0 +1,218 @@
+import os
+import subprocess
+
+import pytest
+import trio
+from hypothesis import assume, given
+from hypothesis import strategies as st
+
+from nodwyn.egress.redact import Redactor
+from nodwyn.errors import Halt, Refused
+from nodwyn.tools.document import Document
+from nodwyn.tools.use import ToolError
+from tests.support.needs import need
+from tests.tools.conftest import names_in
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        (b"a\r\nb\r\n", "a\nb", "x\ny", b"x\r\ny\r\n"),
+        (b"a\r\nb\r\n", "a\r\nb", "x\r\ny\r\nz", b"x\r\ny\r\nz\r\n"),
+        (b"a\nb\r\nc\n", "a\nb", "x\ny", b"x\ny\r\nc\n"),
+        (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
+        (b"\xef\xbb\xbfa=1\n", "a=1", "a=2", b"\xef\xbb\xbfa=2\n"),
+        (b"# \xa9\nx=1\n", "x=1", "x=2", b"# \xa9\nx=2\n"),
+        (b"x=1 # \xa9\xe9\n", "x=1", "x=2", b"x=2 # \xa9\xe9\n"),
+        (b"a\nb\nc\n", "a\n", "a", b"ab\nc\n"),
+        (b"a\nb\n", "a\nb\n", "", b""),
+        ("é\u2028\x0cb\n".encode(), "b", r"\1$&", "é\u2028\x0c\\1$&\n".encode()),
+    ],
+)
+async def test_an_edit_keeps_every_other_byte(tools, before, old, new, after):
+    path = tools.put("a", before)
+    assert (await tools("fs-edit", path="a", old=old, new=new)).status == "ok"
+    assert path.read_bytes() == after
+    assert tools.syncs == [1]
+    assert not tools.asked
+
+
+TEXT = st.text("ab\né", max_size=12)
+
+
+@given(TEXT, TEXT, TEXT, TEXT, st.sampled_from(["\n", "\r\n"]))
+def test_an_edit_is_a_plain_replacement_in_the_files_own_endings(start, old, end, new, ending):
+    text = start + old + end
+    assume(old and old != new and "\n" in text)
+    document = Document(text.replace("\n", ending).encode(), Redactor())
+    hunks, _ = document.replace(old, new, True)
+    assert document.apply(hunks) == text.replace(old, new).replace("\n", ending).encode()
+
+
+@given(st.binary(max_size=40) | st.text("a\r\n\ufeff", max_size=12).map(str.encode))
+def test_writing_back_what_was_read_changes_nothing(data):
+    document = Document(data, Redactor())
+    assert document.apply(document.rewrite(document.view)) == data
+
+
+def test_bytes_that_are_not_utf8_are_never_guessed_at():
+    document = Document(b"\xa9 and \xe9\n", Redactor())
+    with pytest.raises(ToolError, match="not UTF-8"):
+        document.apply(document.rewrite("only \ufffd\n"))
+
+
+async def test_an_edit_that_is_not_clear_says_what_to_do(tools):
+    path = tools.put("a", "def f():\n\treturn 1\nx = 0\nx = 0\naaa\n")
+    before = path.read_bytes()
+    for old, words in {
+        "x = 0": "2 times (lines 3, 4)",
+        "aa": "2 times",
+        "def f():\n    return 1": "at line 1:\ndef f():\n\treturn 1",
+        "nothing like it": "Read the file again",
+        "": "old is empty",
+        "y": "are the same",
+    }.items():
+        assert words in (await tools("fs-edit", path="a", old=old, new="y")).text
+    assert path.read_bytes() == before
+    assert "2 places" in (await tools("fs-edit", path="a", old="x =", new="y =", all=True)).text
+
+
+async def test_the_diff_is_one_that_git_can_apply(tools):
+    lines = "".join(f"line {n}\n" for n in range(40)) + "end"
+    path = tools.put("a", lines)
+    content = lines.replace("line 2\n", "").replace("line 30", "x\ny") + "\n"
+    outcome = await tools("fs-write", path="a", content=content)
+    path.write_text(lines)
+    subprocess.run([need("git"), "apply"], input=outcome.diff.encode(), cwd=tools.root, check=True)
+    assert path.read_text() == content
+
+
+async def test_a_write_keeps_the_mode_the_link_the_bom_and_the_endings(tools):
+    path = tools.put("real", b"\xef\xbb\xbfa\r\n")
+    path.chmod(0o751)
+    (tools.root / "link").symlink_to("real")
+    await tools("fs-write", path="link", content="b\nc\n")
+    assert path.read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
+    assert path.stat().st_mode & 0o777 == 0o751
+    assert names_in(tools.root) == ["link", "real"]
+    assert (tools.root / "link").is_symlink()
+
+
+async def test_a_failed_write_leaves_the_old_file(tools, monkeypatch):
+    path = tools.put("a", "old")
+
+    def full(*args, **kwargs):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "replace", full)
+    assert "No space left" in (await tools("fs-write", path="a", content="new")).text
+    assert (names_in(tools.root), path.read_text()) == (["a"], "old")
+
+
+async def test_a_failed_log_write_stops_the_change_and_the_turn(tools):
+    def fail():
+        raise Halt("disk full", kind="log")
+
+    use = tools.use()
+    use.sync = fail
+    with pytest.raises(Halt):
+        await tools.box.run("fs-write", '{"path":"a","content":"b"}', use)
+    assert not names_in(tools.root)
+
+
+async def test_edits_from_parallel_branches_all_land(tools):
+    path = tools.put("a", "".join(f"<{n}>\n" for n in range(8)))
+
+    async def edit(n):
+        await tools("fs-edit", agent=n, path="a", old=f"<{n}>", new=f"[{n}]")
+
+    async with trio.open_nursery() as nursery:
+        for n in range(8):
+            nursery.start_soon(edit, n)
+    assert path.read_text() == "".join(f"[{n}]\n" for n in range(8))
+
+
+async def test_nobody_overwrites_a_file_that_changed_since_they_read_it(tools):
+    path = tools.put("a", "one\ntwo\n")
+    for agent in (0, 1, 2):
+        await tools("fs-read", agent=agent, path="a")
+    assert (await tools("fs-write", agent=1, path="a", content="ONE\ntwo\n")).status == "ok"
+    assert (await tools("fs-edit", agent=2, path="a", old="two", new="TWO")).status == "ok"
+    for agent in (0, 1, 2, 3):
+        assert "Read it" in (await tools("fs-write", agent=agent, path="a", content="x")).text
+    assert path.read_text() == "ONE\nTWO\n"
+    await tools("fs-read", agent=2, path="a")
+    assert (await tools("fs-write", agent=2, path="a", content="x")).status == "ok"
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        ".git/config",
+        "vendor/.GIT/hooks/x",
+        ".nodwyn/init.scm",
+        "loop.scm",
+        "to-loop",
+        "hooks/pre-commit",
+        ".env",
+    ],
+)
+async def test_only_a_person_allows_a_write_to_a_guarded_file(tools, path):
+    tools.box.protected = {tools.root / "loop.scm"}
+    (tools.root / "to-loop").symlink_to("loop.scm")
+    (tools.root / ".git").mkdir()
+    (tools.root / ".git/hooks").symlink_to("../hooks")
+    ask = tools.approvals.ask
+    tools.unattended(yes=True, no_sandbox=True)
+    assert (await tools("fs-write", path=path, content="x\n")).status == "declined"
+    assert not (tools.root / path).exists()
+    tools.approvals.ask, tools.answer = ask, "always"
+    await tools("fs-write", path=path, content="x\n")
+    await tools("fs-edit", path=path, old="x", new="y")
+    assert (tools.root / path).read_text() == "y\n"
+    assert [confirm.detail[-3:] for confirm in tools.asked] == ["+x\n", "+y\n"]
+
+
+async def test_a_file_that_changes_while_the_user_is_asked_is_left_alone(tools):
+    path = tools.put(".nodwyn/init.scm", "old")
+
+    async def edit_then_agree(confirm):
+        path.write_text("the user's")
+        return "yes"
+
+    tools.approvals.ask = edit_then_agree
+    assert (await tools("fs-write", path=str(path), content="new")).status == "error"
+    assert path.read_text() == "the user's"
+
+
+async def test_undo_takes_back_a_turn_at_a_time_also_after_a_resume(open_tools):
+    tools = open_tools()
+    original = b"\xef\xbb\xbfa\r\nb\xa9\nc"
+    path = tools.put("a", original)
+    await tools("fs-edit", path="a", old="a", new="A")
+    first = path.read_bytes()
+    tools.box.begin_turn()
+    await tools("fs-edit", path="a", old="c", new="C")
+    await tools("fs-edit", path="a", old="A", new="")
+    await tools("fs-write", path="new/deep/b", content="b")
+    await tools("fs-write", path="new/c", content="")
+    tools.box.begin_turn()
+    resumed = open_tools()
+    assert await resumed.box.undo() == ["a", "new/c", "new/deep/b"]
+    assert (names_in(tools.root), path.read_bytes()) == (["a"], first)
+    assert await resumed.box.undo() == ["a"]
+    assert path.read_bytes() == original
+    assert await resumed.box.undo() == []
+
+
+@pytest.mark.parametrize("between_edits", [False, True])
+async def test_undo_refuses_whole_if_the_user_changed_a_file(tools, between_edits):
+    await tools("fs-write", path="a", content="a")
+    await tools("fs-write", path="b", content="b")
+    tools.put("a", "the user's")
+    if between_edits:
+        await tools("fs-edit", path="a", old="the", new="a")
+    with pytest.raises(Refused, match="a has changed"):
+        await tools.box.undo()
+    assert (tools.root / "a").read_text().endswith("user's")
+    assert (tools.root / "b").exists()
