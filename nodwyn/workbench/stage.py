@@ -88,7 +88,7 @@ class Stage:
         services = self._world.services
         if taken := fields.keys() & {"provider", "url", "server", "credential", "name"}:
             raise UsageError(f"given-model: a test's model has no {min(taken)}; leave it out")
-        if name not in services.config().entries:
+        if not any(model.name == name for model in services.config().entries):
             host = "".join(char if char.isalnum() else "-" for char in name)
             address = {"provider": "openai", "url": f"https://{host}.invalid/v1"}
             fields = {"model": name, "num_ctx": DEFAULT_CONTEXT, **fields, **address}

@@ -22,7 +22,10 @@
 ;;> `(given-code form ...)` loads the FORMs, which are not quoted, as one more strategy file.
 (define-syntax given-code
   (syntax-rules ()
-    ((_ form ...) (%code (string-join (map %source '(form ...)) "\n")))))
+    ((_ form ...) (%given-code '(form ...)))))
+
+(define (%given-code forms) (%code (%sources forms)))
+(define (%sources forms) (string-join (map %source forms) "\n"))
 
 (define (%source form)
   (let ((port (open-output-string)))
@@ -97,9 +100,11 @@
 ;;> last value, which must be data that `read` can read back.
 (define-syntax evaluate
   (syntax-rules ()
-    ((_ form ...) (%read (%evaluate (string-join (map %source '(form ...)) "\n"))))))
+    ((_ form ...) (%evaluate-forms '(form ...)))))
 
-(define (%read text) (and text (read (open-input-string text))))
+(define (%evaluate-forms forms)
+  (let ((text (%evaluate (%sources forms))))
+    (and text (read (open-input-string text)))))
 
 ;;; What happened
 

@@ -1,0 +1,108 @@
+"""Write the Scheme reference: `python -m nodwyn.workbench.reference > docs/reference.md`."""
+
+import pkgutil
+import re
+import sys
+from collections.abc import Iterator
+from importlib import import_module
+from types import ModuleType
+
+from nodwyn.interpreter.sources import Source, read_source, scheme_dir, shipped_library
+from nodwyn.session import primitives
+from nodwyn.session.describe import Doc, documented
+from nodwyn.session.primitives.registry import PRIMITIVES, Primitive
+from nodwyn.workbench.testing import kit_source
+
+_INTRODUCTION = """\
+# Scheme reference
+
+<!-- Generated: python -m nodwyn.workbench.reference > docs/reference.md -->
+
+A strategy is R7RS-small without files, processes or `load`, plus SRFI 1, SRFI 69, `match`, and
+what is on this page. `(describe 'name)` shows any entry in `nodwyn eval`, and the
+[tutorial](tutorial.md) shows them in use.
+
+- Records are alists with symbol keys: `(assoc-ref reply 'content)`.
+- A failure is an error object that `guard` catches and `error-kind` classifies. Nothing catches
+  a stop or a spent limit, and no `dynamic-wind` thunk runs for one.
+- All files load into one environment, so defining a name again changes the library too.
+- Arguments and `let` bindings are evaluated right to left. Use `let*` where the order matters.
+
+| Section | |
+|---|---|
+| [Primitives](#primitives) | the only ways out of Scheme |
+| [The library](#the-library) | the loop and every policy, in `scheme/` |
+| [Shipped strategies](#shipped-strategies) | what `--strategy NAME` loads |
+| [The runtime](#the-runtime) | branches, errors, JSON, strings and lists |
+| [The test kit](#the-test-kit) | for `nodwyn test` |
+"""
+
+
+def reference() -> str:
+    return "\n".join([_INTRODUCTION, *(f"{block}\n" for block in _blocks())])
+
+
+def _blocks() -> Iterator[str]:
+    yield "## Primitives"
+    for found in pkgutil.iter_modules(primitives.__path__):
+        module = import_module(f"{primitives.__name__}.{found.name}")
+        if declared := _declared_in(module):
+            yield f"### {(module.__doc__ or found.name).rstrip('.')}"
+            yield from (_entry(known.signature, known.doc) for known in declared)
+
+    yield "## The library"
+    for source in shipped_library():
+        yield from (f"### {source.name}", _header(source), *_entries(source))
+
+    yield "## Shipped strategies"
+    yield "\n".join(
+        f"- [{file.stem}](../scheme/strategies/{file.name}): {_purpose(read_source(file))}"
+        for file in sorted((scheme_dir() / "strategies").glob("*.scm"))
+    )
+
+    yield "## The runtime"
+    for file in sorted((scheme_dir() / "runtime").glob("*.scm")):
+        yield from _entries(read_source(file))
+
+    yield from ("## The test kit", _header(kit_source()), *_entries(kit_source()))
+
+
+def _declared_in(module: ModuleType) -> list[Primitive]:
+    names = [
+        name.replace("_", "-")
+        for name, value in vars(module).items()
+        if getattr(value, "__module__", None) == module.__name__
+    ]
+    return [PRIMITIVES[name] for name in names if name in PRIMITIVES]
+
+
+def _header(source: Source) -> str:
+    opening = source.text.partition("\n\n")[0]
+    return re.sub(r"(?m)^;;; ?", "", opening)
+
+
+def _purpose(strategy: Source) -> str:
+    return _header(strategy).partition(": ")[2].replace("\n", "\n  ")
+
+
+def _entries(source: Source) -> Iterator[str]:
+    for doc in documented([source]).values():
+        yield _documented_entry(doc, source)
+
+
+def _documented_entry(doc: Doc, source: Source) -> str:
+    name = re.escape(doc.name)
+    # A macro, or a procedure with optional arguments, opens its comment with how it is called.
+    if call := re.match(rf"`(\({name}[ )][^`]*)`\s+", doc.text):
+        return _entry(call[1], doc.text[call.end() :], joiner=" ")
+    if value := re.search(rf"(?m)^\(define {name} ([\d/]+)\)$", source.text):
+        return _entry(doc.name, f"{doc.text} By default, {value[1]}.")
+    return _entry(doc.signature, doc.text)
+
+
+def _entry(signature: str, text: str, joiner: str = ": ") -> str:
+    return f"**`{signature}`**{joiner}{text}"
+
+
+if __name__ == "__main__":
+    sys.stdout.write(reference())

@@ -1,0 +1,65 @@
+"""The tutorial's files and commands, run in order against a scripted model server."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+from tests.support.scripted import call
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+
+CALLS = {
+    "notes.txt": call("fs-read", path="notes.txt"),
+    "deps.lock": call("fs-write", path="deps.lock", content=""),
+    "trio": call("latest-version", package="trio"),
+}
+
+
+def one_call_then_quote_its_result(request):
+    last = request.messages[-1]
+    if last["role"] == "tool":
+        return f"Result: {last['content']}"
+    return next(made for word, made in CALLS.items() if word in last["content"])
+
+
+def blocks(language, text):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)
+
+
+def test_the_tutorial_works_as_written(cli, configure, server, project):
+    text = TUTORIAL.read_text()
+    for address in ("http://localhost:11434", "https://pypi.org"):
+        text = text.replace(address, server.ollama_url)
+    configure("\n".join(blocks("toml", text)))
+    server.models |= {"qwen3:8b": 32768, "qwen3:32b": 32768}
+    server.routes["/pypi/trio/json"] = {"info": {"version": "9.8.7"}}
+    server.always(one_call_then_quote_its_result)
+    (project / "notes.txt").write_text("buy milk")
+    (project / "deps.lock").write_text("pinned")
+    for source in blocks("scheme", text):
+        (project / re.match(r";; (\S+)", source)[1]).write_text(source)
+
+    ran = {}
+    for command, shown in re.findall(
+        r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks("console", text))
+    ):
+        done = ran[command] = cli(*shlex.split(command)[1:])
+        finds_fault = "typo.scm" in command or "rerun" in command
+        assert done.returncode == int(finds_fault), f"{command}: {done.stderr}{done.stdout}"
+        pattern = ".*".join(re.escape(part) for part in shown.split("..."))
+        assert re.match(pattern, done.stdout, re.DOTALL), f"{command}: {done.stdout}"
+
+    def run_with(strategy):
+        return next(
+            done for command, done in ran.items() if f"run --strategy {strategy}" in command
+        )
+
+    assert "buy milk" in run_with("tiny.scm").stdout
+    assert "buy milk" in run_with("explain.scm").stdout
+    assert "lock files are generated" in run_with("careful.scm").stdout
+    assert "A call was refused." in run_with("careful.scm").stderr
+    assert (project / "deps.lock").read_text() == "pinned"
+    assert run_with("pypi.scm").stdout == "Result: 9.8.7\n"
+    routed = [request for request in server.requests if request.json["model"] == "qwen3:8b"]
+    assert "Add a title" in json.dumps(routed[0].messages)
