@@ -5,6 +5,7 @@ the exit status.
 """
 
 import argparse
+import io
 import os
 import sys
 from importlib import import_module
@@ -37,10 +38,20 @@ COMMANDS = {
 
 INTERRUPTED = 130
 
+# Its command line, HTTP/2 and asyncio support are optional, and a third of our start-up time.
+_UNUSED_PARTS_OF_HTTPX = (
+    "httpx._main",
+    "httpcore._async.http2",
+    "httpcore._sync.http2",
+    "httpcore._backends.anyio",
+)
+
 
 def main() -> int:
-    # httpx would import rich, click and pygments for a command line of its own.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    for module in _UNUSED_PARTS_OF_HTTPX:
+        sys.modules.setdefault(module, None)  # type: ignore[arg-type]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         try:
             return _dispatch(sys.argv[1:])

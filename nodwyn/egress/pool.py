@@ -1,64 +1,49 @@
-"""Kept-alive connections, from httpcore, the library that httpx sends through.
+"""Kept-alive connections: an httpx transport for each, since one request uses it at a time.
 
-Its own pool polls every connection at every request, so that each of 100 sessions would pay for
-the other 99. Here the idle ones lie on a stack for each origin, and there is no cap on busy ones.
+A shared transport polls every connection at every request, so that each of 100 sessions would pay
+for the other 99. Here the idle ones lie on a stack for each origin, with no cap on busy ones.
 """
 
 import os
 import ssl
 from collections import deque
-from functools import cached_property
-from urllib.parse import unquote, urlsplit
+from functools import cached_property, lru_cache
 
-import httpcore
+import httpx
 import trio
 
-from nodwyn.config.urls import Origin, origin_of
-from nodwyn.errors import ConfigError, UsageError
+from nodwyn.config.urls import Origin
+from nodwyn.errors import ConfigError, UsageError, first_cause
 
 CONNECT_SECONDS = 10
 KEEP_ALIVE_SECONDS = 90
 MAX_IDLE_CONNECTIONS = 128  # for each origin
 
-Connection = httpcore.AsyncConnectionInterface
-FAILURES = (
-    httpcore.NetworkError,
-    httpcore.TimeoutException,
-    httpcore.ProtocolError,
-    httpcore.ProxyError,
-    OSError,
-)
+Connection = httpx.AsyncHTTPTransport
+FAILURES = (httpx.TransportError, OSError)
 
 
 class Pool:
     def __init__(self) -> None:
         self._idle: dict[Origin, deque[Connection]] = {}
+        self._no_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # spares loading the authorities
 
-    async def take(self, origin: Origin) -> tuple[Connection, bool]:
+    def take(self, origin: Origin) -> tuple[Connection, bool]:
         """A connection that is the caller's alone, and whether it has been used before."""
-        idle = self._idle.setdefault(origin, deque())
-        while idle:
-            connection = idle.pop()
-            if not connection.has_expired():
-                return connection, True
-            await _close(connection)
-        maker = httpcore.AsyncConnectionPool(
-            ssl_context=self._tls if origin.scheme == "https" else None,
+        if idle := self._idle.get(origin):
+            return idle.pop(), True
+        return Connection(
+            verify=self._tls if origin.scheme == "https" else self._no_tls,
             proxy=self._proxy_for(origin),
-            keepalive_expiry=KEEP_ALIVE_SECONDS,
-            network_backend=httpcore.TrioBackend(),
-        )
-        address = httpcore.Origin(origin.scheme.encode(), origin.host.encode(), origin.port)
-        return maker.create_connection(address), False
+            limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
+        ), False
 
     async def give_back(self, origin: Origin, connection: Connection, *, reusable: bool) -> None:
         idle = self._idle.setdefault(origin, deque())
-        if not (reusable and connection.is_available()):
+        if reusable and len(idle) < MAX_IDLE_CONNECTIONS:
+            idle.append(connection)
+        else:
             await _close(connection)
-            return
-        idle.append(connection)
-        if len(idle) > MAX_IDLE_CONNECTIONS or (len(idle) > 1 and idle[0].has_expired()):
-            await _close(idle.popleft())
 
     async def aclose(self) -> None:
         for idle in list(self._idle.values()):
@@ -78,50 +63,59 @@ class Pool:
                     raise ConfigError(
                         f"{variable} names {path}, which has no certificates"
                     ) from None
-        return httpcore.default_ssl_context()
+        context = httpx.create_ssl_context(trust_env=False)
+        context.load_default_certs()
+        return context
 
-    def _proxy_for(self, origin: Origin) -> httpcore.Proxy | None:
+    def _proxy_for(self, origin: Origin) -> httpx.Proxy | None:
         if origin.is_loopback:
             return None
         from urllib.request import getproxies, proxy_bypass
 
         proxies = getproxies()
-        url = proxies.get(origin.scheme) or proxies.get("all")
-        if not url or proxy_bypass(origin.host_port):
+        given = proxies.get(origin.scheme) or proxies.get("all")
+        if not given or proxy_bypass(origin.host_port):
             return None
         try:
-            parts = urlsplit(url if "://" in url else f"http://{url}")
-            proxy = origin_of(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}")
-        except (UsageError, ValueError):
+            url = httpx.URL(given if "://" in given else f"http://{given}")
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
             variable = f"{origin.scheme.upper()}_PROXY"
-            raise ConfigError(f"the proxy must be http(s)://HOST:PORT; set {variable}") from None
-        user, password = (unquote(part or "").encode() for part in (parts.username, parts.password))
-        return httpcore.Proxy(
-            str(proxy),
-            auth=(user, password) if user else None,
-            ssl_context=self._tls if proxy.scheme == "https" else None,
-        )
+            raise ConfigError(f"the proxy must be http(s)://HOST:PORT; set {variable}")
+        return httpx.Proxy(url, ssl_context=self._tls if url.scheme == "https" else None)
 
 
 def request_for(
     method: str, origin: Origin, target: str, headers: dict[str, str], body: bytes
-) -> httpcore.Request:
-    return httpcore.Request(
+) -> httpx.Request:
+    return httpx.Request(
         method,
-        httpcore.URL(scheme=origin.scheme, host=origin.host, port=origin.port, target=target),
-        headers=headers,  # type: ignore[arg-type]
-        content=body,
+        _url(origin, target),
+        headers=headers,
+        stream=httpx.ByteStream(body),
         extensions={"timeout": {"connect": CONNECT_SECONDS}},
     )
 
 
+@lru_cache(64)
+def _url(origin: Origin, target: str) -> httpx.URL:
+    """From the parts that were checked, so that no second parser can find another host."""
+    try:
+        return httpx.URL(
+            scheme=origin.scheme, host=origin.host, port=origin.port, raw_path=target.encode()
+        )
+    except httpx.InvalidURL as error:
+        raise UsageError(f"{origin} cannot be asked for that path: {error}") from None
+
+
 def explain(error: BaseException) -> tuple[str, bool]:
     """The root of a failure in words, and whether another attempt could help."""
-    if isinstance(error, httpcore.ConnectTimeout):
+    if isinstance(error, httpx.ConnectTimeout):
         return f"no answer within {CONNECT_SECONDS} seconds", True
-    if isinstance(error, httpcore.ProxyError):
+    if isinstance(error, httpx.ProxyError):
         return f"the proxy answered {error}", True
-    while deeper := error.exceptions[0] if isinstance(error, ExceptionGroup) else error.__cause__:
+    while deeper := _cause_of(error):
         error = deeper
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is not trusted ({error.verify_message}); see SSL_CERT_FILE", False
@@ -130,6 +124,13 @@ def explain(error: BaseException) -> tuple[str, bool]:
     if isinstance(error, ConnectionRefusedError):
         return "the connection was refused; is the server running?", True
     return getattr(error, "strerror", None) or str(error) or "the connection was lost", True
+
+
+def _cause_of(error: BaseException) -> BaseException | None:
+    if isinstance(error, BaseExceptionGroup):
+        return first_cause(error)
+    # httpcore's pool clears __cause__, but its errors hold the original as an argument.
+    return error.__cause__ or next((a for a in error.args if isinstance(a, BaseException)), None)
 
 
 async def _close(connection: Connection) -> None:

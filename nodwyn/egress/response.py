@@ -3,7 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import cast
 
-import httpcore
+import httpx
 import trio
 
 from nodwyn.config.urls import Origin
@@ -16,10 +16,10 @@ STALE_RETRY_SECONDS = 0.05
 
 class Response:
     def __init__(
-        self, answer: httpcore.Response, origin: Origin, key: str | None, redactor: Redactor
+        self, answer: httpx.Response, origin: Origin, key: str | None, redactor: Redactor
     ) -> None:
-        self.status = answer.status
-        lines = b"\n".join(b":".join(header) for header in answer.headers).decode("latin-1")
+        self.status = answer.status_code
+        lines = b"\n".join(b":".join(header) for header in answer.headers.raw).decode("latin-1")
         self.headers: dict[str, str] = {}  # names in lower case
         for line in redactor.redact(lines).split("\n") if lines else ():
             name, _, value = line.partition(":")

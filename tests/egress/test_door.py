@@ -229,7 +229,7 @@ async def main():
         await services.door.prepare()
         await services.door.fetch(Outbound("GET", "{server.url}/models", credential="main"), id)
 trio.run(main)
-print(sorted({{"keyring", "tomlkit", "urllib.request"}} & set(sys.modules)))
+print(sorted({{"keyring", "tomlkit"}} & set(sys.modules)))
 """
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (ran.stdout, ran.stderr) == ("[]\n", "")
