@@ -33,8 +33,7 @@ class Refused(NodwynError):
 
 
 class ModelError(NodwynError):
-    """Kinds: overflow, rate-limit, quota, auth, request, server, unreachable, slip."""
-
+    KINDS = ("overflow", "rate-limit", "quota", "auth", "request", "server", "unreachable", "slip")
     kind = "server"
 
     def __init__(

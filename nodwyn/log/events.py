@@ -27,7 +27,7 @@ class Choice(Record):
     effort: str | None = None
 
 
-class Marks(Record, frozen=True):
+class Marks(Record):
     """The sizes of a model's window, in tokens. An unknown context has no ceiling."""
 
     high_water: int

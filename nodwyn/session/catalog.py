@@ -10,7 +10,7 @@ from msgspec.json import encode
 
 from nodwyn.config.schema import Model, Server
 from nodwyn.egress.door import Door, Outbound, Record
-from nodwyn.errors import ModelError, NodwynError, Refused
+from nodwyn.errors import ConfigError, ModelError, NodwynError, Refused
 from nodwyn.log.events import EgressCheck
 from nodwyn.providers import listings
 from nodwyn.providers.addresses import native_endpoint, openai_endpoint
@@ -125,6 +125,11 @@ class Catalog:
         if maker == "LM Studio":
             url = native_endpoint(model.url, "/api/v0/models")
             models = listings.offered_models(await self._ask(model, url, record)) or []
+        if maker == "Ollama":
+            raise ConfigError(
+                f"{model.url} is Ollama, which cuts long prompts there without saying so. Set "
+                'provider = "ollama"; or set num_ctx to the context that the server really gives'
+            )
         entry = _entry_for(model, models, maker)
         if maker == "llama.cpp" and not (entry and entry.num_ctx):
             props = await self._ask(model, native_endpoint(model.url, "/props"), record)

@@ -24,7 +24,7 @@ class Strategy:
         self._parts = parts
         self._host = host
         self._interpreter: Interpreter | None = None
-        self._files: list[Source] = []  # the user's, as loaded
+        self.files: list[Source] = []  # the user's, as loaded
         self._rejected: list[Source] | None = None
         self._notices: list[str] = []
         self.prompt_fixed = False
@@ -48,7 +48,7 @@ class Strategy:
         files = None
         try:
             files = self._read()
-            if files != self._rejected and (self.stale or files != self._files):
+            if files != self._rejected and (self.stale or files != self.files):
                 await self._load(files)
                 journal.note("the strategy was loaded again")
         except Halt:
@@ -57,7 +57,7 @@ class Strategy:
             self._rejected = files
             journal.note(f"the strategy has an error, so the old one stays in force: {error}")
         if self.stale:
-            await self._load(self._files)
+            await self._load(self.files)
 
     async def fix_prompt(self) -> None:
         """Once for each load, and logged only if it changes the prompt."""
@@ -99,7 +99,7 @@ class Strategy:
             interpreter.close()
             raise
         self.close()
-        self._interpreter, self._files, self.sources = interpreter, files, [*library, *files]
+        self._interpreter, self.files, self.sources = interpreter, files, [*library, *files]
         self.stale = self.prompt_fixed = False
         self._parts.toolbox.protected = {Path(source.name).resolve() for source in files}
 

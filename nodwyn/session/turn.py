@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import trio
 
 from nodwyn.config.schema import Limits
-from nodwyn.errors import Halt, NodwynError, UsageError, first_cause
+from nodwyn.errors import Halt, ModelError, NodwynError, UsageError, first_cause
+from nodwyn.interpreter.machine import SchemeError
 from nodwyn.interpreter.sources import Source
 from nodwyn.interpreter.values import Symbol
 from nodwyn.log.events import Eval, TurnEnd, UserMsg
@@ -17,6 +18,8 @@ from nodwyn.session.branch import Branch
 from nodwyn.session.budget import Budget, spent
 from nodwyn.session.parts import Parts
 from nodwyn.session.strategy import Strategy
+
+_NOT_A_MISTAKE = (*ModelError.KINDS, "config", "key", "egress", "refused", "sandbox", "stuck")
 
 
 class Turn:
@@ -69,7 +72,8 @@ class Turn:
     def failure(self, error: BaseException) -> TurnEnd:
         error = first_cause(error)
         if isinstance(error, NodwynError):
-            end = TurnEnd("error", error=self._parts.world.clean(str(error)), error_kind=error.kind)
+            text = self._parts.world.clean(self._wording(error))
+            end = TurnEnd("error", error=text, error_kind=error.kind)
             if isinstance(error, Halt) and error.kind == "limit":
                 end.outcome = "limit"
             return end
@@ -86,6 +90,14 @@ class Turn:
             unlogged = self.failure(error)
             self._parts.journal.publish(unlogged)
             return unlogged
+
+    def _wording(self, error: NodwynError) -> str:
+        """A place and a trace help only with a mistake in Scheme that the user can mend."""
+        if not isinstance(error, SchemeError):
+            return str(error)
+        in_own_file = any(file.name in str(error) for file in self._strategy.files)
+        plain = error.kind in _NOT_A_MISTAKE or (error.kind == "usage" and not in_own_file)
+        return error.message if plain and self.message else str(error)
 
     async def _prepare(self) -> None:
         if not self._prepared:

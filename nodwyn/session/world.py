@@ -12,7 +12,8 @@ import trio
 from msgspec import Struct
 
 from nodwyn.config.schema import Limits
-from nodwyn.log.events import Call, EgressCheck, LlmReq, ToolSpec
+from nodwyn.egress.door import Record
+from nodwyn.log.events import Call, LlmReq, ToolSpec
 from nodwyn.providers.adapter import Reply
 from nodwyn.session.body import Body
 from nodwyn.session.exchange import exchange
@@ -37,7 +38,7 @@ class Sending(Struct):
     request: LlmReq
     body: Body
     credential: str | None
-    record: Callable[[EgressCheck], object]
+    record: Record
     on_live: Callable[[str, str], None]
     where: Callable[[], str]  # the Scheme that asked
 
@@ -61,7 +62,7 @@ class World:
         return self.services.config().limits
 
     async def start_tools(
-        self, toolbox: Toolbox, record: Callable[[EgressCheck], object]
+        self, toolbox: Toolbox, record: Record
     ) -> tuple[list[ToolSpec], list[str]]:
         """The tools that the core runs, and notices for the user."""
         notices = [] if self._tools_started else await toolbox.start(record)

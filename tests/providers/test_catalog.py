@@ -3,7 +3,7 @@ import pytest
 from nodwyn.config.load import LiveConfig
 from nodwyn.config.schema import Server
 from nodwyn.egress.door import Door
-from nodwyn.errors import ModelError
+from nodwyn.errors import ConfigError, ModelError
 from nodwyn.session.catalog import Catalog, Facts, OfferedModel
 from tests.support.scripted import error, raw
 
@@ -108,6 +108,13 @@ async def test_an_ollama_model_that_cannot_be_sized_is_an_error(catalog, model):
         await facts(catalog, model(provider="ollama", model="absent"))
     sized = model(provider="ollama", model="absent", num_ctx=4096)
     assert await facts(catalog, sized) == Facts(4096, False)
+
+
+async def test_ollama_behind_chat_completions_is_refused_without_a_context(catalog, model, server):
+    server.routes["/v1/models"] = {"data": [{"id": "scripted", "owned_by": "library"}]}
+    with pytest.raises(ConfigError, match='provider = "ollama"'):
+        await facts(catalog, model())
+    assert (await facts(catalog, model(num_ctx=4096))).num_ctx == 4096
 
 
 async def test_an_ollama_too_old_to_refuse_a_long_prompt_is_named(catalog, model, server):

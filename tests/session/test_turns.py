@@ -237,6 +237,15 @@ async def test_half_an_emoji_is_replaced_as_it_enters(agent, server):
     assert texts(server.requests[0])[-1][1] == "a \ufffd b 🙂"
 
 
+async def test_a_servers_failure_reads_plainly_and_a_mistake_in_scheme_has_its_place(agent, server):
+    server.script(error(400, "no such model"))
+    _, failed = await agent.turn("(model-turn) #t")
+    _, mistaken = await agent.turn("(add-message 7) #t")
+    assert "no such model" in failed.error
+    assert ".scm" not in failed.error
+    assert "strategy-1.scm:1: add-message" in mistaken.error
+
+
 async def test_an_empty_message_is_refused(agent):
     with pytest.raises(UsageError, match="empty"):
         (await agent.open()).send(" \n")

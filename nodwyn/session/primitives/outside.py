@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from nodwyn.config.bindings import BEARER
 from nodwyn.egress.door import Outbound
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED
@@ -26,6 +27,7 @@ class EgressOptions(Struct, forbid_unknown_fields=True):
     headers: dict[str, str] = {}
     body: str | None = None
     credential: str | None = None
+    position: str = BEARER
     timeout: Annotated[float, Meta(gt=0, le=MAX_EGRESS_SECONDS)] = 30
 
 
@@ -36,12 +38,12 @@ async def egress(branch: Branch, url: str, options: EgressOptions | None = None)
 
     Options: `method` (GET, or POST when there is a body); `headers`, an alist; `body`; `timeout`
     in seconds; `credential`, the class of a key, which is added only where it is bound and is
-    never shown to the strategy."""
+    never shown to the strategy; `position`, as in the binding, if it is not the Bearer header."""
     options, clean = options or EgressOptions(), branch.parts.world.clean
     method = (options.method or ("GET" if options.body is None else "POST")).upper()
     headers = {name: clean(value) for name, value in options.headers.items()}
     body = clean(options.body or "").encode()
-    outbound = Outbound(method, clean(url), body, headers, options.credential)
+    outbound = Outbound(method, clean(url), body, headers, options.credential, options.position)
 
     async def look() -> dict[str, Any]:
         branch.journal.sync()
@@ -71,7 +73,7 @@ async def project_info(branch: Branch) -> dict[str, Any]:
 @primitive(acts=True)
 async def session_until(branch: Branch) -> str | None:
     """The command that `--until` says must pass, or #f."""
-    return branch.turn.message and branch.turn.message.until
+    return branch.turn.message.until if branch.turn.message else None
 
 
 @primitive(acts=True)
