@@ -13,11 +13,12 @@ import msgspec
 import trio
 
 from nodwyn.config.schema import Limits, Model
+from nodwyn.egress.door import Record
 from nodwyn.errors import ModelError, NodwynError
 from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
 from nodwyn.providers.adapter import Reply
-from nodwyn.session.catalog import Catalog, Facts, Record
+from nodwyn.session.catalog import Catalog, Facts
 from nodwyn.session.services import Services
 from nodwyn.session.sources import UserFiles
 from nodwyn.session.world import Look, Sending, World

@@ -2,31 +2,35 @@
 
 import difflib
 import itertools
-import textwrap
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
 MAX_DIFF_LINES = 60
+CONTEXT_LINES = 3
 WIDTH = 100
+GAP = "  ..."
+
+# A long line is cut after a sentence if it can be, so that one changed word moves little else.
+_PIECE = re.compile(rf".{{1,{WIDTH}}}$|.{{1,{WIDTH}}}?[.!?] |.{{1,{WIDTH}}} |.{{{WIDTH}}}")
 
 
 def request_diff(recorded: bytes, now: bytes) -> str:
     before, after = (list(_lines(msgspec.json.decode(body))) for body in (recorded, now))
-    # difflib is slow on long inputs, and all but the end of a long request is usually the same.
-    same = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], zip(before, after)))  # noqa: B905
-    start = max((at for at in range(min(same + 1, len(before))) if before[at][0] != " "), default=0)
-    heading = before[start] if same - start > 3 else None
-    start = max(start, same - 3)
-    spans = (lines[start : same + 10 * MAX_DIFF_LINES] for lines in (before, after))
-    diff = [line for line in difflib.unified_diff(*spans, lineterm="")][2:]  # noqa: C416
-    diff = ["  ..." if line.startswith("@@") else line for line in diff[1:]]
+    # difflib is slow on long inputs, so it is given only the neighbourhood of the first change.
+    pairs = enumerate(itertools.zip_longest(before, after))
+    first = next((at for at, (old, new) in pairs if old != new), len(before))
+    span = slice(max(first - CONTEXT_LINES, 0), first + 10 * MAX_DIFF_LINES)
+    _, _, _, *diff = list(difflib.unified_diff(before[span], after[span], lineterm="")) or 3 * [""]
+    diff = [GAP if line.startswith("@@") else line for line in diff]
     if len(diff) > MAX_DIFF_LINES:
-        diff[MAX_DIFF_LINES:] = ["  ... and more"]
-    return "\n".join(
-        ["--- recorded", "+++ now", *([f" {heading}", "  ..."] * bool(heading)), *diff]
-    )
+        diff[MAX_DIFF_LINES:] = [GAP]
+    if before[span.start].startswith(" "):
+        heading = next(line for line in reversed(before[: span.start]) if line[0] != " ")
+        diff[:0] = [f" {heading}", GAP]
+    return "\n".join(["--- recorded", "+++ now", *diff])
 
 
 def _lines(body: dict[str, Any]) -> Iterator[str]:
@@ -49,8 +53,7 @@ def _fields(record: dict[str, Any], heading: str) -> Iterator[str]:
         if key != heading and value is not None:
             text = _text(value) if key in ("content", "description") else f"{key}: {_text(value)}"
             for line in text.split("\n"):
-                pieces = textwrap.wrap(line, WIDTH) if WIDTH < len(line) < 100 * WIDTH else [line]
-                yield from (f"  {piece[: 2 * WIDTH]}" for piece in pieces)
+                yield from (f"  {piece}" for piece in _PIECE.findall(line) or [""])
 
 
 def _text(value: object) -> str:

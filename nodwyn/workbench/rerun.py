@@ -19,6 +19,8 @@ from nodwyn.workbench.recorded_world import Departure, Files, OfflineCatalog, Re
 from nodwyn.workbench.recording import RecordedTurn, each_turn
 from nodwyn.workbench.request_diff import request_diff
 
+SPIN_SECONDS = 1
+
 
 class Verdict(Struct):
     matched: int  # requests that were the same
@@ -108,21 +110,27 @@ class _Rerun:
         return None
 
     async def _hand_over_in_order(self) -> None:
-        waiters = self._world.waiters
+        waiters, began = self._world.waiters, trio.current_time()
         while True:
             await trio.testing.wait_all_tasks_blocked()
             if not waiters or self._session.strategy.interpreter.running:
                 await trio.sleep(0.002)
+                overdue = trio.current_time() - began > SPIN_SECONDS
+                if overdue and self._turn.cut_short and not self._turn.first_unasked():
+                    self._stall()  # it may be in the endless loop that the user stopped
             elif ready := [waiter for waiter in waiters if waiter.seq]:
                 min(ready, key=lambda waiter: waiter.seq or 0).released.set()
             else:
-                self._departure = next((w.departure for w in waiters if w.departure), None)
-                self._stalled = True
-                self._session.abort()
+                self._stall()
+
+    def _stall(self) -> None:
+        self._departure = next((w.departure for w in self._world.waiters if w.departure), None)
+        self._stalled = True
+        self._session.abort()
 
     def _judge(self, end: ev.TurnEnd | None) -> Verdict | None:
         turn, departure, matched = self._turn, self._departure, self._world.matched
-        recorded = turn.first_unasked(departure and departure.branch)
+        recorded = turn.first_unasked(departure.branch if departure else None)
         if turn.cut_short and not recorded:
             return None
         if departure and departure.body and recorded:
@@ -131,7 +139,7 @@ class _Rerun:
             return Verdict(matched, f"request {recorded.seq}", recorded.seq, departure.where, diff)
         if departure:
             sentence = f"the strategy {departure.what}, which the recorded turn did not"
-            return Verdict(matched, sentence, recorded and recorded.seq, departure.where)
+            return Verdict(matched, sentence, recorded.seq if recorded else None, departure.where)
         failure = f"; it failed with: {end.error}" if end and end.error else ""
         if recorded:
             sentence = f"the strategy does not make request {recorded.seq} (to {recorded.name})"

@@ -1,7 +1,5 @@
 import threading
 
-import pytest
-
 from nodwyn.log import events as ev
 from tests.support.scripted import reply
 from tests.support.terminal import ENTER, TAB, UP, ctrl
@@ -56,7 +54,6 @@ def test_the_repl_continues_lines_completes_describes_and_remembers(terminal, ho
     again.see("(describe 'model-turn)")
 
 
-@pytest.mark.irreproducible  # a rerun would spin too
 def test_ctrl_c_stops_an_evaluation_and_not_the_repl(terminal, server, configure):
     configure()
     server.script(reply(hold=threading.Event()))
