@@ -119,8 +119,7 @@ class Link:
     async def leave(self) -> None:
         """Work in a daemon goes on. Otherwise the session closes, and lets go of its log."""
         await self.client.call("session.unsubscribe", id=self._id)
-        if not (self.client.remote and self.turn):
-            await self.client.call("session.close", id=self._id)
+        await self.client.call("session.close", id=self._id, unless_used=self.client.remote)
 
     def farewell(self) -> str:
         resume = f"nodwyn --resume {self._id}"
