@@ -1,0 +1,23 @@
+"""Every benchmark, in turn. The peers are installed into NODWYN_PEERS, or .build/peers."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from scratch import NODWYN
+
+HERE = Path(__file__).resolve().parent
+
+peers = Path(os.environ.get("NODWYN_PEERS", HERE.parent / ".build" / "peers"))
+if not (peers / "npm").exists():
+    subprocess.run([HERE / "install_peers.sh", peers], check=True)
+for script, *args in (
+    ["features.py"],
+    ["daemon.py"],
+    ["chat.py"],
+    ["console.py"],
+    ["compare.py", peers, "--nodwyn", NODWYN],
+):
+    print(f"\n## {script}\n", flush=True)
+    subprocess.run([sys.executable, HERE / script, *args], check=True)
