@@ -81,7 +81,20 @@ async def test_string_helpers_take_a_megabyte(scheme):
 
 @pytest.mark.parametrize(
     "name",
-    ["load", "include", "cond-expand", "open-input-file", "open-output-file", "delete-file", "environment", "interaction-environment", "get-environment-variable", "exit", "%suspend", "run-job"],
+    [
+        "load",
+        "include",
+        "cond-expand",
+        "open-input-file",
+        "open-output-file",
+        "delete-file",
+        "environment",
+        "interaction-environment",
+        "get-environment-variable",
+        "exit",
+        "%suspend",
+        "run-job",
+    ],
 )
 async def test_nothing_names_the_disk_or_the_runtime(scheme, name):
     with pytest.raises(SchemeError, match="is not defined"):
