@@ -10,6 +10,7 @@ from nodwyn.tools.use import ToolError
 
 MAX_ALTERNATIVES = 256
 MAX_PATTERN = 4000
+MAX_GLOB = 1000
 
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _POSIX = {

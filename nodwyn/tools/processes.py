@@ -48,6 +48,7 @@ class Child:
         self._group: int | None = process.pid
         self._process = process
         self._output = trio.lowlevel.FdStream(output)
+        self._take: Callable[[bytes], None] = lambda chunk: None
 
     async def wait(self) -> int:
         """The exit status as a shell gives it: 128 and the number, for a signal."""
@@ -59,11 +60,10 @@ class Child:
 
     async def follow(self, take: Callable[[bytes], None]) -> int:
         """Hand over the output until the process exits, whoever else still holds the pipe."""
-        ended = trio.Event()
+        self._take, ended = take, trio.Event()
 
         async def pump() -> None:
-            async for chunk in self._output:
-                take(bytes(chunk))
+            await self._pump()
             ended.set()
 
         async with trio.open_nursery() as nursery:
@@ -77,6 +77,11 @@ class Child:
             with suppress(BlockingIOError):
                 take(os.read(self._output.fileno(), 1 << 20))
         return status
+
+    async def _pump(self) -> None:
+        """Until the last process that holds the pipe has gone."""
+        async for chunk in self._output:
+            self._take(bytes(chunk))
 
     def _signal(self, number: int) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -92,8 +97,7 @@ class Child:
             if self._process.returncode is None:
                 self._signal(signal.SIGTERM)
                 with trio.move_on_after(GRACE_SECONDS):
-                    async for _ in self._output:  # it closes when the last of the group has gone
-                        pass
+                    await self._pump()
             self._kill()
             if self._process.returncode is None:
                 with trio.move_on_after(GRACE_SECONDS):

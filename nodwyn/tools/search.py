@@ -22,7 +22,7 @@ from nodwyn.tools.excerpts import (
     require_text,
     shown,
 )
-from nodwyn.tools.globs import alternatives, compile_glob, compile_pattern
+from nodwyn.tools.globs import MAX_GLOB, alternatives, compile_glob, compile_pattern
 from nodwyn.tools.guarded import find_repository
 from nodwyn.tools.processes import find_program, spawn, tethered
 from nodwyn.tools.specs import Search
@@ -125,7 +125,7 @@ class Searcher:
         root = self._workspace.root
         if within(glob, root):
             glob = glob[len(root) :]
-        if ".." in glob.split("/") or "\0" in glob or len(glob) > 1000:
+        if ".." in glob.split("/") or "\0" in glob or len(glob) > MAX_GLOB:
             raise ToolError("glob must be a short pattern inside the project, such as src/**/*.py.")
         return "" if glob in (".", "./", "/") else re.sub(r"^\./", "/", glob)
 
@@ -134,7 +134,8 @@ class Searcher:
 
         Starting an engine in that folder instead would change which ignore rules it applies.
         """
-        folder, beside = Path(self._workspace.root), []
+        folder = Path(self._workspace.root)
+        beside: list[str] = []
         for step in [] if glob.startswith("!") else glob.strip("/").split("/")[:-1]:
             if not _PLAIN_NAME.fullmatch(step):
                 break

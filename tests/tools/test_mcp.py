@@ -10,6 +10,7 @@ import pytest
 import trio
 
 from nodwyn.egress.redact import MARKER
+from tests.support.scripted import call
 
 UNRULY = str(Path(__file__).with_name("mcp_server.py"))
 KEY = "a-planted-key-0123456789"
@@ -138,3 +139,12 @@ def test_the_sdk_is_not_imported_without_a_server():
         "import sys, nodwyn.tools.toolbox; print({'mcp', 'pathspec', 'difflib'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_run_offers_a_servers_tools_and_sends_their_results(cli, configure, server):
+    configure(stdio("time", "-m", "mcp_server_time", "--local-timezone=UTC"))
+    server.script(call("time__get_current_time", timezone="Asia/Tokyo"), "done")
+    finished = cli("run", "--yes", "What time is it?")
+    assert (finished.returncode, finished.stdout) == (0, "done\n")
+    assert "time__convert_time" in server.requests[0].tool_names
+    assert "+09:00" in server.requests[1].messages[-1]["content"]
