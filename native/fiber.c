@@ -34,7 +34,8 @@ void nw_leave(nw_fiber *fiber, int status) {
 }
 
 void nw_pause_if_due(nw_fiber *fiber, int before_slow_work) {
-  if ((before_slow_work && !fiber->may_block) || now() > fiber->pause_at) nw_leave(fiber, NW_PAUSED);
+  if ((before_slow_work && !fiber->may_block) || now() > fiber->pause_at)
+    nw_leave(fiber, NW_PAUSED);
 }
 
 /* Chibi's reader recurses without a bound, and Chibi is not memory-safe. A fault inside a fiber

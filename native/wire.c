@@ -78,7 +78,7 @@ static void put_atom(nw_buffer *out, sexp ctx, sexp x) {
 static const char *encode(nw_buffer *out, sexp ctx, sexp x, const nw_limits *limits, int depth) {
   const char *problem;
   int64_t count = 0;
-  if (depth > limits->message_depth) return "this value is circular or nested too deeply to pass on";
+  if (depth > limits->message_depth) return "this value is circular or too deep to pass on";
   if (sexp_pairp(x) || sexp_nullp(x)) {
     for (sexp slow = x; sexp_pairp(x);) {
       if ((problem = encode(out, ctx, sexp_car(x), limits, depth + 1))) return problem;

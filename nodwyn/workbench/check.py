@@ -12,6 +12,8 @@ from nodwyn.interpreter.sources import Source, shipped_library
 from nodwyn.interpreter.values import Pair, Symbol, Value, Vector
 from nodwyn.session.primitives.registry import PRIMITIVES
 from nodwyn.text import did_you_mean
+from nodwyn.workbench.stage import Stage
+from nodwyn.workbench.testing import TEST_SUFFIX, kit_source
 
 # The primitives whose first argument names a model. In the library, a parameter `model` does.
 MODEL_PRIMITIVES = ["model-turn", "next-request", "model-info", "context-tokens", "window-limits"]
@@ -34,8 +36,10 @@ async def check_source(
 ) -> list[str]:
     """The problems, as `file:line: message`. `before` has the user's files that load earlier.
     With `model_names` None, the names of models are not checked."""
-    library = shipped_library()
-    with closing(await Interpreter.start(PRIMITIVES, library, _NoHost())) as interpreter:
+    primitives, library = list(PRIMITIVES), shipped_library()
+    if source.name.endswith((TEST_SUFFIX, "testing/kit.scm")):  # these see the test kit alone
+        primitives, library, before, model_names = Stage.primitives(), [kit_source()], [], None
+    with closing(await Interpreter.start(primitives, library, _NoHost())) as interpreter:
         checker = _Checker(interpreter, library, model_names)
         try:
             for earlier in before:

@@ -9,7 +9,8 @@
             (map (lambda (irritant) (abbreviate irritant 'write))
                  (error-object-irritants condition))
             (or (%error-trace condition) trace))
-      (list 'failed 'error "nothing caught the raise of" (list (abbreviate condition 'write)) trace)))
+      (list 'failed 'error "nothing caught the raise of"
+            (list (abbreviate condition 'write)) trace)))
 
 (define (call-by-name name arguments)
   (let ((cell (bound? name)))

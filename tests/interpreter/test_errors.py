@@ -48,7 +48,7 @@ async def test_an_error_has_its_line_and_a_trace(scheme):
         ("(append (circular-list 1) '())", "type", "circular"),
         ("(length (circular-list 1))", "error", "1 1 ...)"),
         ("(echo (circular-list 1))", "error", "a circular list cannot be passed on"),
-        ("(echo (fold list '() (iota 999)))", "error", "nested too deeply"),
+        ("(echo (fold list '() (iota 999)))", "error", "too deep"),
         ("(echo (make-list 40 (make-string 1000000)))", "error", "too large"),
         ("(utf8->string (bytevector 65) 0 100000)", "range", "do not fit the length: 0 100000 1"),
         ('(substring "abc" 2 1)', "range", "do not fit"),

@@ -78,11 +78,18 @@ async def test_an_endless_macro_is_a_problem(monkeypatch):
 
 @pytest.mark.parametrize(
     "file",
-    sorted([*scheme_dir().glob("*.scm"), *scheme_dir().glob("strategies/*.scm")]),
+    sorted(set(scheme_dir().rglob("*.scm")) - set(scheme_dir().glob("runtime/*"))),
     ids=lambda file: f"{file.parent.name}-{file.stem}",
 )
 async def test_no_shipped_file_raises_an_alarm(file):
     assert await check_source(read_source(file), before=[], model_names=set()) == []
+
+
+async def test_a_test_file_is_checked_against_the_test_kit():
+    source = Source("my-test.scm", '(test "it works"\n  (chek-equal "a" (run-turn "b")))')
+    assert await check_source(source, before=[], model_names=set()) == [
+        "my-test.scm:2: chek-equal is not defined (did you mean check-equal?)"
+    ]
 
 
 def test_the_command_lists_problems_and_fails(cli, home, project, configure):
