@@ -58,16 +58,17 @@
 (define (string-blank? string)
   (string-null? (string-trim string)))
 
-;;> STRING, cut to about BYTES by leaving out its middle.
+;;> STRING, or at most BYTES of its two ends around a mark that says how much is left out.
 (define (string-clip string bytes)
-  (let ((size (string-bytes string)))
-    (if (<= size bytes)
-        string
-        (let* ((end (string-length string))
-               (half (quotient (* end bytes) (* 2 size))))
-          (concat (substring string 0 half)
-                " [... " (- end half half) " characters left out ...] "
-                (substring string (- end half) end))))))
+  (if (<= (string-bytes string) bytes)
+      string
+      (let ((end (string-length string)))
+        (let shrink ((half (quotient (* end bytes) (* 2 (string-bytes string)))))
+          (let ((head (substring string 0 half))
+                (tail (substring string (- end half) end)))
+            (if (> (+ (string-bytes head) (string-bytes tail)) bytes)
+                (shrink (quotient (* 3 half) 4))
+                (concat head " [... " (- end half half) " characters left out ...] " tail)))))))
 
 ;;> The first COUNT of ITEMS, or all of them if there are fewer.
 (define (take-up-to items count)

@@ -14,7 +14,8 @@
   (string-append
    "This context is nearly full. In this one reply, write a handover note from which you could "
    "go on alone: what is asked and what is already done, what you learned, the files that you "
-   "changed, what failed and why, and the next steps. Keep paths, names and errors exact."))
+   "changed, what failed and why, and the next steps. Keep paths, names and errors exact. "
+   "If another message follows this one, answer that instead."))
 
 ;;> Messages too long for any request are summarised in at most this many pieces.
 (define summary-pieces 16)
@@ -116,7 +117,7 @@
          (step (max 1 (quotient (* end piece-bytes) (max 1 (string-bytes whole))))))
     (let next ((start 0) (note ""))
       (if (>= start end)
-          note
+          (concat note "\n(This covers the messages only. If you had begun work, check its state.)")
           (let* ((stop (min end (+ start step)))
                  (longer (extend-summary model note (substring whole start stop))))
             (if (string-blank? longer) "" (next stop longer)))))))
@@ -139,16 +140,18 @@
                     `((lasting . #t)
                       (messages ,@(keep-newest (remove nudge? messages) room) ,handover)))))
 
-;;> Those of MESSAGES that fit in BYTES, newest first in priority, in their own order.
-;;> One that is too long is clipped to half of the room left, so that it cannot crowd out all
-;;> that came before it.
+;;> Those of MESSAGES that fit in about BYTES, in their own order, with the newest favoured.
+;;> One that is too long is clipped, and leaves up to half of the room to those before it.
 (define (keep-newest messages bytes)
   (let next ((older (reverse messages)) (room bytes) (kept '()))
+    (define (keep message)
+      (next (cdr older) (- room (string-bytes message)) (cons message kept)))
     (cond ((null? older) kept)
-          ((<= (string-bytes (car older)) room)
-           (next (cdr older) (- room (string-bytes (car older))) (cons (car older) kept)))
-          ((< room 400) kept)
-          (else (next (cons (string-clip (car older) (quotient room 2)) (cdr older)) room kept)))))
+          ((<= (string-bytes (car older)) room) (keep (car older)))
+          ((< room 400) kept)           ; too little to be worth reading
+          (else (let ((wanted (fold + 0 (map string-bytes (cdr older)))))
+                  ;; 50 bytes are for the mark that string-clip adds.
+                  (keep (string-clip (car older) (- room 50 (min wanted (quotient room 2))))))))))
 
 ;; Only here, where the context is the conversation itself, is `session-requests` safe to read.
 (define (messages-with-latest-request)

@@ -61,7 +61,8 @@
 ;;> What the planner is told: REQUEST, after the last few messages, to which it may refer.
 (define (planner-brief request)
   (let* ((messages (remove nudge? (context-messages)))
-         (earlier (reverse (take-up-to (delete request (reverse messages)) 4))))
+         (recent (take-up-to (delete request (reverse messages)) 6))
+         (earlier (reverse (delete-duplicates recent))))
     (if (null? earlier)
         request
         (concat "Earlier in the conversation:\n"

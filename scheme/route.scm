@@ -21,7 +21,7 @@
 
 ;;> Plan REQUEST, then have the model that `route-rule` picks carry it out. That model sees only
 ;;> the task and the plan. If it diverges or fails, a stronger one takes over where it stopped.
-;;> Afterwards the work is part of the conversation.
+;;> Attachments are not handed over. Afterwards the work is part of the conversation.
 (define (route request)
   (let* ((plan (plan-gate request))
          (model (route-rule request (or plan ""))))

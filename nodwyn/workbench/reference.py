@@ -18,14 +18,17 @@ _INTRODUCTION = """\
 
 <!-- Generated: python -m nodwyn.workbench.reference > docs/reference.md -->
 
-A strategy is R7RS-small without files, processes or `load`, plus SRFI 1, SRFI 69, `match`, and
-what is on this page. `(describe 'name)` shows any entry in `nodwyn eval`, and the
-[tutorial](tutorial.md) shows them in use.
+A strategy is R7RS-small without files, processes, `load` or `import`, plus SRFI 1, SRFI 69,
+`match`, and what is on this page. In `nodwyn eval`, `(describe 'name)` shows any entry but the
+test kit's. The [tutorial](tutorial.md) shows them in use.
 
 - Records are alists with symbol keys: `(assoc-ref reply 'content)`.
 - A failure is an error object that `guard` catches and `error-kind` classifies. Nothing catches
-  a stop or a spent limit, and no `dynamic-wind` thunk runs for one.
-- All files load into one environment, so defining a name again changes the library too.
+  a stop, a spent limit or runaway code, and no `dynamic-wind` thunk runs for one. Mistakes in
+  Scheme have the kinds `error`, `type`, `range`, `syntax` and `json`.
+- A continuation cannot outlive its turn.
+- All files load into one environment, so defining one of the library's names again changes the
+  library too. A standard name, such as `map`, changes only from that file on.
 - Arguments and `let` bindings are evaluated right to left. Use `let*` where the order matters.
 
 | Section | |

@@ -147,8 +147,8 @@
 ;;; Checks
 
 (define (%fail . parts)
-  (raise-error 'check
-               (string-join (map (lambda (part) (if (string? part) part (%source part))) parts) "")))
+  (define (shown part) (if (string? part) part (%source part)))
+  (raise-error 'check (string-join (map shown parts) "")))
 
 ;;> `(check expression)` fails the test if EXPRESSION is #f.
 (define-syntax check

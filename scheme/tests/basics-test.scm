@@ -1,7 +1,9 @@
 (test "string-clip keeps both ends, and measures in bytes"
   (check-equal "short" (evaluate (string-clip "short" 5)))
   (check-equal "ab [... 6 characters left out ...] ij" (evaluate (string-clip "abcdefghij" 4)))
-  (check-equal "あ [... 3 characters left out ...] お" (evaluate (string-clip "あいうえお" 6))))
+  (check-equal "あ [... 3 characters left out ...] お" (evaluate (string-clip "あいうえお" 6)))
+  (check-equal "あ [... 42 characters left out ...] お"
+               (evaluate (string-clip (concat "あい" (make-string 40 #\x) "えお") 11))))
 
 (test "concat writes what is not a string"
   (check-equal "3 of (a \"b\")" (evaluate (concat 3 " of " '(a "b")))))

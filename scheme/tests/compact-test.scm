@@ -41,6 +41,10 @@
   (check-contains (sent "control") "never touch b.py" "HEAD" "left out" "TAIL" "The note.")
   (check (< (string-bytes (car (assoc-ref (request-to "control") 'messages))) 4000)))
 
+(test "a long message has all the room that no other needs"
+  (check (<= 950 (evaluate (string-bytes (car (keep-newest (list (make-string 5000 #\x)) 1000))))
+             1000)))
+
 (test "the newest messages are kept when not all fit"
   (check-equal '("c" "d")
                (evaluate (map (lambda (message) (string-take message 1))
@@ -81,6 +85,11 @@
 (test "an overflow right after a compaction ends the turn"
   (given-replies "control" (read-file 1) (failure 'overflow) "Note." (failure 'overflow))
   (check-error 'overflow (run-turn "the task")))
+
+(test "a server that says overflow to everything ends the turn"
+  (apply given-replies "control" (make-list 4 (failure 'overflow)))
+  (check-error 'overflow (run-turn "the task"))
+  (check-equal '() (compactions)))
 
 (test "a helper hands over its own task, under its own prompt, and still folds away"
   (given-code

@@ -12,7 +12,8 @@
   (given-code
    (add-hook! 'before-tool
      (lambda (call)
-       (when (equal? (assoc-ref (call-args call) 'path) "vendor") (refuse "vendor is off limits")))))
+       (when (equal? (assoc-ref (call-args call) 'path) "vendor")
+         (refuse "vendor is off limits")))))
   (given-replies "control" (reply "" (call "fs-write" '(path . "vendor")) (call "fs-read")) "Done.")
   (run-turn "go")
   (check-equal '("fs-read") (tools-run))

@@ -8,7 +8,8 @@
 (test "the optimizer reads a log, mends its proposal and reports"
   (given-returns 'session-list (list here))
   (given-returns 'session-events
-    '(((seq . 4) (kind . "llm.resp") (calls ((name . "shell-exec") (args . "{\"command\":\"pytest\"}"))))
+    '(((seq . 4) (kind . "llm.resp")
+       (calls ((name . "shell-exec") (args . "{\"command\":\"pytest\"}"))))
       ((seq . 5) (kind . "tool.result") (status . "error") (text . "pytest: not found"))))
   (given-returns 'propose-strategy
     '((problems "init.scm:1: base-promt is not defined") (written . #f))
@@ -37,7 +38,8 @@
 
 (test "a long log is read in pages that leave nothing out"
   (define log
-    (map (lambda (seq) `((seq . ,seq) (kind . "note") (text . ,(make-string 200 #\x)))) (iota 30 1)))
+    (map (lambda (seq) `((seq . ,seq) (kind . "note") (text . ,(make-string 200 #\x))))
+         (iota 30 1)))
   (given-returns 'session-list (list here))
   (given-returns 'session-events log log)
   (given-replies "optimizer" (read-session "s1") (read-session "s1" '(after . 20)) "Nothing.")

@@ -72,7 +72,8 @@
   (check-equal '(8 10 6 7 4 5 #f #f #f)
                (evaluate (map plan-score
                               '("SCORE: 8" "**Score:** 10/10" "Step 2 is weak. Score = 6.5" " 7/10"
-                                "{\"score\": 4}" "I would score it later on, having read it all.\nSCORE: 5"
+                                "{\"score\": 4}"
+                                "I would score it later on, having read it all.\nSCORE: 5"
                                 "Step 2 is weak." "SCORE: 85" "")))))
 
 (test "/plan starts once the user approves"

@@ -173,3 +173,11 @@ async def test_a_helper_cannot_overwrite_what_another_changed(agent, server, mod
     await (await agent.open(delegates=["cheap"])).run_turn("go")
     assert (project / "a").read_text() == "first"
     assert "changed" in results(server.requests[-1])[1]
+
+
+def test_run_exposes_the_delegates_that_its_flags_name(cli, server, models):
+    models(cheap={}, other={}, private={})
+    server.script(delegations(""), "Ok.")
+    assert cli("run", "--delegate", "other", "--delegate", "cheap", "who?").stdout == "Ok.\n"
+    (listing,) = results(server.requests[-1])
+    assert [line.split(":")[0] for line in listing.splitlines()[1:]] == ["- cheap", "- other"]

@@ -12,6 +12,7 @@ TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
 CALLS = {
     "notes.txt": call("fs-read", path="notes.txt"),
     "deps.lock": call("fs-write", path="deps.lock", content=""),
+    "Scout": call("scout", question="What is in notes.txt?"),
     "trio": call("latest-version", package="trio"),
 }
 
@@ -61,5 +62,6 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
     assert "A call was refused." in run_with("careful.scm").stderr
     assert (project / "deps.lock").read_text() == "pinned"
     assert run_with("pypi.scm").stdout == "Result: 9.8.7\n"
+    assert run_with("scout.scm").stdout.startswith("Result: Result: buy milk")
     routed = [request for request in server.requests if request.json["model"] == "qwen3:8b"]
     assert "Add a title" in json.dumps(routed[0].messages)
