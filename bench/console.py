@@ -140,7 +140,13 @@ def main():
             row("---", "---")
             measure_long_task(page, console, log)
             print()
-            row(f"streaming {TOKENS:,} tokens", "median frame", "99th", "longest", "last token shown")
+            row(
+                f"streaming {TOKENS:,} tokens",
+                "median frame",
+                "99th",
+                "longest",
+                "last token shown",
+            )
             row(*["---"] * 5)
             for name in REPLIES:
                 measure_stream(page, console, place, name)

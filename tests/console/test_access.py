@@ -42,7 +42,11 @@ def test_a_ticket_and_an_invitation_last_ten_minutes(access, clock):
 
 
 def test_no_secret_serves_another_purpose(access):
-    ticket, invitation, enrolment = access.ticket(), access.invite("invite"), access.invite("passkey")
+    ticket, invitation, enrolment = (
+        access.ticket(),
+        access.invite("invite"),
+        access.invite("passkey"),
+    )
     assert not any(map(access.caller, (ticket, invitation, enrolment, "")))
     for secret in (invitation, enrolment):
         with pytest.raises(Refused):
@@ -132,4 +136,7 @@ def test_unsafe_or_unusable_ways_to_listen_are_refused(options, advice):
 
 
 def test_a_proxy_is_named_as_a_browser_would_name_it():
-    assert Where(proxy="https://Bücher.Example:443/").public_origin(1) == "https://xn--bcher-kva.example"
+    assert (
+        Where(proxy="https://Bücher.Example:443/").public_origin(1)
+        == "https://xn--bcher-kva.example"
+    )

@@ -87,11 +87,14 @@ def logged(home, kind):
     return [event for event in read_log(log) if isinstance(event, kind)]
 
 
-def test_the_first_set_up_leads_from_no_config_to_a_reply(home, keychain, server, project, new_page):  # noqa: F811
+@pytest.mark.usefixtures("keychain")
+def test_the_first_set_up_leads_from_no_config_to_a_reply(home, server, project, new_page):
     server.key = "sk-a-key-typed-in-the-browser"
     server.script("Hello from the **scripted** model.")
     page, heard = new_page(), []
-    page.on("websocket", lambda socket: socket.on("framereceived", lambda frame: heard.append(frame)))
+    page.on(
+        "websocket", lambda socket: socket.on("framereceived", lambda frame: heard.append(frame))
+    )
     with Console(home, cwd=project) as console:
         page.goto(console.link)
         page.get_by_label("Name").fill("mine")
@@ -139,7 +142,9 @@ def test_a_task_waits_on_a_confirm_and_shows_its_diff_and_its_request(page, task
     button(page, "Allow").click()
     await_turns(page, 1)
     assert sorted(file.name for file in project.iterdir()) == ["a.txt", "allowed"]
-    expect(page.locator(".tool", has_text="touch declined").locator(".state")).to_have_text("declined")
+    expect(page.locator(".tool", has_text="touch declined").locator(".state")).to_have_text(
+        "declined"
+    )
     expect(page.locator(".turn-end")).to_contain_text("at least $0.25")
     page.locator(".tool", has_text="Read").locator("summary").click()
     expect(page.locator(".tool pre.output")).to_contain_text("one\n-- two")
@@ -177,7 +182,9 @@ def test_a_switch_during_a_turn_is_queued_and_then_answers(page, task, server):
     assert asked == [("scripted", None), ("big", "high")]
 
 
-def test_the_picker_searches_a_server_and_says_why_a_model_is_refused_or_gone(page, task, console, server):
+def test_the_picker_searches_a_server_and_says_why_a_model_is_refused_or_gone(
+    page, task, console, server
+):
     server.models["tiny"] = 2048
     server.script("Read.")
     open_task(page)
@@ -203,7 +210,11 @@ def test_the_picker_searches_a_server_and_says_why_a_model_is_refused_or_gone(pa
 
 
 def test_a_label_edited_in_settings_reaches_a_task_that_is_open(page, server, project, home):
-    server.always(lambda asked: "Listed." if asked.messages[-1]["role"] == "tool" else call("delegate", task=""))
+    server.always(
+        lambda asked: (
+            "Listed." if asked.messages[-1]["role"] == "tool" else call("delegate", task="")
+        )
+    )
     button(page, "New task").click()
     page.get_by_label("Project").fill(str(project))
     expect(page.get_by_role("group", name="Helpers")).to_contain_text("reach the helper's provider")
@@ -225,7 +236,9 @@ def test_a_label_edited_in_settings_reaches_a_task_that_is_open(page, server, pr
     button(page, "Send").click()  # the draft was kept
     await_turns(page, 2)
     first, last = server.requests[1], server.requests[3]
-    assert "careful" not in first.messages[-1]["content"] and "careful" in last.messages[-1]["content"]
+    assert (
+        "careful" not in first.messages[-1]["content"] and "careful" in last.messages[-1]["content"]
+    )
     assert last.body.startswith(first.body.removesuffix(b"]}"))
     assert "# keep this" in home.config_file.read_text()
 
@@ -258,7 +271,11 @@ def test_servers_and_models_are_added_made_the_default_and_removed(page, console
         expect(page.get_by_role("dialog")).to_have_count(0)
         settings = console.call("settings.read")
     assert settings["control"]["model"] == "big"
-    assert settings["models"]["cheap"] == {"server": "spare", "model": "scripted", "price_output": 0.5}
+    assert settings["models"]["cheap"] == {
+        "server": "spare",
+        "model": "scripted",
+        "price_output": 0.5,
+    }
     for tab, name in (("Models", "cheap"), ("Servers", "spare")):
         page.get_by_role("link", name=tab).click()
         button(page, f"Edit {name}").click()
@@ -268,11 +285,23 @@ def test_servers_and_models_are_added_made_the_default_and_removed(page, console
     assert list(console.call("settings.read")["servers"]) == ["hub"]
 
 
-def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(page, console, server, project):
+def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(
+    page, console, server, project
+):
     both = [call("delegate", task=task, model="strong") for task in ("Look left", "Look right")]
-    server.script(reply(calls=both), "Both looked.", reply("The note.", cost=0.07), "Going on.", model="scripted")
+    server.script(
+        reply(calls=both),
+        "Both looked.",
+        reply("The note.", cost=0.07),
+        "Going on.",
+        model="scripted",
+    )
     server.always(
-        lambda asked: reply("Nothing left.", cost=0.5) if "left" in asked.messages[-1]["content"] else error(401),
+        lambda asked: (
+            reply("Nothing left.", cost=0.5)
+            if "left" in asked.messages[-1]["content"]
+            else error(401)
+        ),
         model="big",
     )
     console.call("session.open", repo=str(project), delegates=["strong"])
@@ -287,7 +316,7 @@ def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(page
         expect(compaction).to_have_text(re.compile(r"Compaction.*scripted · .* tokens · \$0\.07$"))
         expect(page.locator(".reply .prose p")).to_have_text(["Both looked.", "Going on."])
         left.locator("summary").click()
-        expect(left.locator(".reply")).to_have_text("Nothing left.")
+        expect(left.locator(".reply .prose")).to_have_text("Nothing left.")
         page.reload()
 
 
@@ -311,7 +340,9 @@ def test_steering_stopping_and_attaching_an_image(page, task, server):
     expect(page.locator(".turn-end")).to_contain_text("Stopped")
     expect(page.get_by_text("Not sent: Later")).to_be_visible()
 
-    page.locator("input[type=file]").set_input_files({"name": "dot.png", "mimeType": "image/png", "buffer": PIXEL})
+    page.locator("input[type=file]").set_input_files(
+        {"name": "dot.png", "mimeType": "image/png", "buffer": PIXEL}
+    )
     expect(page.get_by_role("group", name="Question")).to_contain_text(f"127.0.0.1:{server.port}")
     button(page, "Allow").click()
     expect(page.get_by_text("Attached dot.png")).to_be_visible()
@@ -320,7 +351,31 @@ def test_steering_stopping_and_attaching_an_image(page, task, server):
     assert base64.b64encode(PIXEL) in server.requests[-1].body
 
 
-def test_an_invited_phone_works_a_task_but_is_refused_the_model(console, task, new_page, server, home):
+def test_the_menu_runs_unwatched_undoes_edits_and_evaluates_scheme(page, task, server, project):
+    def act(action):
+        button(page, "More").click()
+        page.get_by_role("button", name=action).click()
+
+    server.script(call("fs-write", path="new.txt", content="x"), "Written.")
+    open_task(page)
+    act("Start an unwatched run")
+    page.get_by_label("Task", exact=True).fill("Write it")
+    page.get_by_label("Until this passes").fill("test -e new.txt")
+    button(page, "Start").click()
+    await_turns(page, 1)
+    assert (project / "new.txt").exists()
+    act("Undo")
+    expect(page.get_by_role("alert")).to_contain_text("new.txt")
+    assert not (project / "new.txt").exists()
+    act("Evaluate Scheme")
+    page.get_by_label("Source").fill("(* 6 7)")
+    button(page, "Evaluate").click()
+    expect(page.get_by_text("⇒ 42")).to_be_visible()
+
+
+def test_an_invited_phone_works_a_task_but_is_refused_the_model(
+    console, task, new_page, server, home
+):
     server.script(call("shell-exec", command="touch made"), "Made.")
     link = console.invitation()
     phone = pair(new_page(**PHONE), link)
@@ -347,7 +402,9 @@ def test_an_invited_phone_works_a_task_but_is_refused_the_model(console, task, n
     expect(second.get_by_role("alert")).to_contain_text("was used or has expired")
 
 
-def test_a_passkey_device_over_tls_chooses_the_model_until_it_is_revoked(models, home, project, new_page, tmp_path):
+def test_a_passkey_device_over_tls_chooses_the_model_until_it_is_revoked(
+    models, home, project, new_page, tmp_path
+):
     pem = tmp_path / "localhost.pem"
     certificate = trustme.CA().issue_cert("localhost")
     certificate.private_key_and_cert_chain_pem.write_to_path(pem)
@@ -365,7 +422,9 @@ def test_a_passkey_device_over_tls_chooses_the_model_until_it_is_revoked(models,
         open_task(phone)
         button(phone, "Model: scripted").click()
         choose(phone, "strong", "low")
-        expect(phone.get_by_text("Model set to strong · low effort by a passkey device")).to_be_visible()
+        expect(
+            phone.get_by_text("Model set to strong · low effort by a passkey device")
+        ).to_be_visible()
         assert [event.by for event in logged(home, ev.SessionModel)] == ["passkey"]
         button(phone, "More").click()
         expect(phone.get_by_role("dialog").get_by_role("button")).to_have_count(1)  # only Close
@@ -406,10 +465,15 @@ class Cable:
 
 
 def test_a_dropped_connection_loses_and_doubles_nothing(console, task, new_page, server):
-    gap, end = threading.Event(), threading.Event()
+    gap, more, end = threading.Event(), threading.Event(), threading.Event()
     search = {"index": 0, "id": "a", "function": {"name": "fs-search", "arguments": '{"glob":"*"}'}}
-    first = [*sse(delta(content="One, ")), gap, *sse(delta("tool_calls", content="two.", tool_calls=[search]), "[DONE]")]
-    second = [*sse(delta(content="Three, ")), end, *sse(delta("stop", content="four."), "[DONE]")]
+    first = [
+        *sse(delta(content="One, ")),
+        gap,
+        *sse(delta("tool_calls", content="two.", tool_calls=[search]), "[DONE]"),
+    ]
+    second = [*sse(delta(content="Three, ")), more, *sse(delta(content="four, ")), end]
+    second += sse(delta("stop", content="five."), "[DONE]")
     server.script(raw(first), raw(second))
     page = new_page()
     cable = Cable(page)
@@ -436,10 +500,11 @@ def test_a_dropped_connection_loses_and_doubles_nothing(console, task, new_page,
     reconnect()
     expect(replies).to_have_text(["One, two.", "Three,"])
     reconnect()  # in the middle of a reply whose start is already on the page
-    expect(replies).to_have_text(["One, two.", "Three,"])
+    more.set()
+    expect(replies).to_have_text(["One, two.", "Three, four,"])
     end.set()
     await_turns(page, 1)
-    expect(replies).to_have_text(["One, two.", "Three, four."])
+    expect(replies).to_have_text(["One, two.", "Three, four, five."])
     expect(page.locator(".message, .tool")).to_have_count(2)
     expect(page.get_by_label("Message")).to_have_value("Kept")
 

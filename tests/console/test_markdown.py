@@ -41,14 +41,32 @@ def plain(html):
     ("source", "html"),
     [
         ("a\r\nb\r\n\r\nc", "<p>a<br>b</p><p>c</p>"),
-        ("**a *b* `**c**`** ~~d~~", "<p><strong>a <em>b</em> <code>**c**</code></strong> <del>d</del></p>"),
-        ("***a*** 这是**重点**内容", "<p><strong><em>a</em></strong> 这是<strong>重点</strong>内容</p>"),
-        ("snake_case_name, 2 * 3 * 4, 2**8 and \\*this\\*", "<p>snake_case_name, 2 * 3 * 4, 2**8 and *this*</p>"),
+        (
+            "**a *b* `**c**`** ~~d~~",
+            "<p><strong>a <em>b</em> <code>**c**</code></strong> <del>d</del></p>",
+        ),
+        (
+            "***a*** 这是**重点**内容",
+            "<p><strong><em>a</em></strong> 这是<strong>重点</strong>内容</p>",
+        ),
+        (
+            "snake_case_name, 2 * 3 * 4, 2**8 and \\*this\\*",
+            "<p>snake_case_name, 2 * 3 * 4, 2**8 and *this*</p>",
+        ),
         ("``a ` b``", "<p><code>a ` b</code></p>"),
-        ("# A\n---\n> b\n> - c", "<h2>A</h2><hr><blockquote><p>b</p><ul><li><p>c</p></li></ul></blockquote>"),
-        ("3. a\n   - b\n\n4. c", '<ol start="3"><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ol>'),
+        (
+            "# A\n---\n> b\n> - c",
+            "<h2>A</h2><hr><blockquote><p>b</p><ul><li><p>c</p></li></ul></blockquote>",
+        ),
+        (
+            "3. a\n   - b\n\n4. c",
+            '<ol start="3"><li><p>a</p><ul><li><p>b</p></li></ul></li><li><p>c</p></li></ol>',
+        ),
         ("- a\n\t- b", "<ul><li><p>a</p><ul><li><p>b</p></li></ul></li></ul>"),
-        ("- a\n  ```\n  x\n\n    y\n  ```", "<ul><li><p>a</p><pre><code>x\n\n  y\n</code></pre></li></ul>"),
+        (
+            "- a\n  ```\n  x\n\n    y\n  ```",
+            "<ul><li><p>a</p><pre><code>x\n\n  y\n</code></pre></li></ul>",
+        ),
         ("````md\n```\n# x\n\ty\n````\nz", "<pre><code>```\n# x\n\ty\n</code></pre><p>z</p>"),
         ("```\nnever closed", "<pre><code>never closed\n</code></pre>"),
         (
@@ -57,7 +75,10 @@ def plain(html):
             '<tr><td>1 | 2</td><td class="right"><code>3</code></td></tr></table>',
         ),
         ("[a](https://x.test/a_(b)).", '<p><a href="https://x.test/a_(b)">a</a>.</p>'),
-        ("See https://x.test/a_b_c.", '<p>See <a href="https://x.test/a_b_c">https://x.test/a_b_c</a>.</p>'),
+        (
+            "See https://x.test/a_b_c.",
+            '<p>See <a href="https://x.test/a_b_c">https://x.test/a_b_c</a>.</p>',
+        ),
         ("[a](JavaScript:x) [b](data:text/html,x) [c](//x.test) [d](/ws)", "<p>a b c d</p>"),
         ("<b onclick=x>a</b> &amp;", "<p>&lt;b onclick=x&gt;a&lt;/b&gt; &amp;amp;</p>"),
     ],
@@ -66,7 +87,26 @@ def test_markdown_renders_as_its_author_meant(blank, source, html):
     assert plain(blank.evaluate(RENDER, [source])) == html
 
 
-PIECES = ["\n", "\n", "\r\n", " ", "  ", "- ", "1. ", "> ", "```", "`", "**", "_", "| a ", "|--", "|", "# ", "word", "😀"]
+PIECES = [
+    "\n",
+    "\n",
+    "\r\n",
+    " ",
+    "  ",
+    "- ",
+    "1. ",
+    "> ",
+    "```",
+    "`",
+    "**",
+    "_",
+    "| a ",
+    "|--",
+    "|",
+    "# ",
+    "word",
+    "😀",
+]
 
 
 @settings(max_examples=150)

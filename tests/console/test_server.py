@@ -54,6 +54,26 @@ def test_pages_carry_the_policy_and_bad_requests_get_a_plain_refusal(console):
     assert signed_in.status == 200 and "Set-Cookie" not in signed_in.headers
 
 
+def test_a_client_that_speaks_badly_or_hangs_up_disturbs_no_other(console):
+    host = f"Host: 127.0.0.1:{console.port}\r\nOrigin: {console.origin}\r\n"
+    requests = [
+        b"\x16\x03\x01 https typed for http",
+        f"GET /h\xe9llo HTTP/1.1\r\n{host}\r\n".encode(),
+        f"GET /%ff%00 HTTP/1.1\r\n{host}\r\n".encode(),
+        f"POST /auth/ticket HTTP/1.1\r\n{host}Content-Length: 9\r\n\r\n{{".encode(),
+        f"GET /ws HTTP/1.1\r\n{host}Connection: upgrade\r\nUpgrade: websocket\r\n\r\n".encode(),
+        b"GET / HTTP/1.0\r\n\r\n",
+        b"GET / HTTP/1.1\r\nHost: \xff\r\n\r\n",
+    ]
+    with console.websocket(console.token(console.link)) as websocket:
+        for request in requests:
+            with socket.create_connection(("127.0.0.1", console.port), PATIENCE) as link:
+                link.sendall(request)
+                link.shutdown(socket.SHUT_WR)
+                assert not link.recv(100).startswith((b"HTTP/1.1 200", b"HTTP/1.1 5"))
+            assert websocket.call("hello")["result"]["via"] == "local", request
+
+
 def test_failed_sign_ins_are_limited_without_signing_anyone_out(console):
     token = console.token(console.link)
     for _ in range(MAX_ATTEMPTS_PER_MINUTE):
@@ -83,7 +103,12 @@ def test_the_commands_invite_list_and_revoke_a_device(console, cli):
     invited = cli("devices", "invite")
     assert "█▀▀▀▀▀█" in invited.stderr and "once, within 10 minutes" in invited.stderr
     token = console.token(invited.stdout.strip(), "Phone\x1b[2J")
-    assert console.fetch("/auth/invitation", {"secret": secret_of(invited.stdout.strip()), "name": "x"}).status == 403
+    assert (
+        console.fetch(
+            "/auth/invitation", {"secret": secret_of(invited.stdout.strip()), "name": "x"}
+        ).status
+        == 403
+    )
     with console.websocket(token) as websocket:
         hello = websocket.call("hello")["result"]
         assert hello["via"] == "invite"  # though it comes from loopback
@@ -102,7 +127,9 @@ def test_a_restart_keeps_devices_and_forgets_this_computers_tokens(home, cli):
     with Console(home) as first:
         ours, theirs = first.token(first.link), first.token(first.invitation())
     assert first.process.returncode == 0
-    assert [device["name"] for device in json.loads(cli("devices", "list", "--json").stdout)] == ["Phone"]
+    assert [device["name"] for device in json.loads(cli("devices", "list", "--json").stdout)] == [
+        "Phone"
+    ]
     assert "start nodwyn console first" in cli("devices", "invite").stderr
     with Console(home) as second, second.websocket(ours) as old, second.websocket(theirs) as kept:
         assert (old.accepted, kept.accepted) == (False, True)
@@ -128,8 +155,12 @@ def test_a_port_in_use_or_a_missing_certificate_is_explained(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         refused = cli("console", "--no-open", "--port", taken.getsockname()[1])
     assert refused.returncode == 1 and "choose another --port" in refused.stderr
-    refused = cli("console", "--no-open", "--cert", "a.pem", "--key", "b.pem", "--name", "localhost")
-    assert refused.returncode == 2 and "a.pem" in refused.stderr and "Traceback" not in refused.stderr
+    refused = cli(
+        "console", "--no-open", "--cert", "a.pem", "--key", "b.pem", "--name", "localhost"
+    )
+    assert (
+        refused.returncode == 2 and "a.pem" in refused.stderr and "Traceback" not in refused.stderr
+    )
 
 
 def test_behind_a_proxy_its_name_is_accepted_and_invitations_use_it(home):
@@ -151,7 +182,7 @@ def test_behind_a_proxy_its_name_is_accepted_and_invitations_use_it(home):
             assert not websocket.accepted
 
 
-def test_it_opens_the_browser_at_the_address_that_it_prints(home, tmp_path):
+def test_it_opens_the_browser_at_its_address_and_ends_on_ctrl_c(home, tmp_path):
     opened = tmp_path / "opened"
     os.mkfifo(opened)
     browser = tmp_path / "browser"
@@ -162,8 +193,10 @@ def test_it_opens_the_browser_at_the_address_that_it_prints(home, tmp_path):
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline() == opened.read_text()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(PATIENCE) == 130 and not home.socket.exists()
         finally:
-            process.terminate()
+            process.kill()
 
 
 def test_the_method_table_loads_without_the_web_stack():

@@ -30,7 +30,7 @@ def chromium(program):
         browser.close()
 
 
-def add_authenticator(page, verifies_its_owner=True):
+def add_authenticator(page):
     """Chromium's virtual authenticator, standing in for a phone's fingerprint reader."""
     devtools = page.context.new_cdp_session(page)
     devtools.send("WebAuthn.enable")
@@ -39,7 +39,7 @@ def add_authenticator(page, verifies_its_owner=True):
         "transport": "internal",
         "hasResidentKey": True,
         "hasUserVerification": True,
-        "isUserVerified": verifies_its_owner,
+        "isUserVerified": True,
     }
     devtools.send("WebAuthn.addVirtualAuthenticator", {"options": options})
 

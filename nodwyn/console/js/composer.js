@@ -45,7 +45,9 @@ export class Composer {
     this.#send.disabled = empty;
     this.#send.textContent = busy ? "Queue" : "Send";
     this.#send.title = busy ? "Send it when this turn ends (Enter)" : "";
-    this.text.placeholder = busy ? "Steer this turn, or queue the next" : "Message, or / for commands";
+    this.text.placeholder = busy
+      ? "Steer this turn, or queue the next"
+      : "Message, or / for commands";
   }
 
   resize() {
@@ -55,7 +57,8 @@ export class Composer {
 
   async attach(files) {
     for (const file of files) {
-      if (file.size > MAX_ATTACHMENT_BYTES) notify(`${file.name} is over 10 MB; attach a smaller file.`);
+      if (file.size > MAX_ATTACHMENT_BYTES)
+        notify(`${file.name} is over 10 MB; attach a smaller file.`);
       else await this.#try("session.attach", { name: file.name, data: await base64(file) });
     }
   }
@@ -83,10 +86,18 @@ export class Composer {
 
   async #suggestCommands() {
     const begun = () => /^\/([\w-]*)$/.exec(this.text.value)?.[1];
-    const known = begun() === undefined ? {} : await this.#call("session.commands").catch(() => ({}));
+    const known =
+      begun() === undefined ? {} : await this.#call("session.commands").catch(() => ({}));
     const row = ([name, doc]) =>
-      h("button.plain", { onclick: () => this.#set(`/${name} `) }, h("code", `/${name}`), h("span.clip", doc));
-    const matching = Object.entries(known).filter(([name]) => begun() !== undefined && name.startsWith(begun()));
+      h(
+        "button.plain",
+        { onclick: () => this.#set(`/${name} `) },
+        h("code", `/${name}`),
+        h("span.clip", doc),
+      );
+    const matching = Object.entries(known).filter(
+      ([name]) => begun() !== undefined && name.startsWith(begun()),
+    );
     fill(this.#commands, matching.map(row));
   }
 
@@ -102,7 +113,9 @@ export class Composer {
     if (!text.trim() || this.#sending) return;
     this.#sending = true;
     if (await this.#try("session.send", { text, mode })) {
-      this.#set(this.text.value.startsWith(text) ? this.text.value.slice(text.length) : this.text.value);
+      this.#set(
+        this.text.value.startsWith(text) ? this.text.value.slice(text.length) : this.text.value,
+      );
       this.node.dispatchEvent(new Event("sent"));
     }
     this.#sending = false;

@@ -7,7 +7,7 @@ import { block } from "./tools.js";
 
 const PLAINLY_VISIBLE_LINES = 8;
 
-export function confirmCard({ seq, text, detail, always }, answer) {
+export function confirmCard({ seq, topic, text, detail, always }, answer) {
   // The second half of a double click must not answer the next question, in the same place.
   const button = (kind, value, label) =>
     h(`button${kind}`, { onclick: (click) => click.detail < 2 && answer(value) }, label);
@@ -15,14 +15,14 @@ export function confirmCard({ seq, text, detail, always }, answer) {
   return h(
     "section.confirm",
     { role: "group", "aria-label": "Question", "data-seq": seq },
-    h("p", printable(text)),
+    h(text.includes("\n") ? "p.long" : "p", printable(text)),
     detail && (isDiff(detail) ? diffView(parseDiff(detail)) : block(detail)),
     lines > PLAINLY_VISIBLE_LINES && h("p.hint", `${lines} lines. Scroll to read them all.`),
     h(
       "div.actions",
-      button(".primary", "yes", "Allow"),
+      button(".primary", "yes", topic === "strategy" ? "Yes" : "Allow"),
       always && button("", "always", "Always"),
-      button("", "no", "Decline"),
+      button("", "no", topic === "strategy" ? "No" : "Decline"),
       always && h("span.hint", `Always covers ${printable(always)}`),
     ),
   );

@@ -51,9 +51,13 @@ export class Connection extends EventTarget {
     clearTimeout(this.#retry);
     this.#retry = 0;
     const address = `${location.origin.replace("http", "ws")}/ws`;
-    const socket = (this.#socket = new WebSocket(address, ["nodwyn", `token.${this.#token}`]));
+    const socket = (this.#socket = new WebSocket(address, [
+      "nodwyn.lines",
+      `token.${this.#token}`,
+    ]));
     this.#heard = true;
-    socket.onmessage = ({ data }) => this.#receive(JSON.parse(data));
+    socket.onmessage = ({ data }) =>
+      data.split("\n").forEach((line) => this.#receive(JSON.parse(line)));
     socket.onclose = () => this.#dropped();
     socket.onopen = async () => {
       const hello = await this.call("hello");

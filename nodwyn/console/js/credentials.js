@@ -25,7 +25,10 @@ async function signIn(step, body) {
 
 /** True, false, or undefined when nodwyn cannot be asked. */
 export const isSignedIn = (token) =>
-  post("check", { secret: token }).then((answer) => answer.signed_in, () => undefined);
+  post("check", { secret: token }).then(
+    (answer) => answer.signed_in,
+    () => undefined,
+  );
 
 export const useTicket = (secret) => signIn("ticket", { secret });
 

@@ -38,7 +38,9 @@ export const folderName = (path) => path.split("/").findLast(Boolean) ?? path;
 
 export const firstLine = (text) => text.trimStart().slice(0, 300).split("\n")[0];
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** With a capital, unless it starts with a path, a host or the program's name. */
+export const sentence = (text) =>
+  text.replace(/^(?!nodwyn)[a-z](?=[a-z-]*(\s|$))/, (letter) => letter.toUpperCase());
 
 /** `control` names a table, and `SERVER/ID` a one-off choice; people know those by their id. */
 export const modelName = ({ name, model }) =>

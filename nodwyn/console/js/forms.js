@@ -37,7 +37,11 @@ export function suggesting(control, values = []) {
   const list = h("datalist", { id: `list-${nextId++}` });
   control.setAttribute("list", list.id);
   const node = h("div", control, list);
-  node.suggest = (offered) => fill(list, offered.map((value) => h("option", { value })));
+  node.suggest = (offered) =>
+    fill(
+      list,
+      offered.map((value) => h("option", { value })),
+    );
   node.suggest(values);
   return node;
 }

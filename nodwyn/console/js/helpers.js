@@ -7,7 +7,10 @@ export function helpersField(models, ticked) {
   // In a task, `control` means the task's own model, so the default helps only by another name.
   const boxes = models
     .filter((model) => model.name !== "control")
-    .map((model) => ({ model, box: h("input", { type: "checkbox", checked: ticked.includes(model.name) }) }));
+    .map((model) => ({
+      model,
+      box: h("input", { type: "checkbox", checked: ticked.includes(model.name) }),
+    }));
   const node = h(
     "fieldset",
     h("legend", "Helpers"),

@@ -39,7 +39,9 @@ async function start() {
   fill(document.body, h("main.gate", h("p.hint", "Connecting…")));
   await new Promise((resolve) => connection.addEventListener("open", resolve, { once: true }));
   if (connection.may("settings.read") && !location.hash.startsWith("#/task/")) {
-    const { control, error } = await connection.call("settings.read").catch(() => ({ control: true }));
+    const { control, error } = await connection
+      .call("settings.read")
+      .catch(() => ({ control: true }));
     if (!control || error) history.replaceState(null, "", "#/settings/models");
   }
   showShell(connection);
@@ -49,7 +51,11 @@ function showShell(connection) {
   const startTask = () => newTask(connection).catch((error) => notify(error.message));
   const sidebar = new Sidebar(connection, startTask);
   const main = h("main");
-  const offline = h("p.offline", { role: "status", hidden: true }, "The connection dropped. Reconnecting…");
+  const offline = h(
+    "p.offline",
+    { role: "status", hidden: true },
+    "The connection dropped. Reconnecting…",
+  );
   const shell = h("div.shell", offline, sidebar.node, main);
   connection.on("drop", () => (offline.hidden = false));
   connection.on("open", () => (offline.hidden = true));
@@ -89,7 +95,10 @@ const home = (startTask) =>
     h("h1", "What shall we work on?"),
     h("p", "Start a task, or pick one from the list. Tasks go on while this page is closed."),
     h("button.primary", { onclick: startTask }, "Start a task"),
-    h("dl.keys", KEYS.map(([keys, does]) => [h("dt", h("kbd", keys)), h("dd", does)])),
+    h(
+      "dl.keys",
+      KEYS.map(([keys, does]) => [h("dt", h("kbd", keys)), h("dd", does)]),
+    ),
   );
 
 start();

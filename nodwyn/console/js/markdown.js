@@ -7,7 +7,8 @@ import { copyButton, h } from "./dom.js";
 import { inline, MAX_MARKED_LINE } from "./inline.js";
 
 export const MAX_NESTING = 12;
-const LINES_PER_BLOCK = 50; // the browser lays out again only the block that grew
+export const MAX_TABLE_ROWS = 200; // then the head is repeated, since each row moves them all
+const GROUP_SIZE = 50;
 
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( *)(?:[-*+]|(\d{1,9})[.)]) {1,3}(?:\[([ xX])\] )?/;
@@ -46,9 +47,15 @@ export class Markdown {
     this.#draft = null;
   }
 
-  #add(node, parent = this.#boxes.at(-1)?.node ?? this.node) {
+  #add(node, parent = this.#boxes.at(-1)?.node ?? this.#groupIn(this.node, "div.group")) {
     this.#draft?.added.push(node);
     return parent.appendChild(node);
+  }
+
+  /** Blocks and lines of code go in groups, since the browser lays out only the one that grew. */
+  #groupIn(parent, selector) {
+    const hasRoom = parent.lastChild?.childNodes.length < GROUP_SIZE;
+    return hasRoom ? parent.lastChild : this.#add(h(selector), parent);
   }
 
   #line(line) {
@@ -90,7 +97,7 @@ export class Markdown {
 
   #item([marker, spaces, number, tick]) {
     const tag = number ? "ol" : "ul";
-    const last = (this.#boxes.at(-1)?.node ?? this.node).lastChild;
+    const last = (this.#boxes.at(-1)?.node ?? this.node.lastChild)?.lastChild;
     const list = last?.localName === tag ? last : this.#add(h(tag, { start: number }));
     const node = this.#add(h(tick ? `li.${tick === " " ? "unticked" : "ticked"}` : "li"), list);
     return { node, indent: marker.length - (tick ? 4 : 0), leastIndent: spaces.length + 2 };
@@ -103,14 +110,18 @@ export class Markdown {
     if (!line.trim()) return;
     if ((found = FENCE.exec(line))) {
       const code = h("code");
-      const bar = h("figcaption", h("span", found[3].trim()), copyButton(() => code.textContent));
+      const bar = h(
+        "figcaption",
+        h("span", found[3].trim()),
+        copyButton(() => code.textContent),
+      );
       this.#add(h("figure.code", bar, h("pre", { tabindex: 0 }, code)));
       this.#leaf = { fence: found[2], indent: found[1].length, code };
     } else if ((found = HEADING.exec(line))) {
       this.#add(h(`h${Math.min(found[1].length + 1, 6)}`, inline(found[2])));
     } else if (leaf?.rows && line.includes("|")) {
-      this.#add(row("td", line, leaf.aligns), leaf.rows);
-      this.#leaf = leaf;
+      this.#leaf = leaf.rows.childElementCount < MAX_TABLE_ROWS ? leaf : this.#openTable(leaf);
+      this.#add(row("td", line, leaf.aligns), this.#leaf.rows);
     } else if (leaf?.text?.includes("|") && isTableRule(line)) {
       if (!this.#draft) this.#table(leaf, line);
     } else if (RULE.test(line)) {
@@ -129,10 +140,11 @@ export class Markdown {
       this.#leaf = null;
       return;
     }
-    const hasRoom = code.lastChild?.childNodes.length < LINES_PER_BLOCK;
-    const block = hasRoom ? code.lastChild : this.#add(h("span.line"), code);
     const spaces = Math.max(line.search(/[^ ]/), 0);
-    this.#add(new Text(`${line.slice(Math.min(spaces, indent))}\n`), block);
+    this.#add(
+      new Text(`${line.slice(Math.min(spaces, indent))}\n`),
+      this.#groupIn(code, "span.line"),
+    );
   }
 
   /** The line before was the table's head, though it was rendered as a paragraph. */
@@ -142,9 +154,13 @@ export class Markdown {
     const aligns = cells(rule).map((cell) =>
       cell.endsWith(":") ? (cell.startsWith(":") ? ".center" : ".right") : "",
     );
+    this.#leaf = this.#openTable({ head: text, aligns });
+  }
+
+  #openTable({ head, aligns }) {
     const rows = h("tbody");
-    this.#add(h("div.table", h("table", h("thead", row("th", text, aligns)), rows)));
-    this.#leaf = { rows, aligns };
+    this.#add(h("div.table", h("table", h("thead", row("th", head, aligns)), rows)));
+    return { head, aligns, rows };
   }
 }
 
@@ -160,4 +176,7 @@ const cells = (line) =>
 const isTableRule = (line) => line.includes("|") && cells(line).every((c) => /^:?-+:?$/.test(c));
 
 const row = (tag, line, aligns) =>
-  h("tr", cells(line).map((cell, at) => h(tag + (aligns[at] ?? ""), inline(cell))));
+  h(
+    "tr",
+    cells(line).map((cell, at) => h(tag + (aligns[at] ?? ""), inline(cell))),
+  );

@@ -4,14 +4,34 @@ import { h } from "./dom.js";
 import { dialog, field, formDialog, input, notify } from "./forms.js";
 import { helpersField } from "./helpers.js";
 
-export function showMenu(connection, call, details) {
+export function showMenu(connection, call, details, print) {
   const actions = [
-    ["session.undo", "Undo the last turn's edits", "Puts the files back, unless they have changed since.", undo],
-    ["session.reload", "Reload the strategy", "Reads init.scm and the project's strategy again.", reload],
+    [
+      "session.undo",
+      "Undo the last turn's edits",
+      "Puts the files back, unless they have changed since.",
+      undo,
+    ],
+    [
+      "session.reload",
+      "Reload the strategy",
+      "Reads init.scm and the project's strategy again.",
+      reload,
+    ],
     ["session.eval", "Evaluate Scheme", "Runs in this task's own interpreter.", evaluate],
     ["run.start", "Start an unwatched run", "Goes on without asking, until a command passes.", run],
-    details.delegates.length > 0 && ["session.delegates.set", "Change helpers", details.delegates.join(", "), helpers],
-    ["session.close", "Close the task", "Stops it and frees its log. A message opens it again.", () => call("session.close")],
+    details.delegates.length > 0 && [
+      "session.delegates.set",
+      "Change helpers",
+      details.delegates.join(", "),
+      helpers,
+    ],
+    [
+      "session.close",
+      "Close the task",
+      "Stops it and frees its log. A message opens it again.",
+      () => call("session.close"),
+    ],
   ].filter((action) => action && connection.may(action[0]));
   const button = ([, label, hint, act]) => {
     const onclick = () => {
@@ -26,7 +46,10 @@ export function showMenu(connection, call, details) {
     "This task",
     h(
       "div.stack",
-      h("dl.facts", known.map(([name, value]) => [h("dt", name), h("dd", value)])),
+      h(
+        "dl.facts",
+        known.map(([name, value]) => [h("dt", name), h("dd", value)]),
+      ),
       actions.length > 0 && h("div.menu", actions.map(button)),
     ),
   );
@@ -45,7 +68,7 @@ export function showMenu(connection, call, details) {
     const source = h("textarea", { rows: 5, required: true, autofocus: true, spellcheck: false });
     const submit = async () => {
       const { value } = await call("session.eval", { source: source.value });
-      if (value !== null) notify(`⇒ ${value.slice(0, 1000)}`);
+      if (value !== null) print(`⇒ ${value}`);
     };
     formDialog("Evaluate Scheme", { action: "Evaluate", submit }, field("Source", source));
   }
@@ -60,7 +83,10 @@ export function showMenu(connection, call, details) {
   }
 
   async function helpers() {
-    const chooser = helpersField(await connection.call("models.status", { probe: false }), details.delegates);
+    const chooser = helpersField(
+      await connection.call("models.status", { probe: false }),
+      details.delegates,
+    );
     const submit = () => call("session.delegates.set", { delegates: chooser.chosen() });
     formDialog("Change helpers", { action: "Save", submit }, chooser);
   }

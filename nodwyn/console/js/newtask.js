@@ -18,13 +18,25 @@ export async function newTask(connection) {
   if (here && !last.projects.includes(here)) last.projects.push(here);
   const repo = isLocal
     ? input(last.repo, { required: true, placeholder: "~/code/project" })
-    : select(last.projects.map((folder) => [folder, folder]), last.repo);
-  const text = h("textarea", { rows: 4, placeholder: "What should it do?", autofocus: !!last.repo });
-  const named = models.map((model) => [model.name, model.name === "control" ? "The task's own model" : model.name]);
+    : select(
+        last.projects.map((folder) => [folder, folder]),
+        last.repo,
+      );
+  const text = h("textarea", {
+    rows: 4,
+    placeholder: "What should it do?",
+    autofocus: !!last.repo,
+  });
+  const named = models.map((model) => [
+    model.name,
+    model.name === "control" ? "The task's own model" : model.name,
+  ]);
   const judge = select([["", "None"], ...named], last.judge);
   const helpers = helpersField(models, last.delegates);
 
-  let chosen = last.server ? last : { ...models.find((m) => m.name === (last.name ?? "control")), effort: last.effort };
+  let chosen = last.server
+    ? last
+    : { ...models.find((m) => m.name === (last.name ?? "control")), effort: last.effort };
   const chooser = h("button.chooser");
   const showChoice = () => {
     const name = chosen.model ? modelName(chosen) : "Choose…";

@@ -63,7 +63,9 @@ export function pickModel(connection, current, use, note) {
     return use(choiceOf({ ...picked, effort: effort.value.trim() }), picked);
   };
   const fields = [note, search, list, effortField];
-  const form = formDialog("Choose a model", { action: "Use model", submit }, fields).querySelector("form");
+  const form = formDialog("Choose a model", { action: "Use model", submit }, fields).querySelector(
+    "form",
+  );
 
   function pick(entry) {
     const typed = entry && keyOf(entry) === (picked && keyOf(picked)) && effort?.value;
@@ -79,7 +81,10 @@ export function pickModel(connection, current, use, note) {
     effort = levels.length
       ? select([["", usual], ...levels.map((level) => [level, level])], value)
       : input(value, { placeholder: usual });
-    fill(effortField, field("Effort", levels.length ? effort : suggesting(effort, ["low", "medium", "high"])));
+    fill(
+      effortField,
+      field("Effort", levels.length ? effort : suggesting(effort, ["low", "medium", "high"])),
+    );
   }
 
   function option(entry, ...content) {
@@ -94,7 +99,8 @@ export function pickModel(connection, current, use, note) {
   function draw() {
     const query = search.value.trim();
     const words = query.toLowerCase().split(/\s+/);
-    const matches = (...texts) => words.every((word) => texts.join(" ").toLowerCase().includes(word));
+    const matches = (...texts) =>
+      words.every((word) => texts.join(" ").toLowerCase().includes(word));
     options = [];
     const named = configured
       .filter((each) => matches(modelName(each), each.model, each.description, ...each.labels))

@@ -22,10 +22,18 @@ export async function showRequest(connection, id, request, response) {
 const verdict = ({ matches }) =>
   matches
     ? h("p.verdict", icon("check"), "Rebuilt from the log. It matches the hash of the bytes sent.")
-    : h("p.problem", "This does not match the hash of the bytes sent. The log or an attachment has changed.");
+    : h(
+        "p.problem",
+        "This does not match the hash of the bytes sent. The log or an attachment has changed.",
+      );
 
 function facts(request, response, { url, sha256 }) {
-  const { prompt_tokens: sent, cached_tokens: cached, output_tokens: got, cost } = response?.usage ?? {};
+  const {
+    prompt_tokens: sent,
+    cached_tokens: cached,
+    output_tokens: got,
+    cost,
+  } = response?.usage ?? {};
   const counted = (count, what) => count && `${count.toLocaleString("en")} ${what}`;
   const rows = {
     "Sent to": url,
@@ -38,7 +46,10 @@ function facts(request, response, { url, sha256 }) {
     "SHA-256": h("code", sha256),
   };
   const known = Object.entries(rows).filter(([, value]) => value);
-  return h("dl.facts", known.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.facts",
+    known.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 function contents(request, { body }) {
@@ -52,7 +63,11 @@ function contents(request, { body }) {
       "div.section-head",
       h("h2.grow", plural(messages.length, "message")),
       copyButton(() => body, "Copy JSON"),
-      h("button.plain.small", { onclick: () => save(`request-${request.seq}.json`, body) }, "Download"),
+      h(
+        "button.plain.small",
+        { onclick: () => save(`request-${request.seq}.json`, body) },
+        "Download",
+      ),
     ),
     rows.node,
     h(
@@ -70,12 +85,19 @@ function messageFold({ role, content, ...rest }) {
     ? content.map((piece) => piece.text ?? "[image]").join("\n")
     : (content ?? "");
   const calls = rest.tool_calls?.map((call) => call.function.name).join(", ");
-  return part(role, dotted(firstLine(text), calls), () => [text, Object.keys(rest)[0] && json(rest)]);
+  return part(role, dotted(firstLine(text), calls), () => [
+    text,
+    Object.keys(rest)[0] && json(rest),
+  ]);
 }
 
 function part(name, subject, texts) {
   const shown = (text) =>
-    block(text.length > MAX_SHOWN_CHARS ? `${text.slice(0, MAX_SHOWN_CHARS)}\n… download for the rest` : text);
+    block(
+      text.length > MAX_SHOWN_CHARS
+        ? `${text.slice(0, MAX_SHOWN_CHARS)}\n… download for the rest`
+        : text,
+    );
   const summary = [h("b", name), h("span.subject", subject)];
   return fold("part", summary, () => texts().filter(Boolean).map(shown));
 }

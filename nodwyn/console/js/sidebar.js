@@ -25,7 +25,12 @@ export class Sidebar {
       : h("span.hint", `This is ${WHO[connection.via]}`);
     this.node = h(
       "aside.sidebar",
-      h("header", mark, h("b", "nodwyn"), h("button", { onclick: startTask }, icon("plus"), "New task")),
+      h(
+        "header",
+        mark,
+        h("b", "nodwyn"),
+        h("button", { onclick: startTask }, icon("plus"), "New task"),
+      ),
       this.filter,
       this.#list,
       h("footer", settings, themeButton()),
@@ -34,6 +39,7 @@ export class Sidebar {
     this.node.onkeydown = (event) => this.#key(event);
     connection.on("sessions.changed", ({ rows }) => this.#take(rows));
     connection.on("open", () => this.#load(connection));
+    addEventListener("focus", () => this.#load(connection)); // for tasks begun outside the daemon
     this.#load(connection);
     setInterval(() => this.#draw(), 60_000);
   }
@@ -75,7 +81,10 @@ export class Sidebar {
     const left = rows.length - links.length;
     if (left) links.push(h("p.hint", `${left} more. Filter to find them.`));
     if (!links.length) links.push(h("p.hint", wanted ? "No task matches." : "No tasks yet."));
-    if (links.length !== this.#list.children.length || links.some((link, at) => link !== this.#list.children[at])) {
+    if (
+      links.length !== this.#list.children.length ||
+      links.some((link, at) => link !== this.#list.children[at])
+    ) {
       const focused = document.activeElement;
       fill(this.#list, links);
       if (links.includes(focused)) focused.focus();
@@ -117,7 +126,10 @@ function stateOf(row) {
 function themeButton() {
   const label = () => `Theme: ${applyTheme()}`;
   const button = iconButton("theme", label(), () => {
-    localStorage.setItem("nodwyn.theme", THEMES[(THEMES.indexOf(applyTheme()) + 1) % THEMES.length]);
+    localStorage.setItem(
+      "nodwyn.theme",
+      THEMES[(THEMES.indexOf(applyTheme()) + 1) % THEMES.length],
+    );
     button.title = button.ariaLabel = label();
   });
   return button;

@@ -30,7 +30,12 @@ export function signIn(reason) {
   const ways = [
     reason && h("p.problem", sentence(reason)),
     h("p", "On the computer that runs nodwyn, run ", command("nodwyn console"), "."),
-    h("p", "For another device, run ", command("nodwyn devices invite"), " there and open its link here."),
+    h(
+      "p",
+      "For another device, run ",
+      command("nodwyn devices invite"),
+      " there and open its link here.",
+    ),
   ];
   // Browsers allow no passkey for a bare IP address.
   if (/^[\d.]+$|^\[/.test(location.hostname)) return new Promise(() => card("Sign in", ways));

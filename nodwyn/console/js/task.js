@@ -26,8 +26,17 @@ export class TaskPage {
   #title = h("h1.clip");
   #about = h("p.hint.clip");
   #gauge = h("div.gauge", { role: "meter", "aria-label": "Context", "aria-valuemin": 0 });
-  #scroller = h("div.scroll.transcript", { tabindex: 0, role: "region", "aria-label": "Transcript" });
-  #latest = h("button.small.latest", { hidden: true, onclick: () => this.#follow() }, icon("down"), "Latest");
+  #scroller = h("div.scroll.transcript", {
+    tabindex: 0,
+    role: "region",
+    "aria-label": "Transcript",
+  });
+  #latest = h(
+    "button.small.latest",
+    { hidden: true, onclick: () => this.#follow() },
+    icon("down"),
+    "Latest",
+  );
   #confirms = h("div.confirms.scroll", { "aria-live": "assertive" });
   #pending = h("div.pending.scroll");
   #unavailable = h("p.problem");
@@ -37,15 +46,25 @@ export class TaskPage {
   constructor(connection, id, signal) {
     this.#connection = connection;
     this.#id = id;
-    this.#transcript = new Transcript((...exchange) => showRequest(connection, this.#id, ...exchange));
+    this.#transcript = new Transcript((...exchange) =>
+      showRequest(connection, this.#id, ...exchange),
+    );
     this.#model = connection.may("session.model.set")
       ? h("button.plain.model", { onclick: () => this.#pick() })
       : h("span.model.clip");
     this.#composer = new Composer(id, this.#call, this.#model);
     this.node = this.#build();
 
-    connection.on("session.event", (notice) => notice.id === this.#id && this.#take(notice.event), signal);
-    connection.on("sessions.changed", ({ rows }) => rows.some((row) => row.id === this.#id) && this.#refresh(), signal);
+    connection.on(
+      "session.event",
+      (notice) => notice.id === this.#id && this.#take(notice.event),
+      signal,
+    );
+    connection.on(
+      "sessions.changed",
+      ({ rows }) => rows.some((row) => row.id === this.#id) && this.#refresh(),
+      signal,
+    );
     connection.on("open", () => this.#subscribe(), signal);
     const resized = new ResizeObserver(() => this.#following && this.#follow());
     resized.observe(this.#scroller);
@@ -63,7 +82,9 @@ export class TaskPage {
 
   /** Gives whether the key was one of this page's. */
   shortcut(code) {
-    const answer = { KeyY: ".actions > :first-child", KeyN: ".actions > button:last-of-type" }[code];
+    const answer = { KeyY: ".actions > :first-child", KeyN: ".actions > button:last-of-type" }[
+      code
+    ];
     const target = code === "KeyM" ? this.#model : answer && this.#confirms.querySelector(answer);
     target?.click();
     return !!target;
@@ -72,9 +93,20 @@ export class TaskPage {
   #call = (method, params) => this.#connection.call(method, { id: this.#id, ...params });
 
   #build() {
-    const more = iconButton("more", "More", () => this.#details && showMenu(this.#connection, this.#call, this.#details));
+    const print = (text) => this.#take({ kind: "output", text });
+    const more = iconButton(
+      "more",
+      "More",
+      () => this.#details && showMenu(this.#connection, this.#call, this.#details, print),
+    );
     const head = pageHead(h("div.grow", this.#title, this.#about), this.#gauge, more);
-    const dock = [this.#latest, this.#unavailable, this.#confirms, this.#pending, this.#composer.node];
+    const dock = [
+      this.#latest,
+      this.#unavailable,
+      this.#confirms,
+      this.#pending,
+      this.#composer.node,
+    ];
     this.#scroller.append(h("div.column", this.#transcript.rows.node));
     this.#composer.node.addEventListener("sent", () => this.#follow());
     // Scrolling up or unfolding lets go of the end. Text that grows below must not.
@@ -92,13 +124,21 @@ export class TaskPage {
       this.#following = false;
       setTimeout(() => moved(true), UNFOLD_MS);
     };
-    const ondragover = (event) => event.dataTransfer.types.includes("Files") && event.preventDefault();
+    const ondragover = (event) =>
+      event.dataTransfer.types.includes("Files") && event.preventDefault();
     const ondrop = (event) => {
       if (!event.dataTransfer.files.length) return;
       event.preventDefault();
       this.#composer.attach([...event.dataTransfer.files]).catch((error) => notify(error.message));
     };
-    return h("div.page", { ondragover, ondrop }, head, this.#scroller, h("div.dock.column", dock), this.#spoken);
+    return h(
+      "div.page",
+      { ondragover, ondrop },
+      head,
+      this.#scroller,
+      h("div.dock.column", dock),
+      this.#spoken,
+    );
   }
 
   async #subscribe() {
@@ -119,7 +159,8 @@ export class TaskPage {
     this.#transcript.take(event);
     if (event.seq > this.#caughtUpAt) {
       this.#refresh();
-      if (event.kind === "turn.end") this.#spoken.textContent = `The turn has ended: ${event.outcome}`;
+      if (event.kind === "turn.end")
+        this.#spoken.textContent = `The turn has ended: ${event.outcome}`;
       if (event.kind === "user.msg") this.#spoken.textContent = "";
     }
     this.#drawSoon();
@@ -144,6 +185,7 @@ export class TaskPage {
     const details = (this.#details = await this.#call("session.info"));
     this.#title.textContent = details.title || "New task";
     this.#composer.update(details.busy);
+    this.#scroller.classList.toggle("idle", !details.busy);
     this.#drawAbout();
     this.#drawGauge(details);
     this.#drawModel(details);
@@ -153,22 +195,30 @@ export class TaskPage {
   #drawAbout() {
     if (!this.#details) return;
     const { repo, running } = this.#details;
-    const about = dotted(folderName(repo), running && "unwatched run", this.#transcript.total.price);
+    const about = dotted(
+      folderName(repo),
+      running && "unwatched run",
+      this.#transcript.total.price,
+    );
     if (about !== this.#about.textContent) this.#about.textContent = about;
   }
 
-  #drawGauge({ context_tokens: used, high_water: room }) {
+  #drawGauge({ context_tokens: used, high_water: room, model }) {
     const bar = h("i");
     bar.style.width = `${Math.min(100, (100 * used) / room)}%`;
     fill(this.#gauge, h("span.track", bar), `${tokens(used)} / ${tokens(room)}`);
-    Object.assign(this.#gauge, { ariaValueNow: used, ariaValueMax: room, hidden: !room });
+    Object.assign(this.#gauge, {
+      ariaValueNow: used,
+      ariaValueMax: room,
+      hidden: !room || !!model?.unavailable,
+    });
     this.#gauge.title = `The next request is about ${used} tokens. Past ${room}, older entries are trimmed.`;
     this.#gauge.classList.toggle("full", used > 0.85 * room);
   }
 
   #drawModel({ model, queued }) {
     const label = (choice) => dotted(modelName(choice), choice.effort);
-    const shown = model ? label(model) : "No model";
+    const shown = model ? dotted(label(model), model.unavailable && "unavailable") : "No model";
     if (this.#model.textContent !== shown) {
       if (this.#model.localName === "span") this.#model.textContent = shown;
       else fill(this.#model, h("span.clip", shown), icon("down"));
@@ -176,10 +226,15 @@ export class TaskPage {
     this.#model.title = model?.host ? `${model.model} at ${model.host}` : "";
     this.#model.ariaLabel = `Model: ${shown}`;
     this.#unavailable.textContent = sentence(model?.unavailable ?? "");
-    const next = model?.queued && (model.queued.name || model.queued.model ? model.queued : { ...model, ...model.queued });
+    const next =
+      model?.queued &&
+      (model.queued.name || model.queued.model ? model.queued : { ...model, ...model.queued });
     const lines = queued.map((text) => `Queued: ${firstLine(text)}`);
     if (next) lines.unshift(`Switches to ${label(next)} when this turn ends`);
-    fill(this.#pending, lines.map((line) => h("p.hint.clip", line)));
+    fill(
+      this.#pending,
+      lines.map((line) => h("p.hint.clip", line)),
+    );
   }
 
   /** A card that is still waiting stays as it is, with its focus and scroll position. */
@@ -189,7 +244,10 @@ export class TaskPage {
     if (this.#confirms.contains(document.activeElement)) this.shown();
     const answering = (confirm) => (answer) =>
       this.#call("session.answer", { confirm, answer }).catch((error) => notify(error.message));
-    fill(this.#confirms, waiting.map((confirm) => confirmCard(confirm, answering(confirm.seq))));
+    fill(
+      this.#confirms,
+      waiting.map((confirm) => confirmCard(confirm, answering(confirm.seq))),
+    );
   }
 
   #pick() {

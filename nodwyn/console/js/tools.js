@@ -16,10 +16,14 @@ const KNOWN = new Map([
   ["delegate", ["Delegate", "task"]],
 ]);
 
-const STATUS = { error: "failed", declined: "declined", skipped: "not run", unknown: "outcome unknown" };
+const STATUS = {
+  error: "failed",
+  declined: "declined",
+  skipped: "not run",
+  unknown: "outcome unknown",
+};
 
-export const block = (text, kind = "output") =>
-  h(`pre.${kind}`, { tabindex: 0 }, printable(text));
+export const block = (text, kind = "output") => h(`pre.${kind}`, { tabindex: 0 }, printable(text));
 
 export class ToolRow {
   started = false;
@@ -61,7 +65,11 @@ export class ToolRow {
     this.#shown = result;
     this.diff = result.diff && parseDiff(result.diff);
     const status = STATUS[result.status];
-    fill(this.#state, this.diff && diffStat(this.diff), status && h(`span.${result.status}`, status));
+    fill(
+      this.#state,
+      this.diff && diffStat(this.diff),
+      status && h(`span.${result.status}`, status),
+    );
     if (this.diff?.length <= OPEN_DIFF_LINES) this.node.open = true;
     this.node.refresh();
   }

@@ -1,7 +1,16 @@
 // A session's events as rows. Taking an event is cheap; the page changes only in `show`.
 
 import { fold, h } from "./dom.js";
-import { dotted, duration, firstLine, modelName, printable, sentence, size, WHO } from "./format.js";
+import {
+  dotted,
+  duration,
+  firstLine,
+  modelName,
+  printable,
+  sentence,
+  size,
+  WHO,
+} from "./format.js";
 import { markdown } from "./markdown.js";
 import { ReplyRow, Tally } from "./reply.js";
 import { Rows } from "./rows.js";
@@ -9,7 +18,12 @@ import { SpanRow } from "./spans.js";
 import { block, ToolRow } from "./tools.js";
 
 const ANSWERS = { yes: "Allowed", always: "Always allowed", no: "Declined" };
-const ENDINGS = { stopped: "Stopped", limit: "Reached a limit", crashed: "Interrupted", error: "Failed" };
+const ENDINGS = {
+  stopped: "Stopped",
+  limit: "Reached a limit",
+  crashed: "Interrupted",
+  error: "Failed",
+};
 
 const byWhom = ({ by }) => (WHO[by] ? ` by ${WHO[by]}` : "");
 
@@ -54,7 +68,6 @@ export class Transcript {
   }
 
   #handlers = {
-    "session.resume": (event) => event.unavailable && this.#notice(event, sentence(event.unavailable)),
     "session.model": (event) => {
       const { effort } = event.model;
       const chosen = dotted(modelName(event.model), effort && `${effort} effort`);
@@ -75,7 +88,9 @@ export class Transcript {
       this.#begin(event, () => h("div.message", h("div", event.text), about && h("p.hint", about)));
     },
     eval: (event) =>
-      this.#begin(event, () => h("div.message", h("div", h("code", event.source)), h("p.hint", "Scheme"))),
+      this.#begin(event, () =>
+        h("div.message", h("div", h("code", event.source)), h("p.hint", "Scheme")),
+      ),
     attach: (event) =>
       this.#notice(event, `Attached ${event.name} (${size(event.size)}) for ${event.host}`),
     "harness.msg": (event) => this.#strategySaid(event),
@@ -94,7 +109,8 @@ export class Transcript {
     "tool.start": (event) => this.#change(event, this.#calls.get(event.call))?.start(),
     "tool.result": (event) => this.#answered(event),
     "context.narrow": (event) => this.#narrowed(event),
-    "context.fold": (event) => this.#spans.get(event.ctx)?.context === event.ctx && this.#close(event),
+    "context.fold": (event) =>
+      this.#spans.get(event.ctx)?.context === event.ctx && this.#close(event),
     confirm: (event) => this.#confirms.set(event.seq, event),
     "confirm.answer": (event) => {
       const { text, topic, detail = "" } = this.#confirms.get(event.confirm);
@@ -170,7 +186,8 @@ export class Transcript {
     for (let span = this.#spans.get(event.ctx); span; span = span.outer) tallies.push(span.tally);
     for (const tally of tallies) tally?.add(reply.request, event.usage);
     if (event.calls) this.#asides.delete(event.ctx);
-    for (const call of event.calls ?? []) this.#calls.set(call.id, this.#add(event, new ToolRow(call, this.#spans.get(event.ctx))));
+    for (const call of event.calls ?? [])
+      this.#calls.set(call.id, this.#add(event, new ToolRow(call, this.#spans.get(event.ctx))));
   }
 
   /** A helper works inside its span. After any other narrowing the conversation goes on below. */

@@ -31,6 +31,8 @@ MEDIA_TYPES = {
     ".svg": "image/svg+xml",
 }
 MAX_SIGN_IN_BYTES = 64 * 1024
+# Subprotocols. With LINES a frame may hold several values, which makes a long backlog quick.
+ONE_VALUE, LINES = "nodwyn", "nodwyn.lines"
 STATUS = {"rate-limit": 429, "usage": 400, "config": 500}
 
 
@@ -115,10 +117,10 @@ def _take_step(access: Access, request: Request, attempt: Attempt) -> dict[str, 
 
 async def _relay(hub: Hub, access: Access, socket: WebSocket) -> None:
     # The subprotocol list is the one header that a page can set, and it stays out of any URL.
-    tokens = [name[6:] for name in socket.scope["subprotocols"] if name.startswith("token.")]
-    caller = (
-        access.caller(tokens[0]) if tokens and "nodwyn" in socket.scope["subprotocols"] else None
-    )
+    offered: list[str] = socket.scope["subprotocols"]
+    token = next((name[6:] for name in offered if name.startswith("token.")), None)
+    protocol = next((name for name in offered if name in (ONE_VALUE, LINES)), None)
+    caller = access.caller(token) if token and protocol else None
 
     async def receive() -> bytes | None:
         message = await socket.receive()
@@ -134,7 +136,7 @@ async def _relay(hub: Hub, access: Access, socket: WebSocket) -> None:
 
     if caller:
         with access.connection(caller):
-            await socket.accept("nodwyn")
-            await serve_connection(hub, caller.via, receive, send)
+            await socket.accept(protocol)
+            await serve_connection(hub, caller.via, receive, send, joined=protocol == LINES)
     with suppress(WebSocketDisconnect, RuntimeError):
         await socket.close()

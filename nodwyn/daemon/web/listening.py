@@ -67,20 +67,28 @@ class Listening:
 
     def __init__(self, where: Where, cleanup: ExitStack) -> None:
         self._cleanup = cleanup
-        asked = self._bind(where.listen, where.port)
-        self.secure = [asked] if where.cert else []
-        self.plain = [] if where.cert else [asked]
-        if where.cert or where.listen != LOOPBACK:
-            self.plain.append(self._bind(LOOPBACK, 0))
-        port = self.plain[-1].getsockname()[1]
-        # A browser looks for "localhost" on ::1 first, so no other program may have that port.
-        if twin := self._bind_if_possible("::1", port):
-            self.plain.append(twin)
-        self.public = where.public_origin(asked.getsockname()[1])
+        shares_loopback = where.listen == LOOPBACK and not where.cert
+        others = [] if shares_loopback else [self._bind(where.listen, where.port)]
+        loopback = self._bind_loopback(where.port if shares_loopback else 0)
+        self.secure, self.plain = (others, loopback) if where.cert else ([], others + loopback)
+        port = loopback[0].getsockname()[1]
+        self.public = where.public_origin((others or loopback)[0].getsockname()[1])
         self.local = f"http://{LOOPBACK}:{port}"
         # A passkey needs a name, and a second origin keeps a device's token apart from ours.
         self.for_devices = self.public or f"http://localhost:{port}"
         self.origins = {self.local, self.for_devices, f"http://localhost:{port}"}
+
+    def _bind_loopback(self, port: int, retries: int = 5) -> list[socket.socket]:
+        """A browser looks for "localhost" on ::1 first, so no other program may have that port."""
+        first = self._bind(LOOPBACK, port)
+        try:
+            twin = self._bind_if_possible("::1", first.getsockname()[1])
+        except Refused:
+            if port or not retries:
+                raise
+            first.close()
+            return self._bind_loopback(port, retries - 1)
+        return [first, twin] if twin else [first]
 
     def _bind(self, address: str, port: int) -> socket.socket:
         if bound := self._bind_if_possible(address, port):

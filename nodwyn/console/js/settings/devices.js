@@ -12,7 +12,8 @@ export function devicesSection({ connection, signal }) {
   let drawn = null;
   const load = coalesced(async () => {
     const devices = await connection.call("devices.list");
-    if (JSON.stringify(devices) !== drawn) fill(list, entries(devices.map(row), "No devices are paired."));
+    if (JSON.stringify(devices) !== drawn)
+      fill(list, entries(devices.map(row), "No devices are paired."));
     drawn = JSON.stringify(devices);
   });
   const polling = setInterval(load, POLL_MS);
@@ -25,10 +26,24 @@ export function devicesSection({ connection, signal }) {
       h(`i.dot.${device.connected ? "up" : "away"}`),
       h(
         "div.grow",
-        h("div.named", h("b", device.name), h("span.chip", device.via === "passkey" ? "passkey" : "invited")),
-        h("p.hint", dotted(device.connected ? "Connected" : `Seen ${ago(device.seen)}`, `paired ${ago(device.added)}`)),
+        h(
+          "div.named",
+          h("b", device.name),
+          h("span.chip", device.via === "passkey" ? "passkey" : "invited"),
+        ),
+        h(
+          "p.hint",
+          dotted(
+            device.connected ? "Connected" : `Seen ${ago(device.seen)}`,
+            `paired ${ago(device.added)}`,
+          ),
+        ),
       ),
-      h("button.danger", { "aria-label": `Revoke ${device.name}`, onclick: () => revoke(device) }, "Revoke"),
+      h(
+        "button.danger",
+        { "aria-label": `Revoke ${device.name}`, onclick: () => revoke(device) },
+        "Revoke",
+      ),
     );
 
   function revoke({ id, name }) {
@@ -39,32 +54,60 @@ export function devicesSection({ connection, signal }) {
 
   const offer = (passkey, title, about, label) => {
     const onclick = () =>
-      connection.call("devices.invite", { passkey }).then(showInvitation, (error) => notify(error.message));
-    return h("li", h("div.grow", h("b", title), h("p.hint", about)), h("button", { onclick }, label));
+      connection
+        .call("devices.invite", { passkey })
+        .then(showInvitation, (error) => notify(error.message));
+    return h(
+      "li",
+      h("div.grow", h("b", title), h("p.hint", about)),
+      h("button", { onclick }, label),
+    );
   };
   return [
-    sectionHead("Devices", "Settings, keys, helpers, Scheme and unwatched runs stay with this computer."),
+    sectionHead(
+      "Devices",
+      "Settings, keys, helpers, Scheme and unwatched runs stay with this computer.",
+    ),
     list,
     sectionHead("Add a device", "A device can allow a task's commands, so pair only your own."),
     entries([
-      offer(false, "By invitation", "It reads, starts and steers tasks, and answers their questions.", "Invite"),
+      offer(
+        false,
+        "By invitation",
+        "It reads, starts and steers tasks, and answers their questions.",
+        "Invite",
+      ),
       offer(true, "With a passkey", "It also chooses a task's model and effort.", "Enrol"),
     ]),
   ];
 }
 
 function showInvitation({ url, qr, seconds, public: isPublic }) {
-  const squares = qr.flatMap((row, y) => [...row].map((dark, x) => (dark === "1" ? `M${x} ${y}h1v1h-1z` : "")));
-  const attributes = { class: "qr", viewBox: `0 0 ${qr.length} ${qr.length}`, role: "img", "aria-label": "QR code" };
+  const squares = qr.flatMap((row, y) =>
+    [...row].map((dark, x) => (dark === "1" ? `M${x} ${y}h1v1h-1z` : "")),
+  );
+  const attributes = {
+    class: "qr",
+    viewBox: `0 0 ${qr.length} ${qr.length}`,
+    role: "img",
+    "aria-label": "QR code",
+  };
   dialog(
     "Open this on the device",
     h(
       "div.stack",
       svg(attributes, squares.join("")),
-      h("div.section-head", h("code.grow.clip.invitation", url), copyButton(() => url, "Copy link")),
+      h(
+        "div.section-head",
+        h("code.grow.clip.invitation", url),
+        copyButton(() => url, "Copy link"),
+      ),
       h("p.hint", `It works once, within ${seconds / 60} minutes.`),
       !isPublic &&
-        h("p.caution", "Only this computer can reach that address. For a phone, start nodwyn console with --proxy or --cert."),
+        h(
+          "p.caution",
+          "Only this computer can reach that address. For a phone, start nodwyn console with --proxy or --cert.",
+        ),
     ),
   );
 }

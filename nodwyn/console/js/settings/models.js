@@ -14,21 +14,37 @@ export function modelsSection(context) {
   const { connection, settings, save } = context;
   let models = [];
   function draw(rows) {
-    // A later status replaces only what it says, so a focused button stays.
     models = rows;
-    for (const entry of rows) fill(about.get(entry.name) ?? h("div"), statusDot(entry), describeModel(entry));
+    for (const entry of rows)
+      fill(about.get(entry.name) ?? h("div"), statusDot(entry), describeModel(entry));
   }
   const names = ["control", ...Object.keys(settings.models)];
   const about = new Map(names.map((name) => [name, h("div.entry")]));
   const row = (name) =>
-    h("li", about.get(name), editButton(name === "control" ? "the default model" : name, () => edit(context, name)));
+    h(
+      "li",
+      about.get(name),
+      editButton(name === "control" ? "the default model" : name, () => edit(context, name)),
+    );
   const status = (probe) => connection.call("models.status", { probe }).then(draw);
-  status(false).then(() => status(true)).catch(() => {});
+  status(false)
+    .then(() => status(true))
+    .catch(() => {});
 
-  const setDefault = ({ effort, ...choice }) => save("settings.control.write", { ...choice, effort });
-  const change = () => pickModel(connection, models.find(({ name }) => name === "control"), setDefault);
+  const setDefault = ({ effort, ...choice }) =>
+    save("settings.control.write", { ...choice, effort });
+  const change = () =>
+    pickModel(
+      connection,
+      models.find(({ name }) => name === "control"),
+      setDefault,
+    );
   return [
-    sectionHead("Default model", "A task talks to it unless you choose another.", h("button", { onclick: change }, "Change")),
+    sectionHead(
+      "Default model",
+      "A task talks to it unless you choose another.",
+      h("button", { onclick: change }, "Change"),
+    ),
     entries(settings.control ? [row("control")] : [], "None is chosen yet."),
     sectionHead(
       "Named models",
@@ -36,7 +52,12 @@ export function modelsSection(context) {
       h("button", { onclick: () => edit(context) }, "Add model"),
     ),
     entries(Object.keys(settings.models).map(row), "No named models yet."),
-    h("p.hint", "These are tables in ", h("code", settings.file), ". Your comments there are kept."),
+    h(
+      "p.hint",
+      "These are tables in ",
+      h("code", settings.file),
+      ". Your comments there are kept.",
+    ),
   ];
 }
 
@@ -49,11 +70,14 @@ export function modelIdField(connection, server, id) {
     const asked = server.value;
     hint.textContent = asked && "Asking the server for its models…";
     const failed = ({ message }) => ({ models: [], error: message });
-    const answer = asked && (await connection.call("models.offered", { server: asked }).catch(failed));
+    const answer =
+      asked && (await connection.call("models.offered", { server: asked }).catch(failed));
     if (!answer || asked !== server.value) return;
     control.suggest(answer.models.map((model) => model.id));
     const offers = `The server offers ${plural(answer.models.length, "model")}. Type to search them.`;
-    hint.textContent = answer.error ? `The server gave no list, so type the id. ${answer.error}` : offers;
+    hint.textContent = answer.error
+      ? `The server gave no list, so type the id. ${answer.error}`
+      : offers;
   }
   server.onchange = ask;
   ask();
@@ -70,13 +94,16 @@ function edit({ connection, settings, save }, editing) {
     readers.set(key, () => read(control.value));
     return control;
   }
-  const amount = (key, step, placeholder) => box(key, number, { type: "number", min: 0, step, placeholder });
+  const amount = (key, step, placeholder) =>
+    box(key, number, { type: "number", min: 0, step, placeholder });
   const name = input(editing, { required: true, placeholder: "strong" });
   const servers = Object.keys(settings.servers).map((each) => [each, each]);
   const server = select(table.url ? [["", table.url], ...servers] : servers, table.server ?? "");
   const vision = h("input", { type: "checkbox", checked: table.vision ?? false });
   readers.set("server", () => server.value || null);
-  readers.set("vision", () => (vision.checked === !!table.vision ? (table.vision ?? null) : vision.checked));
+  readers.set("vision", () =>
+    vision.checked === !!table.vision ? (table.vision ?? null) : vision.checked,
+  );
   const more = [
     field("Description", box("description", line), "Shown to a model that chooses a helper."),
     h(
@@ -102,7 +129,11 @@ function edit({ connection, settings, save }, editing) {
       ),
       modelIdField(connection, server, box("model", line, { required: true })),
     ],
-    field("Labels", box("labels", words, { placeholder: "fast, code" }), "Lower-case words. Open tasks see a change at once."),
+    field(
+      "Labels",
+      box("labels", words, { placeholder: "fast, code" }),
+      "Lower-case words. Open tasks see a change at once.",
+    ),
     h(
       "div.pair",
       field("Efforts it offers", box("efforts", words, { placeholder: "low, medium, high" })),
@@ -121,9 +152,12 @@ function edit({ connection, settings, save }, editing) {
       .map(([key, read]) => [key, read()])
       .filter(([key, value]) => JSON.stringify(value) !== JSON.stringify(table[key] ?? null));
     const values = Object.fromEntries(changed);
-    return isDefault ? save("settings.control.write", values) : save("settings.model.write", { name: chosen, ...values });
+    return isDefault
+      ? save("settings.control.write", values)
+      : save("settings.model.write", { name: chosen, ...values });
   }
-  const beside = editing && !isDefault && removeButton(() => save("settings.model.remove", { name: editing }));
+  const beside =
+    editing && !isDefault && removeButton(() => save("settings.model.remove", { name: editing }));
   const title = editing ? `Edit ${isDefault ? table.model : editing}` : "Add a model";
   formDialog(title, { action: "Save", submit, beside }, fields);
 }

@@ -19,7 +19,11 @@ export function settingsPage(connection, wanted, signal) {
   const name = SECTIONS.has(wanted) ? wanted : "models";
   const body = h("div.scroll");
   const tab = (each) =>
-    h("a", { href: `#/settings/${each}`, "aria-current": each === name ? "page" : null }, sentence(each));
+    h(
+      "a",
+      { href: `#/settings/${each}`, "aria-current": each === name ? "page" : null },
+      sentence(each),
+    );
 
   function draw(settings) {
     const save = async (method, params) => {
@@ -31,7 +35,10 @@ export function settingsPage(connection, wanted, signal) {
     const isNew = !settings.control && !Object.keys(settings.models).length && !settings.error;
     if (isNew && name === "models") return fill(body, welcome(context));
     const broken = name !== "devices" && settings.error;
-    const mend = () => [h("p.problem", broken), h("div", h("button", { onclick: load }, "Read it again"))];
+    const mend = () => [
+      h("p.problem", broken),
+      h("div", h("button", { onclick: load }, "Read it again")),
+    ];
     fill(
       body,
       h(

@@ -8,7 +8,8 @@ export const sectionHead = (title, about, ...buttons) =>
 export const entries = (rows, whenEmpty) =>
   h("ul.entries", rows.length ? rows : h("li", h("p.hint", whenEmpty)));
 
-export const editButton = (name, onclick) => h("button", { "aria-label": `Edit ${name}`, onclick }, "Edit");
+export const editButton = (name, onclick) =>
+  h("button", { "aria-label": `Edit ${name}`, onclick }, "Edit");
 
 /** For a form in a dialog. It asks once more, in place, before it acts. */
 export function removeButton(remove) {

@@ -25,7 +25,12 @@ export function serversSection({ settings, save }) {
   const row = ([name, server]) =>
     h(
       "li",
-      h("div.grow", h("b", name), h("p.hint", dotted(server.provider, server.url)), keyState(server)),
+      h(
+        "div.grow",
+        h("b", name),
+        h("p.hint", dotted(server.provider, server.url)),
+        keyState(server),
+      ),
       editButton(name, () => edit(name)),
     );
   const add = h("button", { onclick: () => edit() }, "Add server");
@@ -46,13 +51,20 @@ export function serverForm(settings, save, editing) {
   const server = settings.servers[editing] ?? {};
   const name = input(editing, { required: true, placeholder: "local" });
   const provider = select(PROVIDERS, server.provider);
-  const url = input(server.url, { required: true, inputmode: "url", placeholder: "https://host/v1" });
+  const url = input(server.url, {
+    required: true,
+    inputmode: "url",
+    placeholder: "https://host/v1",
+  });
   const key = input("", {
     type: "password",
     autocomplete: "new-password",
     placeholder: server.has_key ? "Saved. Type another to replace it." : "None",
   });
-  const preset = select([["", "Another server"], ...Object.entries(KNOWN).map(([id, [label]]) => [id, label])]);
+  const preset = select([
+    ["", "Another server"],
+    ...Object.entries(KNOWN).map(([id, [label]]) => [id, label]),
+  ]);
   preset.onchange = () => {
     name.value = preset.value;
     [, provider.value, url.value] = KNOWN[preset.value] ?? [null, "openai", ""];
@@ -62,14 +74,22 @@ export function serverForm(settings, save, editing) {
     if (!editing && Object.hasOwn(settings.servers, chosen)) {
       throw new Error(`There is already a server named ${chosen}. Choose another name.`);
     }
-    const fields = { provider: provider.value, url: url.value.trim(), key: key.value.trim() || undefined };
+    const fields = {
+      provider: provider.value,
+      url: url.value.trim(),
+      key: key.value.trim() || undefined,
+    };
     return save("settings.server.write", { name: chosen, ...fields });
   }
   const fields = [
     !editing && field("Service", preset),
     h("div.pair", !editing && field("Name", name), field("Protocol", provider)),
     field("Address", url),
-    field("API key", key, "Kept in this computer's keychain, sent only to this address, and never shown again."),
+    field(
+      "API key",
+      key,
+      "Kept in this computer's keychain, sent only to this address, and never shown again.",
+    ),
   ];
   return { fields, submit };
 }

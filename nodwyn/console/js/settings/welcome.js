@@ -7,11 +7,17 @@ import { serverForm } from "./servers.js";
 
 export function welcome({ connection, settings, save }) {
   const step = (count, title, about, body) =>
-    h("div.column.stack.welcome", h("div", h("p.hint", `Step ${count} of 2`), h("h1", title)), h("p.hint", about), body);
+    h(
+      "div.column.stack.welcome",
+      h("div", h("p.hint", `Step ${count} of 2`), h("h1", title)),
+      h("p.hint", about),
+      body,
+    );
   const names = Object.keys(settings.servers);
   if (!names.length) {
     const { fields, submit } = serverForm(settings, save);
-    const about = "nodwyn comes with no model of its own. Your tasks, and the files that they read, go to the server that you name here.";
+    const about =
+      "nodwyn comes with no model of its own. Your tasks, and the files that they read, go to the server that you name here.";
     return step(1, "Connect a server", about, form({ action: "Continue", submit }, fields));
   }
   const server = select(names.map((name) => [name, `${name} (${settings.servers[name].url})`]));
@@ -23,5 +29,10 @@ export function welcome({ connection, settings, save }) {
   const beside = h("a.button.plain", { href: "#/settings/servers" }, "Edit the server");
   const fields = [field("Server", server), modelIdField(connection, server, id)];
   const about = "New tasks start on it. It must be able to call tools. You can switch at any time.";
-  return step(2, "Choose the default model", about, form({ action: "Finish", submit, beside }, fields));
+  return step(
+    2,
+    "Choose the default model",
+    about,
+    form({ action: "Finish", submit, beside }, fields),
+  );
 }
