@@ -217,6 +217,7 @@ class LlmError(Event, tag="llm.error"):
     message: str
     status: int | None = None
     retry_in: float | None = None  # seconds; absent when there is no further attempt
+    retryable: bool = False  # there would have been one, had the strategy allowed it
 
 
 class ToolStart(Event, tag="tool.start"):

@@ -148,6 +148,8 @@ class Question:
                 failure.retry_in = 0
             elif self._options.retry:
                 failure.retry_in = delay_before(request.attempt, error)
+            else:
+                failure.retryable = delay_before(request.attempt, error) is not None
         self._journal.append(failure)
         if adjusted:
             self._branch.parts.shapes[self._shape_key] = adjusted[0]

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import to_builtins
 
+from nodwyn.config.schema import Limits
 from nodwyn.errors import Halt, NodwynError, UsageError
 from nodwyn.interpreter.values import Value
 from nodwyn.log.events import EgressCheck, Observed, Output
 from nodwyn.session import closing
+from nodwyn.session.budget import Budget
 from nodwyn.session.parts import Parts
 from nodwyn.session.primitives.registry import PRIMITIVES
 from nodwyn.session.profile import Profile
@@ -36,13 +38,14 @@ class Branch:
         self.path = path
         self.open_turn = turn  # none while files load
         self.where: Callable[[], str] = str
-        self.begin(parts.journal.conversation.base)
-
-    def begin(self, context: Context) -> None:
-        self.outer = self.context = context
+        self.outer = self.context = parts.journal.conversation.base
+        self._budget_while_loading = Budget(Limits())
         self._forks = 0
         self._looks: Counter[str] = Counter()
         self._seen: dict[str, tuple[str | None, object]] = {}
+
+    def begin(self, context: Context) -> None:
+        self.outer = self.context = context
 
     @property
     def turn(self) -> Turn:
@@ -51,9 +54,9 @@ class Branch:
 
     async def call(self, name: str, args: list[Value], where: Callable[[], str]) -> Value:
         primitive = PRIMITIVES[name]
-        if self.open_turn:
-            self.open_turn.budget.before_host_call()
-        elif primitive.acts:
+        budget = self.open_turn.budget if self.open_turn else self._budget_while_loading
+        budget.before_host_call()
+        if primitive.acts and not self.open_turn:
             raise UsageError(
                 f"{name} works only during a turn, not while a file loads; "
                 "call it from a procedure such as agent-turn"

@@ -1,7 +1,7 @@
 """A World that answers from a log, and notices where the strategy leaves it.
 
-A request is matched by its hash, not by its place, since branches start in any order. Their
-replies and results are then handed over in the recorded order, one each time that all wait.
+Branches start in any order, so each asks when it likes. Their replies and results are then
+handed over in the recorded order, one each time that all wait.
 """
 
 import sys
@@ -41,6 +41,8 @@ _HARMLESS = (
 )
 _SLOW = ("sleep", "egress", "ask-user", "check-until")
 
+AFTER_ALL = sys.maxsize  # the place in that order of a sleep that the recording never woke from
+
 
 class Departure(msgspec.Struct):
     """Something that the strategy wants, and that the recording does not hold."""
@@ -48,7 +50,8 @@ class Departure(msgspec.Struct):
     what: str
     where: str = ""
     body: bytes | None = None
-    branch: str = ""
+    url: str = ""
+    instead_of: ev.LlmReq | None = None  # what its branch asked at that point
 
 
 class Waiter(msgspec.Struct, eq=False):
@@ -68,6 +71,7 @@ class RecordedWorld(World):
         self.turn = turns[0]
         self.waiters: list[Waiter] = []
         self.matched = 0
+        self.changed: list[Departure] = []  # these count even if their branch is then cancelled
         self._turns = turns
         self._files = files
 
@@ -83,18 +87,23 @@ class RecordedWorld(World):
     async def start_tools(
         self, toolbox: Toolbox, record: Record
     ) -> tuple[list[ev.ToolSpec], list[str]]:
-        return self.turn.core_tools or toolbox.specs, []
+        if self.turn.prompt is None:
+            return toolbox.specs, []
+        # An agent tool with a core tool's name stands in that one's place.
+        built_in = {spec.name: spec for spec in toolbox.specs}
+        core = (built_in.get(tool.name) if tool.agent else tool for tool in self.turn.prompt.tools)
+        return list(filter(None, core)), []
 
     async def sleep(self, seconds: float) -> None:
         await trio.lowlevel.checkpoint()
 
     async def reply(self, sending: Sending) -> Reply:
         request = sending.request
-        if not (same := self.turn.unasked.get(request.sha256)):
-            what = f"asks {request.name}"
-            await self._stall(Departure(what, sending.where(), bytes(sending.body), request.branch))
+        recorded = self.turn.take(request)
+        if recorded is None:
+            await self._depart(sending)
         self.matched += 1
-        outcome = self.turn.outcomes.get(same.popleft().seq)
+        outcome = self.turn.outcomes.get(recorded.seq)
         if outcome is None:
             await self._stall(None)
         await self._in_order(outcome, request.branch)
@@ -102,7 +111,7 @@ class RecordedWorld(World):
             raise ModelError(
                 outcome.message,
                 kind=outcome.error,
-                retryable=outcome.retry_in is not None,
+                retryable=outcome.retryable or outcome.retry_in is not None,
                 status=outcome.status,
             )
         return Reply(
@@ -135,6 +144,8 @@ class RecordedWorld(World):
         record = next(own, None)
         if record and record.nth == look.nth and look.key.startswith(_SLOW):
             await self._in_order(record, look.branch)
+        elif look.key == "sleep":
+            await self._wait(Waiter(AFTER_ALL))
         if record is None and look.key in unlogged:
             record = ev.Observed(look.key, unlogged[look.key])
         record = record or next(iter(records), None)
@@ -153,6 +164,16 @@ class RecordedWorld(World):
         found = [record for turn in self._turns for record in turn.observed.get(key, [])]
         earlier = [record for record in found if record.seq < self.turn.last_seq]
         return earlier[-1] if earlier else next(iter(found), None)
+
+    async def _depart(self, sending: Sending) -> NoReturn:
+        request = sending.request
+        departure = Departure(
+            f"asks {request.name}", sending.where(), bytes(sending.body), request.shape.url
+        )
+        if own := self.turn.unasked[request.branch]:
+            departure.instead_of = own[0]
+            self.changed.append(departure)
+        await self._stall(departure)
 
     async def _in_order(self, outcome: ev.Event, branch: str) -> None:
         if branch:  # the turn's own line has no sibling to wait for

@@ -1,29 +1,29 @@
 """A log cut into turns, and indexed by what a strategy may ask for."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 
 from nodwyn.log import events as ev
 from nodwyn.session.state import State
-
-Outcome = ev.LlmResp | ev.LlmError
 
 
 class RecordedTurn:
     """One turn, with the events between it and the turn before."""
 
-    def __init__(self) -> None:
+    def __init__(self, prompt: ev.SessionPrompt | None) -> None:
         self.before: list[ev.Event] = []
         self.openers: list[ev.UserMsg | ev.Eval] = []
         self.end: ev.TurnEnd | None = None
         self.last_seq = 0
         self.reloaded = False
         self.strategy: ev.SessionStrategy | None = None
-        self.core_tools: list[ev.ToolSpec] = []
+        self.prompt = prompt
+        self.prompted = False  # it got as far as fixing the prompt
         self.judge: str | None = None
         self.delegates: list[str] = []
-        self.unasked: dict[str, deque[ev.LlmReq]] = defaultdict(deque)  # by hash
-        self.outcomes: dict[int, Outcome] = {}  # by the request's seq
+        self.unasked: dict[str, deque[ev.LlmReq]] = defaultdict(deque)  # by branch
+        self.outcomes: dict[int, ev.LlmResp | ev.LlmError] = {}  # by the request's seq
         self.started: set[str] = set()
         self.results: dict[str, ev.ToolResult] = {}
         self.observed: dict[str, list[ev.Observed]] = defaultdict(list)
@@ -35,22 +35,28 @@ class RecordedTurn:
             return True
         return self.end.outcome in ("stopped", "limit", "crashed")
 
-    def first_unasked(self, branch: str | None = None) -> ev.LlmReq | None:
-        """Of that branch, if it has any.
+    def take(self, request: ev.LlmReq) -> ev.LlmReq | None:
+        """Its recorded twin: its own branch's next, or any other branch's, if work has moved."""
+        own = self.unasked[request.branch]
+        others = (r for queue in self.unasked.values() if queue is not own for r in queue)
+        for recorded in chain(islice(own, 1), others):
+            if (recorded.sha256, recorded.shape.url) == (request.sha256, request.shape.url):
+                self.unasked[recorded.branch].remove(recorded)
+                return recorded
+        return None
 
-        Whether a branch got as far as asking before it was cancelled was a matter of timing.
-        """
-        unasked = (request for same in self.unasked.values() for request in same)
-        left = [
-            request for request in unasked if request.seq in self.outcomes or not request.branch
-        ]
-        return min(left, key=lambda request: (request.branch != branch, request.seq), default=None)
+    def first_unasked(self) -> ev.LlmReq | None:
+        """Whether a branch got as far as asking before it was cancelled was a matter of timing."""
+        heads = (queue[0] for queue in self.unasked.values() if queue)
+        due = (request for request in heads if request.seq in self.outcomes or not request.branch)
+        return min(due, key=lambda request: request.seq, default=None)
 
     def add(self, event: ev.Event) -> None:
         self.last_seq = event.seq
         match event:
             case ev.LlmReq():
-                self.unasked[event.sha256].append(event)
+                self.unasked[event.branch].append(event)
+                self.prompted = True
             case ev.LlmResp() | ev.LlmError():
                 self.outcomes[event.req] = event
             case ev.ToolStart():
@@ -62,7 +68,7 @@ class RecordedTurn:
             case ev.SessionStrategy():
                 self.reloaded = True
             case ev.SessionPrompt():
-                self.core_tools = [tool for tool in event.tools if not tool.agent]
+                self.prompt, self.prompted = event, True
             case ev.UserMsg(steer=False) | ev.Eval():
                 self.openers.append(event)
                 self.end = None
@@ -72,14 +78,13 @@ class RecordedTurn:
                 self.before.append(event)
 
 
-def each_turn(events: list[ev.Event]) -> Iterator[RecordedTurn]:
-    state, turn = State(), RecordedTurn()
+def each_turn(events: Iterable[ev.Event]) -> Iterator[RecordedTurn]:
+    state, turn = State(), RecordedTurn(None)
     for event in events:
         goes_on = isinstance(event, ev.Eval) and not event.name  # after (end-turn)
         if turn.end and not goes_on:
             yield turn
-            core_tools, turn = turn.core_tools, RecordedTurn()
-            turn.core_tools = core_tools
+            turn = RecordedTurn(turn.prompt)
         state.apply(event)
         turn.add(event)
         turn.strategy = state.strategy

@@ -1,12 +1,13 @@
 """Run a strategy on the real core against a recorded session, and find where it first differs."""
 
 import contextlib
-import copy
+from collections.abc import Iterator
 from pathlib import Path
 
 import trio
 import trio.testing
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError
@@ -15,11 +16,23 @@ from nodwyn.log import events as ev
 from nodwyn.session.replay import reading, rebuild
 from nodwyn.session.services import open_services
 from nodwyn.session.session import Options, Session
-from nodwyn.workbench.recorded_world import Departure, Files, OfflineCatalog, RecordedWorld
+from nodwyn.text import clip
+from nodwyn.window.context import Context
+from nodwyn.window.entries import Said
+from nodwyn.workbench.recorded_world import (
+    AFTER_ALL,
+    Departure,
+    Files,
+    OfflineCatalog,
+    RecordedWorld,
+)
 from nodwyn.workbench.recording import RecordedTurn, each_turn
 from nodwyn.workbench.request_diff import request_diff
 
 SPIN_SECONDS = 1
+POLL_SECONDS = 0.002
+
+_WRITTEN = (ev.UserMsg, ev.HarnessMsg, ev.ToolResult)
 
 
 class Verdict(Struct):
@@ -43,8 +56,8 @@ def recorded_files(strategy: ev.SessionStrategy | None) -> list[Source]:
 
 async def rerun(paths: Paths, events: list[ev.Event], blobs: Path, files: Files) -> Verdict:
     """`files` gives the user's strategy files, for a turn that ran the given ones."""
-    with reading(events):
-        turns = list(each_turn(events))
+    with reading(events) as in_order:
+        turns = list(each_turn(in_order))
     if not turns:
         return Verdict(0)
     async with open_services(paths) as services:
@@ -55,7 +68,11 @@ async def rerun(paths: Paths, events: list[ev.Event], blobs: Path, files: Files)
         session.journal.blobs.folder = blobs
         try:
             for turn in turns:
-                if verdict := await _Rerun(session, world, turn, events).play():
+                again = _Rerun(session, world, turn, events)
+                verdict = await again.play()
+                if not verdict and turn.cut_short and turn is not turns[-1]:
+                    verdict = again.rewind()
+                if verdict:
                     return verdict
         finally:
             await session.close()
@@ -72,21 +89,41 @@ class _Rerun:
         self._world = world
         self._turn = world.turn = turn
         self._events = events
+        self._began = len(session.events)
+        self._had_prompt = session.strategy.prompt_fixed and not turn.reloaded
         self._departure: Departure | None = None
         self._stalled = False
 
     async def play(self) -> Verdict | None:
         self._catch_up()
+        end = None
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._hand_over_in_order)
-            end = await self._open()
+            for opener in self._turn.openers:
+                if self._turn.cut_short and opener is self._turn.openers[-1]:
+                    nursery.start_soon(self._stop_an_endless_loop)
+                end = await self._open(opener)
+            self._session.end_held_turn()
             nursery.cancel_scope.cancel()
-        verdict = self._judge(end)
-        if self._turn.cut_short and not verdict:
-            # The strategy may have gone a step further before it waited than it did then.
-            self._session.journal.restore(self._events[: self._turn.last_seq])
-            self._session.strategy.prompt_fixed &= bool(self._turn.outcomes)
-        return verdict
+        return self._judge(end)
+
+    def rewind(self) -> Verdict | None:
+        """Go on from where the turn was cut short, which the strategy may have run past."""
+        journal, strategy = self._session.journal, self._session.strategy
+        written = {e.text for e in journal.events[self._began :] if isinstance(e, _WRITTEN)}
+        own_prompt = journal.conversation.prompt
+        journal.restore(self._events[: self._turn.last_seq])
+        journal.state.queue.clear()  # what waited is in the recording's later turns
+        journal.state.queued_choice = None
+        strategy.prompt_fixed &= self._had_prompt or self._turn.prompted
+        if strategy.prompt_fixed and own_prompt:
+            journal.append(replace(own_prompt.event))
+        # No request of this turn may have shown these, but the next turn's will.
+        for seq, text in _written_since(journal.conversation.base, self._turn.openers[0].seq):
+            if text not in written:
+                sentence = f"the strategy does not write event {seq}: {clip(text, 300)}"
+                return Verdict(self._world.matched, sentence, seq)
+        return None
 
     def _catch_up(self) -> None:
         journal = self._session.journal
@@ -95,48 +132,59 @@ class _Rerun:
             if isinstance(event, ev.SessionResume):
                 self._session.parts.shapes.clear()
             elif isinstance(event, ev.Attach | ev.HarnessMsg):
-                again = copy.copy(event)
-                again.ctx = journal.conversation.base.id
-                journal.append(again)
+                journal.append(replace(event, ctx=journal.conversation.base.id))
 
-    async def _open(self) -> ev.TurnEnd | None:
-        for opener in self._turn.openers:
-            if isinstance(opener, ev.UserMsg):
-                return await self._session.run_turn(opener.text, opener.until)
-            if opener.name and not self._stalled:
-                with contextlib.suppress(NodwynError):  # as at the REPL
-                    await self._session.evaluate(opener.source, opener.name, hold=True)
-        self._session.end_held_turn()
+    async def _open(self, opener: ev.UserMsg | ev.Eval) -> ev.TurnEnd | None:
+        if isinstance(opener, ev.UserMsg):
+            return await self._session.run_turn(opener.text, opener.until)
+        if opener.name and not self._stalled:
+            with contextlib.suppress(NodwynError):  # as at the REPL
+                await self._session.evaluate(opener.source, opener.name, hold=True)
         return None
 
     async def _hand_over_in_order(self) -> None:
-        waiters, began = self._world.waiters, trio.current_time()
+        waiters, threads = self._world.waiters, trio.to_thread.current_default_thread_limiter()
         while True:
             await trio.testing.wait_all_tasks_blocked()
-            if not waiters or self._session.strategy.interpreter.running:
-                await trio.sleep(0.002)
-                overdue = trio.current_time() - began > SPIN_SECONDS
-                if overdue and self._turn.cut_short and not self._turn.first_unasked():
-                    self._stall()  # it may be in the endless loop that the user stopped
-            elif ready := [waiter for waiter in waiters if waiter.seq]:
-                min(ready, key=lambda waiter: waiter.seq or 0).released.set()
+            if not waiters or self._session.strategy.interpreter.running or threads.borrowed_tokens:
+                await trio.sleep(POLL_SECONDS)
+                continue
+            due = min((w for w in waiters if w.seq), key=lambda w: w.seq or 0, default=None)
+            if due and (due.seq != AFTER_ALL or not self._has_run_its_course()):
+                due.released.set()
             else:
                 self._stall()
 
+    def _has_run_its_course(self) -> bool:
+        departed = any(waiter.departure for waiter in self._world.waiters)
+        return departed or (self._turn.cut_short and not self._turn.first_unasked())
+
+    async def _stop_an_endless_loop(self) -> None:
+        """Once all that was recorded has been asked, and the strategy has had time to settle."""
+        while self._turn.first_unasked():
+            await trio.sleep(SPIN_SECONDS)
+        await trio.sleep(SPIN_SECONDS)
+        self._stall()
+
     def _stall(self) -> None:
-        self._departure = next((w.departure for w in self._world.waiters if w.departure), None)
+        if not self._stalled:
+            self._departure = next((w.departure for w in self._world.waiters if w.departure), None)
         self._stalled = True
         self._session.abort()
 
     def _judge(self, end: ev.TurnEnd | None) -> Verdict | None:
-        turn, departure, matched = self._turn, self._departure, self._world.matched
-        recorded = turn.first_unasked(departure.branch if departure else None)
+        turn, matched = self._turn, self._world.matched
+        departure = next(iter(self._world.changed), self._departure)
+        recorded = (departure and departure.instead_of) or turn.first_unasked()
         if turn.cut_short and not recorded:
             return None
         if departure and departure.body and recorded:
+            sentence = f"request {recorded.seq}"
+            if departure.url != recorded.shape.url:
+                sentence += f" went to {recorded.shape.url}, and now goes to {departure.url}"
             before = rebuild(self._events, recorded.seq, self._session.journal.blobs.folder)
-            diff = request_diff(before, departure.body)
-            return Verdict(matched, f"request {recorded.seq}", recorded.seq, departure.where, diff)
+            diff = request_diff(before, departure.body) if before != departure.body else ""
+            return Verdict(matched, sentence, recorded.seq, departure.where, diff)
         if departure:
             sentence = f"the strategy {departure.what}, which the recorded turn did not"
             return Verdict(matched, sentence, recorded.seq if recorded else None, departure.where)
@@ -151,3 +199,13 @@ class _Rerun:
                 matched, f"the turn that ends at event {turn.last_seq} was done{failure}"
             )
         return None
+
+
+def _written_since(context: Context, seq: int) -> Iterator[tuple[int, str]]:
+    """The messages and the answers to calls that stayed in the conversation."""
+    for entry in context.entries:
+        if isinstance(entry, Said):
+            if entry.seq > seq and entry.text:
+                yield entry.seq, entry.text
+        elif entry.reply.seq > seq:
+            yield from ((r.seq, r.text) for r in entry.results if r and r.status == "answered")
