@@ -110,12 +110,13 @@ class Strategy:
             journal.note(notice)
         own = read_specs(await self.value_of("agent-tool-specs", "tools") or [])
         self.specs = list({spec.name: spec for spec in [*core, *own]}.values())
-        system = await self.value_of("system-prompt", "prompt") or ""
+        # The library adds the project's instructions; a strategy without it has only its own.
+        whole = "full-system-prompt"
+        name = whole if self.interpreter.defines(whole) else "system-prompt"
+        system = await self.value_of(name, "prompt") or ""
         if not isinstance(system, str):
-            raise UsageError("system-prompt must be a string, or a procedure that returns one")
-        prompt, old = (
-            SessionPrompt(parts.world.clean(system), self.specs),
-            journal.conversation.prompt,
-        )
+            raise UsageError(f"{name} must be a string, or a procedure that returns one")
+        prompt = SessionPrompt(parts.world.clean(system), self.specs)
+        old = journal.conversation.prompt
         if old is None or (old.event.system, old.event.tools) != (prompt.system, prompt.tools):
             journal.append(prompt)

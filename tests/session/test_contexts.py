@@ -157,3 +157,14 @@ async def test_a_lasting_context_that_a_crash_left_half_made_loses_nothing(agent
         await copy.evaluate("(model-turn)")
         await copy.close()
         assert said(server.requests[-1]) == window
+
+
+async def test_the_transcript_has_messages_replies_and_results_but_no_command(agent, server):
+    server.script(reply("Looking.", [ASK]))
+    session = await agent.open()
+    await session.run_turn("/help")
+    await session.evaluate(f'(add-message "go") (answer-call {FIRST_CALL} "found")')
+    show = "(map (lambda (item) (map cdr item)) (context-transcript {}))".format
+    last = r'("assistant" "Looking.\nfs-read {\"path\": \"a.txt\"}") ("tool" "found")'
+    assert await session.evaluate(show("")) == f'(("user" "go") {last})'
+    assert await session.evaluate(show(1)) == f"({last})"

@@ -1,8 +1,8 @@
 """Narrowing, folding and widening."""
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED
@@ -10,6 +10,7 @@ from nodwyn.log.events import ContextNarrow, ContextWiden, HarnessMsg
 from nodwyn.session import closing
 from nodwyn.session.branch import Branch
 from nodwyn.session.primitives.registry import primitive
+from nodwyn.window.entries import Said
 
 MAX_CONTEXT_DEPTH = 2000  # each compaction within a turn is one more
 
@@ -122,3 +123,22 @@ async def context_info(branch: Branch) -> dict[str, Any]:
         "entries": len(context.entries) - len(context.said_at) + len(messages),
         "messages": messages,
     }
+
+
+@primitive(acts=True)
+async def context_transcript(
+    branch: Branch, count: Annotated[int, Meta(gt=0)] | None = None
+) -> list[dict[str, str]]:
+    """What the current context holds, untrimmed and oldest first; with COUNT, only its last
+    COUNT entries. An item has `role` ("user", "assistant" or "tool") and `text`. A reply's text
+    ends with a line for each call, and its results follow it as part of the same entry."""
+    entries = [e for e in branch.context.entries if not isinstance(e, Said) or e.text]
+    items = []
+    for entry in entries[-count:] if count else entries:
+        if isinstance(entry, Said):
+            items.append({"role": "user", "text": entry.text})
+        else:
+            lines = [entry.reply.content, *(f"{c.name} {c.args}" for c in entry.reply.calls)]
+            items.append({"role": "assistant", "text": "\n".join(filter(None, lines))})
+            items += [{"role": "tool", "text": result.text} for result in entry.results if result]
+    return items
