@@ -17,14 +17,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     paths = Paths.find()
     if not (sys.stdin.isatty() and is_terminal(sys.stdout)):
-        from nodwyn.cli.terminal import linewise
+        from nodwyn.cli.terminal.chat import linewise
 
         return trio.run(linewise.chat, paths, args)
     if not paths.config_file.exists():
         from nodwyn.cli.init import set_up
 
         trio.run(set_up, paths)
-    from nodwyn.cli.terminal import interactive
     from nodwyn.cli.terminal.beside import run_beside_asyncio
+    from nodwyn.cli.terminal.chat import interactive
 
     return run_beside_asyncio(interactive.chat, paths, args)

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import msgspec
 import trio
 
+from nodwyn.cli.terminal.chat.link import Link
 from nodwyn.cli.terminal.flags import choice_of, read_attachment
-from nodwyn.cli.terminal.link import Link
 from nodwyn.cli.terminal.summaries import counted, one_line, short_number
 from nodwyn.errors import Refused, UsageError
 from nodwyn.text import did_you_mean, printable

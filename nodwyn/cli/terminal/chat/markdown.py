@@ -11,8 +11,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from nodwyn.cli.terminal.canvas import Canvas
-from nodwyn.cli.terminal.highlight import Highlighter
+from nodwyn.cli.terminal.chat.canvas import Canvas
+from nodwyn.cli.terminal.chat.highlight import Highlighter
 
 MAX_LINE_CHARS = 4000
 MAX_TABLE_ROWS = 50

@@ -8,8 +8,8 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from nodwyn.cli.terminal.ansi import Style, diff_style
-from nodwyn.cli.terminal.canvas import Canvas
-from nodwyn.cli.terminal.markdown import MarkdownStream
+from nodwyn.cli.terminal.chat.canvas import Canvas
+from nodwyn.cli.terminal.chat.markdown import MarkdownStream
 from nodwyn.cli.terminal.plain import INDENT, has_diff, result_style
 from nodwyn.cli.terminal.summaries import counted, diff_body, result_summary, split_ending
 from nodwyn.log.events import Confirm, ConfirmAnswer, ToolResult

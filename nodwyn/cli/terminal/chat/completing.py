@@ -12,7 +12,7 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from nodwyn.cli.terminal.commands import COMMANDS, Commands, describe
+from nodwyn.cli.terminal.chat.commands import COMMANDS, Commands, describe
 from nodwyn.cli.terminal.summaries import one_line, session_line
 from nodwyn.errors import NodwynError
 

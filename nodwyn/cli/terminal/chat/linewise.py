@@ -8,8 +8,8 @@ import trio
 
 from nodwyn.cli.main import INTERRUPTED
 from nodwyn.cli.terminal.asking import ask, person_present
-from nodwyn.cli.terminal.commands import Commands, Quit
-from nodwyn.cli.terminal.link import Link, linked
+from nodwyn.cli.terminal.chat.commands import Commands, Quit
+from nodwyn.cli.terminal.chat.link import Link, linked
 from nodwyn.cli.terminal.plain import PlainScreen, streams_meet
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_lines

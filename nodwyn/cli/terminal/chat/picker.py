@@ -6,7 +6,7 @@ from pathlib import Path
 from prompt_toolkit.shortcuts.choice_input import ChoiceInput
 
 from nodwyn.cli.terminal.beside import on_asyncio
-from nodwyn.cli.terminal.composer import STYLE
+from nodwyn.cli.terminal.chat.composer import STYLE
 from nodwyn.cli.terminal.summaries import session_line
 from nodwyn.daemon.client import Client
 from nodwyn.errors import UsageError

@@ -12,18 +12,18 @@ from rich.text import Text
 
 from nodwyn.cli.main import INTERRUPTED
 from nodwyn.cli.terminal.ansi import wants_colour
-from nodwyn.cli.terminal.answering import Answering
 from nodwyn.cli.terminal.asking import answer_hint
 from nodwyn.cli.terminal.beside import on_asyncio
-from nodwyn.cli.terminal.canvas import Canvas
-from nodwyn.cli.terminal.commands import Commands, Quit, is_command
-from nodwyn.cli.terminal.completing import ChatCompleter
-from nodwyn.cli.terminal.composer import Composer
-from nodwyn.cli.terminal.keys import chat_keys
-from nodwyn.cli.terminal.link import Link, linked
+from nodwyn.cli.terminal.chat.answering import Answering
+from nodwyn.cli.terminal.chat.canvas import Canvas
+from nodwyn.cli.terminal.chat.commands import Commands, Quit, is_command
+from nodwyn.cli.terminal.chat.completing import ChatCompleter
+from nodwyn.cli.terminal.chat.composer import Composer
+from nodwyn.cli.terminal.chat.keys import chat_keys
+from nodwyn.cli.terminal.chat.link import Link, linked
+from nodwyn.cli.terminal.chat.status import status_line
+from nodwyn.cli.terminal.chat.styled import StyledScreen
 from nodwyn.cli.terminal.signals import on_stop_signal
-from nodwyn.cli.terminal.status import status_line
-from nodwyn.cli.terminal.styled import StyledScreen
 from nodwyn.cli.terminal.summaries import one_line
 from nodwyn.cli.terminal.tally import duration
 from nodwyn.cli.terminal.transcript import Item
@@ -42,7 +42,7 @@ _PROMPT_ROWS = 3
 async def chat(paths: Paths, args: argparse.Namespace) -> int:
     async with connect(paths) as client:
         if args.resume == "":
-            from nodwyn.cli.terminal.picker import pick_session
+            from nodwyn.cli.terminal.chat.picker import pick_session
 
             args.resume = await pick_session(client)
         return await _Chat(client, paths, args).run()
