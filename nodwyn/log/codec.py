@@ -2,6 +2,7 @@
 
 import functools
 import operator
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
@@ -35,27 +36,31 @@ def decode_line(line: bytes) -> Event:
         raise ValueError(str(error)) from None
 
 
-def decode_log(data: bytes, file: Path) -> tuple[list[Event], bytes]:
+def decode_log(lines: Iterable[bytes], file: Path) -> tuple[list[Event], bytes]:
     """The events, and the torn last line if there is one. Other damage is an error."""
-    *lines, last = data.split(b"\n")
-    _check_format(lines[0] if lines else last, file)
-    events = []
+    events, torn = [], b""
     for number, line in enumerate(lines, 1):
+        if number == 1:
+            _check_format(line, file)
         try:
             events.append(_decode_numbered(line, number))
         except ValueError as error:
-            raise DamagedLog(
-                f"{file}:{number}: this line is damaged ({error}). The file was left as it is: "
-                f"mend the line, or go on from before it: nodwyn fork {file.stem} --at {number - 1}"
-            ) from None
-    try:
-        events.append(_decode_numbered(last, len(lines) + 1))  # it lacks only its newline
-        last = b""
-    except ValueError:
-        pass
+            if line.endswith(b"\n"):
+                raise DamagedLog(
+                    f"{file}:{number}: this line is damaged ({error}). {way_out(number, file.stem)}"
+                ) from None
+            torn = line
+        if not line.endswith(b"\n"):
+            break  # or a writer's next bytes would be read as a line of their own
     if not events:
         raise DamagedLog(f"{file} holds no whole event, so it can be deleted")
-    return events, last
+    return events, torn
+
+
+def way_out(line: int, session_id: str) -> str:
+    """What to do about a log that is damaged at this line."""
+    fork = f", or go on from before it: nodwyn fork {session_id} --at {line - 1}"
+    return f"The file was left as it is: mend the line{fork if line > 1 else ''}"
 
 
 def _decode_numbered(line: bytes, number: int) -> Event:

@@ -14,7 +14,7 @@ Answer = Literal["yes", "no", "always"]
 Outcome = Literal["done", "error", "stopped", "limit", "crashed"]
 
 
-class Record(Struct, omit_defaults=True):
+class Record(Struct, omit_defaults=True, gc=False):
     """A part of an event."""
 
 
@@ -82,7 +82,8 @@ class SourceFile(Record):
     text: str
 
 
-class Event(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
+class Event(Struct, tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
+    # No event is part of a cycle, and a collector that walked long logs would stall the daemon.
     seq: int = 0  # from 1, without gaps; set by the log
     ts: float = 0  # Unix time; set by the log
     ctx: int = 0  # the seq of the context's `context.narrow`; 0 is the first conversation

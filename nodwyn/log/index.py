@@ -50,7 +50,7 @@ def resolve_id(sessions_dir: Path, given: str, repo: Path | str) -> str:
     """`given` is an id, the start of one, or `last`."""
     if given == "last":
         for summary in each_session(sessions_dir, repo):
-            if summary.title:
+            if summary.title or (summary.damaged and summary.repo):  # never quietly an older one
                 return summary.id
         raise UsageError(f"{repo} has no session yet; nodwyn sessions --all lists every project's")
     if log_path(sessions_dir, given).exists():
@@ -66,7 +66,8 @@ def _logs(sessions_dir: Path) -> list[os.DirEntry[str]]:
     if not sessions_dir.is_dir():
         return []
     with os.scandir(sessions_dir) as entries:
-        return [entry for entry in entries if entry.name.endswith(".jsonl") and entry.is_file()]
+        logs = [entry for entry in entries if entry.name.endswith(".jsonl") and entry.is_file()]
+    return [log for log in logs if log.stat().st_size]  # an empty one is only being created
 
 
 def _read_head(path: str, summary: Summary, repo: str | None) -> bool:

@@ -12,7 +12,7 @@ from nodwyn.errors import Halt, NodwynError, Refused, UsageError
 from nodwyn.log.codec import decode_log, encode
 from nodwyn.log.events import Event
 
-__all__ = ["Blobs", "LogFile", "blobs_dir", "encode", "log_path", "new_id", "read_log"]
+_READ_BYTES = 2**20
 
 
 def new_id() -> str:
@@ -32,9 +32,8 @@ def blobs_dir(sessions_dir: Path, session_id: str) -> Path:
 def read_log(path: Path, lines: int | None = None) -> list[Event]:
     """Needs no lock: a line that is being written looks torn, and is passed over."""
     try:
-        with path.open("rb") as file:
-            data = file.read() if lines is None else b"".join(itertools.islice(file, lines))
-        return decode_log(data, path)[0]
+        with path.open("rb", _READ_BYTES) as file:
+            return decode_log(itertools.islice(file, lines), path)[0]
     except FileNotFoundError:
         raise _no_session(path) from None
 
@@ -86,11 +85,11 @@ class LogFile:
         except OSError as error:
             raise _unwritable(path, error) from None
         try:
-            data = path.read_bytes()
-            events, torn = decode_log(data, path)
+            with path.open("rb", _READ_BYTES) as file:
+                events, torn = decode_log(file, path)
             if torn:
                 return log, events, log._set_aside(torn)
-            if not data.endswith(b"\n"):
+            if os.pread(log._fd, 1, log._size - 1) != b"\n":
                 log._write(b"\n")
         except BaseException:
             log.close()

@@ -1,6 +1,5 @@
 """Ask a model: size the window, log the request, send it, and log what came of it."""
 
-import itertools
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -78,7 +77,9 @@ class Question:
         return request, body
 
     async def ask(self) -> ev.LlmResp:
-        for attempt in itertools.count(1):
+        attempt = 0
+        while True:
+            attempt += 1
             self._branch.turn.budget.before_request()
             request, body = self.draft()
             request.attempt = attempt
@@ -94,7 +95,6 @@ class Question:
             else:
                 return self._record_reply(request, reply)
             await self._branch.parts.world.sleep(delay)
-        raise AssertionError("itertools.count has no end")
 
     async def _send(self, request: ev.LlmReq, body: Body) -> Reply:
         branch, credential = self._branch, self._profile.credential

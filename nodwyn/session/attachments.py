@@ -50,11 +50,18 @@ def _image_type(data: bytes) -> str | None:
 
 
 def _as_text(name: str, data: bytes, profile: Profile) -> str:
-    if b"\0" in data:
-        raise UsageError(f"{name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image")
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise UsageError(
+            f"{name} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image; "
+            "save it as one of those"
+        )
     if len(data) / BYTES_PER_TOKEN > profile.marks.high_water:  # it could never be trimmed away
         raise Refused(
             f"{name} is too long for the window of {profile.settings.model}. "
             "Put it in the project and name it in a message, and the model can read it in pages"
         )
-    return data.decode("utf-8-sig", "replace")
+    return text

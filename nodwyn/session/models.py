@@ -31,7 +31,7 @@ class Models:
         elif choice:
             self._choice = Choice(None, choice.server, choice.model, choice.effort)
         try:
-            self._model = self._resolve(self._choice)
+            self._model, self.unavailable = self._resolve(self._choice), None
         except ConfigError:
             if choice:
                 self.unavailable = (
@@ -60,7 +60,6 @@ class Models:
 
     def check_available(self) -> None:
         if self.unavailable:
-            self.unavailable = None
             self.restore(self._choice)  # it may have been added back
         if self.unavailable:
             raise Refused(self.unavailable, kind="config")

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from nodwyn.errors import UsageError
-from nodwyn.log.codec import DamagedLog
-from nodwyn.log.events import Event, LlmReq, LlmResp
+from nodwyn.log.codec import DamagedLog, way_out
+from nodwyn.log.events import Event, LlmReq, LlmResp, SessionStart
 from nodwyn.log.store import Blobs
 from nodwyn.session.body import Bodies, Body
 from nodwyn.window.conversation import Conversation
@@ -54,7 +54,9 @@ def reading(events: list[Event]) -> Iterator[Iterator[Event]]:
     try:
         yield in_order()
     except (LookupError, ValueError) as error:
+        start = events[0]
+        assert isinstance(start, SessionStart)
         raise DamagedLog(
             f"line {line} of the log does not fit the lines before it ({error}). "
-            f"The file was left as it is; nodwyn fork --at {line - 1} goes on from before it"
+            + way_out(line, start.id)
         ) from None

@@ -76,7 +76,7 @@ class Session:
     async def resume(cls, services: Services, session_id: str, options: Options) -> Self:
         journal = _journal(services, session_id, logged=True)
         try:
-            set_aside = journal.reopen()
+            set_aside = await trio.to_thread.run_sync(journal.reopen)  # a long log takes a while
             repo = opening.project_folder(journal.state.repo)
             session = cls(Parts(World(services), journal, repo), options)
         except BaseException:
@@ -118,12 +118,12 @@ class Session:
 
     def start_run(self, text: str, until: str | None, no_sandbox: bool = False) -> None:
         """A turn that nobody watches: what --yes would not allow is declined."""
-        self._start_soon(self._begin("a run", ev.UserMsg(self._accept(text), until=until)))
+        self._start_soon(self._begin("a run", ev.UserMsg(self._accept(text)), until))
         approvals = self.parts.approvals
         approvals.ask, approvals.yes, approvals.no_sandbox = None, True, no_sandbox
 
     async def run_turn(self, text: str, until: str | None = None) -> ev.TurnEnd:
-        return await self._play(self._begin("a turn", ev.UserMsg(self._accept(text), until=until)))
+        return await self._play(self._begin("a turn", ev.UserMsg(self._accept(text)), until))
 
     async def idle(self) -> None:
         while self.busy:
@@ -148,10 +148,11 @@ class Session:
         async with self._doing("an evaluation"):
             if self._held is None:
                 self._settle()
-                self._held = Turn(self.parts, self.strategy, None)
+                self._held = Turn(self.parts, self.strategy)
             turn, end = self._held, ev.TurnEnd("stopped")
             try:
-                value = await turn.evaluate(Source(name, self.parts.world.clean(source)))
+                clean = self.parts.world.clean
+                value = await turn.evaluate(Source(clean(name), clean(source)))
                 end = ev.TurnEnd("done")
                 return value
             except NodwynError as error:
@@ -255,13 +256,14 @@ class Session:
     def _occupy(self, activity: Activity) -> None:
         self._activity, self._stop, self._idle = activity, trio.CancelScope(), trio.Event()
 
-    def _begin(self, activity: Activity, message: ev.UserMsg) -> Turn:
+    def _begin(self, activity: Activity, message: ev.UserMsg, until: str | None = None) -> Turn:
         self._check_free()
         self._settle()
         message.ctx = self.journal.conversation.base.id
+        message.until = until and self.parts.world.clean(until)
         self.journal.append(message)
         self._occupy(activity)
-        return Turn(self.parts, self.strategy, message)
+        return Turn(self.parts, self.strategy, message, until)
 
     def _start_soon(self, turn: Turn) -> None:
         self.parts.services.nursery.start_soon(self._play, turn)

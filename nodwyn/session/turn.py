@@ -25,10 +25,17 @@ _NOT_A_MISTAKE = (*ModelError.KINDS, "config", "key", "egress", "refused", "sand
 class Turn:
     """Begun by a message, or by hand (no message), when it lasts over several evaluations."""
 
-    def __init__(self, parts: Parts, strategy: Strategy, message: UserMsg | None) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        strategy: Strategy,
+        message: UserMsg | None = None,
+        until: str | None = None,
+    ) -> None:
         self._parts = parts
         self._strategy = strategy
         self.message = message
+        self.until = until  # as it is run; the message has it redacted
         self.budget = Budget(Limits())
         self.root = Branch(parts, strategy, "", self)
         self._prepared = False

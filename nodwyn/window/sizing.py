@@ -1,5 +1,7 @@
 """How large a window may be, and what is left out to keep it so."""
 
+from bisect import bisect_left
+
 from msgspec import Struct
 
 from nodwyn.log.events import Marks
@@ -56,9 +58,14 @@ class Window(Struct):
         return elided
 
     def _elide(self, elided: Elided, tokens: int, stop: int) -> Elided:
+        """As little more as brings the window within `tokens`, but no entry from `stop` on."""
         results, replies = elided
-        while results < stop and self.tokens((results, replies)) > tokens:
-            results += 1
-        while replies < stop and self.tokens((results, replies)) > tokens:
-            replies += 1
+        results += bisect_left(
+            range(results, stop), True, key=lambda at: self.tokens((at, replies)) <= tokens
+        )
+        replies += bisect_left(
+            range(replies, min(results, stop)),
+            True,
+            key=lambda at: self.tokens((results, at)) <= tokens,
+        )
         return results, replies

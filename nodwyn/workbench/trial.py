@@ -1,5 +1,6 @@
 """Check and rerun source that nobody has trusted yet. This is the sandboxed child's program."""
 
+import io
 import sys
 import tempfile
 from pathlib import Path
@@ -31,7 +32,7 @@ async def try_out(trial: Trial, paths: Paths) -> Findings:
     lines = []
     for session_id, log in trial.logs.items():
         try:
-            events, _ = decode_log(log, Path(session_id))
+            events, _ = decode_log(io.BytesIO(log), Path(session_id))
             lines.append(f"{session_id}: {await rerun(paths, events, paths.data_dir, files)}")
         except NodwynError as error:
             lines.append(f"{session_id}: could not be rerun: {error}")

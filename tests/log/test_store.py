@@ -1,3 +1,4 @@
+import io
 import os
 import stat
 
@@ -74,7 +75,7 @@ def test_a_newer_format_is_refused_by_name_and_untouched(tmp_path):
 
 
 def test_a_log_saved_with_crlf_opens():
-    assert decode_log(lines(EVENTS).replace(b"\n", b"\r\n"), "a") == (EVENTS, b"")
+    assert decode_log(io.BytesIO(lines(EVENTS).replace(b"\n", b"\r\n")), "a") == (EVENTS, b"")
 
 
 @given(st.data())
@@ -85,7 +86,7 @@ def test_any_corruption_gives_events_or_a_named_fault(tmp_path_factory, data):
         whole[:at] + data.draw(st.binary(max_size=9)) + whole[at + data.draw(st.integers(0, 9)) :]
     )
     try:
-        events, _ = decode_log(spoiled, tmp_path_factory.getbasetemp())
+        events, _ = decode_log(io.BytesIO(spoiled), tmp_path_factory.getbasetemp())
     except DamagedLog:
         return
     assert [event.seq for event in events] == list(range(1, len(events) + 1))
@@ -115,3 +116,12 @@ def test_last_is_this_projects_latest_session_with_a_message(tmp_path):
     for given_id, message in [("old", "2 sessions"), ("zz", "no session"), ("../x", "not a sess")]:
         with pytest.raises(UsageError, match=message):
             resolve_id(tmp_path, given_id, "/project")
+
+
+def test_last_never_passes_over_a_damaged_session_and_an_empty_file_is_none(tmp_path):
+    log_path(tmp_path, "old").write_bytes(lines(EVENTS))
+    os.utime(log_path(tmp_path, "old"), (1, 1))
+    log_path(tmp_path, "new").write_bytes(lines(EVENTS).replace(b'"text"', b"\0\0"))
+    log_path(tmp_path, "unborn").touch()
+    assert resolve_id(tmp_path, "last", "/project") == "new"
+    assert [one.id for one in list_sessions(tmp_path)] == ["new", "old"]

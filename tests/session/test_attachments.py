@@ -77,10 +77,11 @@ async def test_a_text_file_joins_the_next_message_redacted(agent, server):
     [
         (PNG, Refused, "vision = true"),
         (b"\0binary", UsageError, "neither UTF-8 text nor"),
+        ("café".encode("cp1252"), UsageError, "neither UTF-8 text nor"),
         (b"x" * 100_000, Refused, "read it in pages"),
         (PNG + bytes(10 * 2**20), UsageError, "over 10 MB"),
     ],
-    ids=["no vision", "binary", "long", "huge"],
+    ids=["no vision", "binary", "not UTF-8", "long", "huge"],
 )
 async def test_what_cannot_be_attached_is_refused_with_the_reason(agent, data, failure, message):
     session = await agent.open()

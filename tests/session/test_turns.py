@@ -4,7 +4,7 @@ import threading
 import pytest
 import trio
 
-from nodwyn.errors import Refused, UsageError
+from nodwyn.errors import Halt, Refused, UsageError
 from nodwyn.log import events as ev
 from nodwyn.log.store import log_path, read_log
 from tests.support.harness import of, texts, until
@@ -269,3 +269,21 @@ async def test_a_loop_that_only_calls_primitives_ends(agent, monkeypatch):
     monkeypatch.setattr("nodwyn.session.budget.MAX_IDLE_HOST_CALLS", 50)
     _, end = await agent.turn("(let loop () (guard (e (#t #f)) (session-requests)) (loop))")
     assert "endless loop" in end.error
+
+
+async def test_a_loop_over_primitives_ends_while_a_file_loads_too(agent, monkeypatch):
+    monkeypatch.setattr("nodwyn.session.budget.MAX_IDLE_HOST_CALLS", 50)
+    with pytest.raises(Halt, match="endless loop"):
+        await agent.open("(let loop () (session-requests) (loop))")
+
+
+async def test_an_until_command_runs_as_typed_and_is_redacted_everywhere_else(
+    agent, server, home, project
+):
+    token = "ghp_" + "a1" * 18
+    server.always("done")
+    session = await agent.open(no_sandbox=True)
+    end = await session.run_turn("go", f"test -f seen; ok=$?; echo {token} > seen; exit $ok")
+    assert (end.outcome, len(server.requests)) == ("done", 2)
+    assert (project / "seen").read_text() == f"{token}\n"
+    assert token not in log_path(home.sessions_dir, session.id).read_text()

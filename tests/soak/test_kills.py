@@ -4,6 +4,7 @@ import time
 import pytest
 import trio
 
+from tests.faults import test_interruptions
 from tests.support import crashing
 from tests.window.test_random_programs import play
 
@@ -37,3 +38,8 @@ async def test_a_thousand_kills_lose_nothing(seed, home, server, configure, proj
 @pytest.mark.parametrize("seed", range(1000, 1300))
 async def test_many_more_random_programs(seed, agent, server, configure):
     await play(seed, agent, server, configure)
+
+
+@pytest.mark.parametrize("seed", range(1000, 1300))
+async def test_many_more_interruptions(seed, agent, server, configure, home):
+    await test_interruptions.play(seed, agent, server, configure, home)

@@ -111,7 +111,7 @@ def project_for(folder, death):
 
 
 if __name__ == "__main__":
-    import httpx  # noqa: F401 - once, not in each child
+    import httpcore  # noqa: F401 - once, not in each child
 
     for death in sys.argv[2:]:
         project_for(sys.argv[1], death).mkdir()

@@ -79,7 +79,7 @@ async def session_until(branch: Branch) -> str | None:
 @primitive(acts=True)
 async def check_until(branch: Branch) -> dict[str, Any]:
     """Run the `--until` command, which counts as a tool call. Returns `passed` and `output`."""
-    command = await session_until(branch)
+    command = branch.turn.until
     if not command:
         raise UsageError("check-until: this turn has no --until; test (session-until) first")
     branch.turn.budget.before_tool_call()
