@@ -21,6 +21,9 @@
          (model (or (assoc-ref options 'model) "control"))
          (rounds (or (assoc-ref options 'rounds) sub-agent-rounds))
          (turn-options (remove (lambda (option) (memq (car option) '(model rounds))) options)))
+    (when (or (not (list? (or tools '()))) (pair? name))
+      (raise-error 'usage (concat "sub-agent takes a prompt, a task, a list of tools such as "
+                                  "'(\"fs-read\"), a name, and then options")))
     (when (>= (current-depth) sub-agent-depth)
       (raise-error 'refused (concat "sub-agents nest at most " sub-agent-depth " deep")))
     (parameterize ((current-depth (+ (current-depth) 1)))
@@ -31,10 +34,10 @@
                        (nudge "Stop here. Report what you found and did, and what is left.")
                        (ask-for-text model turn-options)))
           (run-rounds model
-                (alist-cons 'tools (and (pair? tools) tools) turn-options)
-                (lambda (progress)
-                  (and (>= (assoc-ref progress 'rounds) rounds)
-                       (concat "it has used its " rounds " rounds")))))))))
+                      (alist-cons 'tools (and (pair? tools) tools) turn-options)
+                      (lambda (progress)
+                        (and (>= (assoc-ref progress 'rounds) rounds)
+                             (concat "it has used its " rounds " rounds")))))))))
 
 ;;; Agent tools
 
@@ -48,8 +51,9 @@
 (define (define-agent-tool name doc params handler . rest)
   (unless (and (string? name) (string? doc) (list? params) (every param? params)
                (procedure? handler))
-    (raise-error 'usage (concat "define-agent-tool takes a name, a description, a list such as "
-                              "((\"question\" \"string\" \"What to find out\")), and a procedure")))
+    (raise-error 'usage
+                 (concat "define-agent-tool takes a name, a description, a list such as "
+                         "((\"question\" \"string\" \"What to find out\")), and a procedure")))
   (set! agent-tools
         (append (alist-delete name agent-tools)
                 `((,name (doc . ,doc) (params . ,params) (handler . ,handler)
@@ -113,18 +117,21 @@
         (for-each (lambda (call result) (run-hook 'after-tool call result)) calls results)
         (append results (run-calls (drop calls (length results)))))))
 
+;; A redefined `run-calls` need not expect an empty list, nor return the results.
+(define (run-calls-of reply)
+  (let ((results (and (pair? (reply-calls reply)) (run-calls (reply-calls reply)))))
+    (if (list? results) (filter list? results) '())))
+
 (define (run-built-in call)
   (or (hook-refusal call) (car (run-tools (list call)))))
 
-;; The hooks run first and in order, so that their questions and state never interleave.
+;; The hooks run first and in order, so that their questions and state never interleave. Even a
+;; lone call gets a branch, which folds any context that its handler leaves open.
 (define (run-side-by-side calls)
-  (let ((jobs (map-in-order (lambda (call)
-                              (let ((refused (hook-refusal call)))
-                                (lambda () (or refused (run-agent-tool call)))))
-                            calls)))
-    (if (null? (cdr jobs))
-        (list ((car jobs)))
-        (apply parallel jobs))))
+  (apply parallel (map-in-order (lambda (call)
+                                  (let ((refused (hook-refusal call)))
+                                    (lambda () (or refused (run-agent-tool call)))))
+                                calls)))
 
 ;; If a hook objects, skip CALL and return its result. A hook that breaks objects too.
 (define (hook-refusal call)
@@ -135,12 +142,15 @@
          #f)))
 
 (define (run-agent-tool call)
-  (let* ((tool (agent-tool-of call))
-         (result (guard (failure (#t (call-result call "error" (error-text failure))))
-                   (let ((args (checked-args call (assoc-ref tool 'params))))
-                     (call-result call "ok" (concat ((assoc-ref tool 'handler) call args)))))))
-    (answer-call call (assoc-ref result 'text) (result-failed? result))
+  (let ((result (guard (failure (#t (call-result call "error" (error-text failure))))
+                  (call-result call "ok" (run-handler (agent-tool-of call) call)))))
+    (guard (already ((eq? (error-kind already) 'usage))) ; the handler answered the call itself
+      (answer-call call (assoc-ref result 'text) (result-failed? result)))
     result))
+
+(define (run-handler tool call)
+  (let ((value ((assoc-ref tool 'handler) call (checked-args call (assoc-ref tool 'params)))))
+    (if (eq? value (if #f #f)) "done" (concat value))))
 
 (define (call-result call status content)
   (list (assq 'id call) (assq 'name call) (cons 'status status) (cons 'text content)))

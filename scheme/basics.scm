@@ -68,7 +68,10 @@
                 (tail (substring string (- end half) end)))
             (if (> (+ (string-bytes head) (string-bytes tail)) bytes)
                 (shrink (quotient (* 3 half) 4))
-                (concat head " [... " (- end half half) " characters left out ...] " tail)))))))
+                (concat head " [... " (- end half half) clip-mark tail)))))))
+
+(define clip-mark " characters left out ...] ")
+(define (clipped? string) (string-contains string clip-mark))
 
 ;;> The first COUNT of ITEMS, or all of them if there are fewer.
 (define (take-up-to items count)

@@ -2,14 +2,18 @@
 
 (define command-table '())
 
-;;> Make `/NAME ARGUMENT` call `(HANDLER argument)`, in every client. NAME and DOC are strings;
-;;> the argument is "" if there is none. No model sees the command itself, so a handler that
-;;> wants work done calls `give-task`. The string that HANDLER returns is the turn's answer.
-(define (define-command name doc handler)
-  (unless (and (string? name) (command-name? name) (string? doc) (procedure? handler))
-    (raise-error 'usage
-                 "define-command takes a name such as \"review\", a description and a procedure"))
-  (set! command-table (cons (list name doc handler) (alist-delete name command-table))))
+;;> `(define-command name [doc] handler)` makes `/NAME ARGUMENT` call `(HANDLER argument)`, in
+;;> every client. The argument is "" if there is none. No model sees the command itself, so a
+;;> handler that wants work done calls `give-task`. The string that it returns is the answer.
+(define (define-command name doc-or-handler . rest)
+  (let* ((word (concat name))
+         (name (if (string-prefix? "/" word) (string-copy word 1) word))
+         (doc (if (null? rest) "" doc-or-handler))
+         (handler (optional-arg rest 0 doc-or-handler)))
+    (unless (and (command-name? name) (string? doc) (procedure? handler))
+      (raise-error 'usage
+                   "define-command takes a name such as \"review\", a description and a procedure"))
+    (set! command-table (cons (list name doc handler) (alist-delete name command-table)))))
 
 (define (command-name? word)
   (and (< 0 (string-length word) 64)
@@ -50,33 +54,25 @@
   (run-task task))
 
 ;;> Run `agent-turn` on REQUEST, which is already in the conversation. Under --until, run it
-;;> again for as long as the user's command fails.
+;;> again for as long as the user's command fails. Only `[limits]` bounds that.
 (define (run-task request)
   (run-hook 'before-turn request)
-  (let ((answer (agent-turn request))
-        (command (session-until)))
-    (if command (go-on-until command request answer) answer)))
-
-;;> --until gives up when its command has failed this often in a row with the very same output.
-(define until-patience 10)
-
-(define (go-on-until command request answer)
-  (let attempt ((answer answer) (last-output #f) (same 0))
-    (let* ((check (check-until))
-           (output (assoc-ref check 'output))
-           (same (if (equal? output last-output) (+ same 1) 1))
-           (failure (concat "The task is not done until `" command "` passes. It says:\n" output)))
-      (cond ((assoc-ref check 'passed)
-             (log-note (concat "`" command "` passes."))
-             answer)
-            ((>= same until-patience)
-             (raise-error 'stuck (concat "`" command "` failed " same " times in the same way:\n"
-                                       (string-clip output 2000))))
-            (else
-             (log-note (concat "`" command "` fails; going on."))
+  (let attempt ((answer (agent-turn request)))
+    (let ((failure (and (session-until) (until-failure (session-until)))))
+      (cond (failure
              (nudge failure)
              ;; A strategy that narrows shows its models nothing but the request that it is given.
-             (attempt (agent-turn (concat request "\n\n" failure)) output same))))))
+             (attempt (agent-turn (concat request "\n\n" failure))))
+            (else answer)))))
+
+;; What to tell the model if COMMAND fails, or #f.
+(define (until-failure command)
+  (let* ((check (check-until))
+         (passed? (assoc-ref check 'passed)))
+    (log-note (concat "`" command (if passed? "` passes." "` fails; going on.")))
+    (and (not passed?)
+         (concat "The task is not done until `" command "` passes. It says:\n"
+                 (assoc-ref check 'output)))))
 
 (define-command "help" "list the commands"
   (lambda (argument)

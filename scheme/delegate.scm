@@ -4,7 +4,7 @@
 ;;> The system prompt of a helper that `delegate` starts.
 (define (delegate-prompt)
   (concat (session-system-prompt)
-        "\n\nAnother agent has handed you one task, and will see only your final answer."))
+          "\n\nAnother agent has handed you one task, and will see only your final answer."))
 
 ;;> The exposed models as they are now, one a line, for the model to choose among.
 (define (describe-delegates)
@@ -16,10 +16,10 @@
   (guard (failure (#t (concat "- " name ": unavailable: " (error-text failure))))
     (let* ((info (model-info name))
            (labels (assoc-ref info 'labels))
-           (description (assoc-ref info 'description)))
+           (description (or (assoc-ref info 'description) "")))
       (concat "- " name ": context " (or (assoc-ref info 'num-ctx) "unknown")
-            "; labels: " (if (null? labels) "none" (string-join labels ", "))
-            (if (or (not description) (string-blank? description)) "" (concat "; " description))))))
+              "; labels: " (if (null? labels) "none" (string-join labels ", "))
+              (if (string-blank? description) "" (concat "; " description))))))
 
 ;;> Have the exposed model NAME (#f for the first) do TASK, with every tool but `delegate`.
 ;;> Any other name is refused.

@@ -21,7 +21,7 @@
           (maybe-compact)
           (run-hook 'before-round)
           (let* ((reply (ask-or-compact model options))
-                 (results (run-calls (reply-calls reply))))
+                 (results (run-calls-of reply)))
             (run-hook 'after-round reply results)
             (if (final-answer? reply)
                 (whole-answer progress reply)

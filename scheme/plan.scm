@@ -21,24 +21,27 @@
 ;;> How many times the judge can send a plan back.
 (define plan-revisions 3)
 
-(define plan-heading "The plan for this task. Follow it, unless what you find shows it wrong:\n")
-
 ;;> Plan REQUEST, add the plan to the conversation, and return it; #f if the planner gave none.
-;;> If the newest message is a plan already, as under a judge or /plan, that one is returned.
+;;> If a plan has only just been added, as under a judge or /plan, that one is returned.
 (define (plan-gate request)
-  (or (fresh-plan)
+  (if (equal? (car last-plan) (context-position))
+      (cdr last-plan)
       (let ((plan (make-plan request)))
         (when plan (add-plan plan))
         plan)))
 
 ;;> Add PLAN to the current context, as the one to follow.
 (define (add-plan plan)
-  (add-message (string-append plan-heading plan)))
+  (add-message (string-append plan-heading plan))
+  (set! last-plan (cons (context-position) plan)))
 
-(define (fresh-plan)
-  (let ((newest (optional-arg (reverse (context-messages)) 0 "")))
-    (and (string-prefix? plan-heading newest)
-         (string-copy newest (string-length plan-heading)))))
+(define plan-heading "The plan for this task. Follow it, unless what you find shows it wrong:\n")
+(define (plan-message? message) (string-prefix? plan-heading message))
+
+(define last-plan '(#f . #f))           ; (position . plan)
+(define (context-position)
+  (let ((info (context-info)))
+    (cons (assoc-ref info 'handle) (assoc-ref info 'entries))))
 
 ;;> Return a plan for REQUEST, or #f, and leave the conversation as it is. The control model
 ;;> writes it with no tools, in a context that folds away. The task's judge can send it back.
@@ -50,24 +53,33 @@
         (cond ((not objection) plan)
               ((< revisions plan-revisions)
                (revise (or (draft-plan (concat brief "\n\nYour last plan:\n" plan
-                                             "\n\nA judge sent it back:\n" objection))
+                                               "\n\nA judge sent it back:\n" objection))
                            plan)
                        (+ revisions 1)))
               (else
                (log-note (concat "The judge sent the plan back " revisions
-                               " times; going on with the last one."))
+                                 " times; going on with the last one."))
                plan))))))
 
-;;> What the planner is told: REQUEST, after the last few messages, to which it may refer.
+;;> What the planner is told: REQUEST and its attachments, after the last few messages and the
+;;> last answer, to which it may refer.
 (define (planner-brief request)
-  (let* ((messages (remove nudge? (context-messages)))
-         (recent (take-up-to (delete request (reverse messages)) 6))
-         (earlier (reverse (delete-duplicates recent))))
-    (if (null? earlier)
-        request
-        (concat "Earlier in the conversation:\n"
-              (string-join (map (lambda (message) (string-clip message 1000)) earlier) "\n---\n")
-              "\n\nThe task to plan:\n" request))))
+  (let* ((attachments (task-attachments request))
+         (messages (remove (lambda (message)
+                             (or (nudge? message) (member message (cons request attachments))))
+                           (context-messages)))
+         (earlier (append (reverse (delete-duplicates (take-up-to (reverse messages) 6)))
+                          (last-answer))))
+    (concat (if (null? earlier) "" "Earlier in the conversation:\n")
+            (string-join (map (lambda (text) (string-clip text 2000)) earlier) "\n---\n")
+            (if (null? earlier) "" "\n\nThe task to plan:\n")
+            (string-join (append attachments (list request)) "\n\n"))))
+
+;; A list of the agent's last answer, or an empty one.
+(define (last-answer)
+  (let ((entry (find (lambda (entry) (equal? (assoc-ref entry 'role) "assistant"))
+                     (reverse (context-transcript 10)))))
+    (if entry (list (concat "The agent's last answer: " (assoc-ref entry 'text))) '())))
 
 (define (draft-plan brief)
   (let ((plan (sub-agent (concat planner-prompt (project-instructions)) brief '() "planner"
@@ -79,7 +91,7 @@
 ;;> and PLAN. One that fails, or gives no score, is reported and does not block the task.
 (define (judge-plan judge request plan)
   (guard (failure (#t (log-note (concat "The judge " judge " failed, so the plan goes unjudged: "
-                                      (error-text failure)))
+                                        (error-text failure)))
                       #f))
     (let* ((verdict (sub-agent judge-prompt (concat "The task:\n" request "\n\nThe plan:\n" plan)
                                '() "judge" `((model . ,judge) (rounds . 2))))

@@ -34,7 +34,6 @@
   (define (streak key goes-on?)
     (cons key (if goes-on? (+ (assoc-ref progress key) 1) 0)))
   (let* ((calls (reply-calls reply))
-         (results (if (list? results) results '())) ; a redefined run-calls may return nothing
          (recent (assoc-ref progress 'recent))
          (deeds (cons (map (lambda (call) (cons (assoc-ref call 'name) (assoc-ref call 'args)))
                            calls)

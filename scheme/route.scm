@@ -20,19 +20,23 @@
 (define escalation-limit 2)
 
 ;;> Plan REQUEST, then have the model that `route-rule` picks carry it out. That model sees only
-;;> the task and the plan. If it diverges or fails, a stronger one takes over where it stopped.
-;;> Attachments are not handed over. Afterwards the work is part of the conversation.
+;;> the task, the text files attached to it, and the plan. If it diverges or fails, a stronger
+;;> one takes over where it stopped. Afterwards the work is part of the conversation.
 (define (route request)
-  (let* ((plan (plan-gate request))
-         (model (route-rule request (or plan ""))))
+  (let* ((attachments (task-attachments request))
+         (planned (plan-gate request))
+         (plan (if (string? planned) planned ""))
+         (model (route-rule request plan)))
     (log-note (concat "Routing the task to " model ": "
-                    (if (equal? model "control")
-                        "route-rule picked no other model (by default, one labelled worker)."
-                        "route-rule picked it."))
+                      (if (equal? model "control")
+                          "route-rule picked no other model (by default, one labelled worker)."
+                          "route-rule picked it.")
+                      (if (any attached-image? attachments) " It is not shown the images." ""))
               `((route . ,model)))
     (with-narrowed-context (#f "route")
+      (for-each add-message attachments)
       (add-message request)
-      (when plan (add-plan plan))
+      (unless (string-blank? plan) (add-plan plan))
       (work-or-escalate model '()))))
 
 (define (work-or-escalate model earlier)
@@ -42,7 +46,7 @@
         (run-rounds model)
         (guard (trouble ((or (eq? (error-kind trouble) 'stuck) (model-failure? trouble))
                          (log-note (concat "Escalating from " model " to " stronger ": "
-                                         (error-text trouble) ".")
+                                           (error-text trouble) ".")
                                    `((route . ,stronger) (from . ,model)))
                          (nudge "You are taking over from another model: " (error-text trouble)
                                 ". Check its work, then finish the task.")

@@ -2,7 +2,7 @@
 ;;; They can only read, so they cannot get in each other's way. The conversation's model then
 ;;; picks the best proposal and carries it out.
 
-(define candidates 3)
+(define candidate-count 3)
 
 (define proposer-prompt
   (string-append
@@ -15,16 +15,18 @@
     (if (null? names) "control" (list-ref names (modulo number (length names))))))
 
 ;; One proposal, or #f. A failure that escaped would cancel the other branches.
-(define (propose request number)
+(define (candidate-proposal brief number)
   (guard (failure ((model-failure? failure)
                    (log-note (concat "Candidate " (+ number 1) " failed: " (error-text failure)))
                    #f))
-    (sub-agent proposer-prompt request '("fs-read" "fs-search")
+    (sub-agent proposer-prompt brief '("fs-read" "fs-search")
                (concat "candidate " (+ number 1))
                `((model . ,(candidate-model number))))))
 
 (define (agent-turn request)
-  (let* ((branches (map (lambda (number) (lambda () (propose request number))) (iota candidates)))
+  (let* ((brief (task-brief request))
+         (branches (map (lambda (number) (lambda () (candidate-proposal brief number)))
+                        (iota candidate-count)))
          (proposals (filter string? (apply parallel branches))))
     (when (pair? proposals)
       (nudge "Helpers made these proposals. Pick the best, say why, and carry it out.\n\n"

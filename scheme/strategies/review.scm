@@ -9,24 +9,25 @@
    "If the task is done, and done right, reply with the one word APPROVED. "
    "If not, list what must change, with file and line."))
 
+;; It opens with the word, bold or not: "NOT APPROVED" and "UNAPPROVED" do not count.
+(define (review-approves? verdict)
+  (string-prefix? "APPROVED" (string-trim (string-replace verdict "*" ""))))
+
 ;; The reviewer's objections, or #f. A reviewer that is down does not hold the work back.
-(define (review request answer)
+(define (review-objections request answer)
   (guard (failure ((model-failure? failure)
                    (log-note (concat "The work goes unreviewed: " (error-text failure)))
                    #f))
-    (let ((verdict (sub-agent reviewer-prompt
-                              (concat "The task:\n" request "\n\nThe agent's report:\n" answer)
-                              '("fs-read" "fs-search")
-                              "reviewer"
-                              `((model . ,(model-for "reviewer"))))))
+    (let* ((brief (concat "The task:\n" (task-brief request) "\n\nThe agent's report:\n" answer))
+           (verdict (sub-agent reviewer-prompt brief '("fs-read" "fs-search") "reviewer"
+                               `((model . ,(model-for "reviewer"))))))
       (log-note (concat "The reviewer says: " verdict))
-      (and (not (string-contains (string-take (string-trim verdict) 11) "APPROVED"))
-           verdict))))
+      (and (not (review-approves? verdict)) verdict))))
 
 (define (agent-turn request)
   (let revise ((reviews 0))
     (let* ((answer (run-rounds "control"))
-           (objections (and (< reviews review-limit) (review request answer))))
+           (objections (and (< reviews review-limit) (review-objections request answer))))
       (cond (objections
              (nudge "A reviewer sent your work back:\n" objections)
              (revise (+ reviews 1)))

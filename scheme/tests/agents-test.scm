@@ -61,7 +61,17 @@
   (given-replies "control" (reply "" (research "q") (research "q") (research "q")) "Ok.")
   (given-replies "q" "Found." "Found." "Found.")
   (run-turn "go")
-  (check-equal 2 (count (lambda (narrow) (assoc-ref narrow 'branch)) (events "context.narrow"))))
+  (check-equal '("1.0" "1.1" "2.0")
+               (map (lambda (narrow) (assoc-ref narrow 'branch)) (events "context.narrow"))))
+
+(test "a context that a handler leaves open is folded"
+  (given-code
+   (define-agent-tool "ask" "Ask" '()
+     (lambda (call args) (narrow-context "S") (add-message "ERRAND") (reply-text (model-turn)))))
+  (given-replies "control" (call "ask") "Found." "Done.")
+  (run-turn "the task")
+  (check-contains (sent "control") "the task" "Found.")
+  (check-lacks (sent "control") "ERRAND"))
 
 (test "one failed helper does not cancel the one beside it"
   (given-replies "control" (reply "" (research "bad") (research "good")) "Ok.")
@@ -100,3 +110,15 @@
 
 (test "a badly declared tool is refused where it is declared"
   (check-error 'usage (evaluate (define-agent-tool "t" "doc" '("question" "string" "doc") list))))
+
+(test "a handler may answer its call itself, or return nothing"
+  (given-code (define-agent-tool "a" "A" '() (lambda (call args) (answer-call call "mine")))
+              (define-agent-tool "b" "B" '() (lambda (call args) (log-note "b ran"))))
+  (given-replies "control" (reply "" (call "a") (call "b")) "Ok.")
+  (run-turn "go")
+  (check-equal '("mine" "done") (take-right (assoc-ref (request-to "control") 'messages) 2)))
+
+(test "tools that are no list, or options in the name's place, are refused"
+  (check-contains (check-error 'usage (evaluate (sub-agent "S" "T" "fs-read"))) "a list of tools")
+  (check-contains (check-error 'usage (evaluate (sub-agent "S" "T" '() '((model . "small")))))
+                  "a name, and then options"))

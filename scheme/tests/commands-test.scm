@@ -34,8 +34,13 @@
   (check-equal "Mended." (run-turn "/fix a.py"))
   (check-equal '("Mend a.py") (assoc-ref (request-to "control") 'messages)))
 
-(test "a name with its slash is refused"
-  (check-error 'usage (evaluate (define-command "/x" "doc" list))))
+(test "a command's name may be a symbol or have its slash, and its description may be left out"
+  (given-code (define-command 'one "first" values) (define-command "/two" values))
+  (check-equal '("1" "2") (list (run-turn "/one 1") (run-turn "/two 2"))))
+
+(test "a command that could never be typed or run is refused"
+  (check-error 'usage (evaluate (define-command "two words" "doc" list)))
+  (check-error 'usage (evaluate (define-command "x" "doc"))))
 
 (test "--until goes on, with the command's output, until it passes"
   (given-options '(until . "make test"))
@@ -44,11 +49,11 @@
   (check-equal "Done." (run-turn "mend it"))
   (check-contains (sent "control") "mend it" "`make test`" "2 failed" "1 failed"))
 
-(test "--until gives up on a failure that never changes"
+(test "--until does not give up on a failure that stays the same"
   (given-options '(until . "make test"))
-  (apply given-returns 'check-until (make-list 10 (failing "make: not found")))
-  (apply given-replies "control" (make-list 10 "Done."))
-  (check-contains (check-error 'stuck (run-turn "mend it")) "10 times" "make: not found"))
+  (apply given-returns 'check-until (append (make-list 25 (failing "")) (list passing)))
+  (apply given-replies "control" (append (make-list 25 "Done?") '("Done.")))
+  (check-equal "Done." (run-turn "mend it")))
 
 (test "a loop of the user's own keeps commands and --until"
   (given-code (define (agent-turn request) (reply-text (model-turn))))

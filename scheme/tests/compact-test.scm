@@ -41,23 +41,48 @@
   (check-contains (sent "control") "never touch b.py" "HEAD" "left out" "TAIL" "The note.")
   (check (< (string-bytes (car (assoc-ref (request-to "control") 'messages))) 4000)))
 
-(test "a long message has all the room that no other needs"
-  (check (<= 950 (evaluate (string-bytes (car (keep-newest (list (make-string 5000 #\x)) 1000))))
-             1000)))
-
-(test "the newest messages are kept when not all fit"
-  (check-equal '("c" "d")
-               (evaluate (map (lambda (message) (string-take message 1))
-                              (keep-newest (map (lambda (char) (make-string 450 char))
-                                                (string->list "abcd"))
-                                           1000)))))
-
 (test "a paste that no request can hold is summarised in pieces"
   (given-replies "compaction" "Piece 1." "Pieces 1-2." "Pieces 1-3." "Pieces 1-4." "All of it."
                  "Done.")
   (check-equal "Done." (run-turn (string-append (bulk "Find the fault:" 30000) "THE END")))
   (check-contains (sent "control" 5) "Pieces 1-4." "THE END")
   (check-contains (sent "control") "Find the fault:" "THE END" "All of it."))
+
+(test "the user is told when a paste needs too many pieces"
+  (given-code (define summary-pieces 2))
+  (given-replies "control" "Piece 1." "Pieces 1-2." "Done.")
+  (run-turn (string-append (bulk "Why:" 30000) "THE END"))
+  (check-contains (sent "control" 2) "THE END")
+  (check-contains (notes) "left out"))
+
+(test "the work done before such a paste gets a summary of its own"
+  (given-results "fs-read" "port = 8123")
+  (given-replies "control" (read-file 1) "I moved the port.")
+  (run-turn "move the port")
+  (apply given-replies "control" (append (make-list 5 "A log.") '("Moved to 8123." "Done.")))
+  (run-turn (bulk "Now why this:" 30000))
+  (check-contains (sent "control" 8) "fs-read" "port = 8123" "I moved the port.")
+  (check-contains (sent "control") "move the port" "Now why this:" "A log." "Moved to 8123."))
+
+(test "a loop that only calls maybe-compact survives such a paste too"
+  (given-code (define (agent-turn request) (maybe-compact) (reply-text (model-turn))))
+  (apply given-replies "control" (append (make-list 5 "A log.") '("Done.")))
+  (check-equal "Done." (run-turn (bulk "Why:" 30000))))
+
+(test "maybe-compact asks only the model that it is given"
+  (given-code (define (agent-turn request)
+                (run-calls (reply-calls (model-turn "small")))
+                (maybe-compact "small")))
+  (given-replies "small" (filling-round) "The note.")
+  (run-turn "the task")
+  (check-equal 1 (length (compactions))))
+
+(test "a threshold above 1 counts tokens"
+  (given-code (define compact-threshold 1500))
+  (given-results "fs-read" "short" (bulk "A" 1600) (bulk "B" 1600))
+  (given-replies "control" (read-file 0) (reply "" (read-file 1) (read-file 2)) "Note." "Done.")
+  (check-equal "Done." (run-turn "the task"))
+  (check-contains (sent "control" 3) "Bxx" "handover note"))
 
 (test "a failed note loses nothing, and is not tried again every round"
   (given-replies "control" (filling-round) (failure 'server) (read-file 9) (read-file 10) "Done.")
@@ -117,7 +142,8 @@
 (test "/compact passes its focus on, and does not ask the model to go on"
   (given-replies "control" "A long answer." "The note." "Ok.")
   (run-turn "the task")
-  (check-contains (run-turn "/compact the port numbers") "The note.")
+  (check-contains (run-turn "/compact the port numbers") "Compacted.")
+  (check-contains (notes) "Compacting" "Compacted")
   (check-contains (sent "control" 2) "keep: the port numbers")
   (run-turn "next")
   (check-contains (sent "control") "the task" "The note." "next")

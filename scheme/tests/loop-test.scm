@@ -29,3 +29,8 @@
   (run-turn "go")
   (check-contains (sent "control") "read-only today")
   (check-equal '() (tools-run)))
+
+(test "a redefined run-calls is never given an empty list, and may return anything"
+  (given-code (define (run-calls calls) (list (answer-call (car calls) "mine") 42)))
+  (given-replies "control" (read-file "a") "Fine.")
+  (check-equal "Fine." (run-turn "go")))

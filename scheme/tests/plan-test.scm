@@ -94,3 +94,13 @@
 
 (test "/plan needs a task"
   (check-contains (check-error 'usage (run-turn "/plan")) "/plan TASK"))
+
+(test "the planner is told the answer that a task refers to"
+  (given-replies "control" "Either A: a cache, or B: an index.")
+  (run-turn "how can it be faster?")
+  (check-contains (evaluate (planner-brief "do B")) "faster?" "B: an index" "to plan:\ndo B"))
+
+(test "after some work, the gate plans afresh"
+  (given-code (define (agent-turn request) (plan-gate request) (model-turn) (plan-gate request)))
+  (given-replies "control" "Plan A." "That failed." "Plan B.")
+  (check-equal "Plan B." (run-turn "mend it")))

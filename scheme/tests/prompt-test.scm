@@ -19,9 +19,18 @@
   (run-turn "go")
   (check-equal "Be terse." (system-of 1)))
 
-(test "a longer base prompt keeps AGENTS.md"
+(test "a longer prompt keeps AGENTS.md"
   (given-instructions "Use tabs.")
-  (given-code (set! base-prompt (concat base-prompt " Answer in French.")))
+  (given-code (define system-prompt (string-append system-prompt " Answer in French.")))
   (given-replies "control" "Oui.")
   (run-turn "go")
   (check-contains (system-of 1) "coding agent" "in French" "Use tabs."))
+
+(test "a procedure can give the prompt, and nothing else can"
+  (given-code (define (system-prompt) "Be terse."))
+  (check-equal "Be terse." (evaluate (session-system-prompt)))
+  (check-error 'usage (evaluate (set! system-prompt 5) (full-system-prompt))))
+
+(test "a platform other than Linux is named"
+  (given-code (define (project-info) '((platform . "darwin"))))
+  (check-contains (evaluate (session-system-prompt)) "Platform: darwin"))

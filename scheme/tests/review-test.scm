@@ -19,3 +19,14 @@
   (given-replies "critic" (failure 'unreachable))
   (check-equal "Done." (run-turn "mend it"))
   (check-contains (notes) "unreviewed"))
+
+(test "only a verdict that opens with the word approves"
+  (check-equal '(#t #t #f #f #f)
+               (evaluate (map review-approves?
+                              '("APPROVED." " **APPROVED**" "UNAPPROVED" "DISAPPROVED" "")))))
+
+(test "the reviewer is told the user's corrections"
+  (given-replies "control" (steering "use tabs" (call "fs-read")) "Done.")
+  (given-replies "critic" "APPROVED")
+  (run-turn "mend it")
+  (check-contains (sent "critic") "mend it" "use tabs" "Done."))

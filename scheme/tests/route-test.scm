@@ -86,3 +86,8 @@
   (given-replies "cheap" "Done?" "Done.")
   (run-turn "mend it")
   (check-contains (sent "cheap") "mend it" "1 failed" "Better plan."))
+
+(test "a redefined plan-gate need not give a plan"
+  (given-code (define (plan-gate request) (log-note "No plan today.")))
+  (given-replies "cheap" "Done.")
+  (check-equal "Done." (run-turn "mend it")))

@@ -4,8 +4,12 @@
 
 (define planner-prompt "Say in one short sentence which file must be read.")
 
-(define (work-or-escalate model earlier)
-  (run-rounds model '((tools "fs-read"))))
+(define shipped-run-rounds run-rounds)
+
+(define (run-rounds model . rest)
+  (if (assoc-ref (context-info) 'helper) ; the planner, which has no tools
+      (apply shipped-run-rounds model rest)
+      (shipped-run-rounds model '((tools "fs-read")))))
 
 (define (agent-turn request)
   (route request))

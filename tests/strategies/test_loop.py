@@ -72,6 +72,13 @@ async def test_until_runs_the_real_command_and_commands_work(agent, server, proj
     assert "No such file" in texts(server.requests[1])[-1][1]
 
 
+async def test_until_goes_on_to_the_limits(agent, server, configure):
+    configure("[limits]\nrequests = 15")
+    server.always("Done.")
+    end = await (await agent.open(no_sandbox=True)).run_turn("go", until="false")
+    assert (end.outcome, len(server.requests)) == ("limit", 15)
+
+
 @pytest.mark.irreproducible  # a rerun would have the library back
 @pytest.mark.parametrize("kept", [(), ("basics", "hooks", "commands")], ids=["none", "commands"])
 async def test_without_the_library_ten_lines_are_a_working_agent(

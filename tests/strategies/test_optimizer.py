@@ -7,7 +7,7 @@ from tests.support.harness import of, texts, until
 from tests.support.needs import need
 from tests.support.scripted import ScriptedServer, call
 
-PROPOSAL = '(set! base-prompt (string-append base-prompt " Tests run with make test."))\n'
+PROPOSAL = '(set! system-prompt (string-append system-prompt " Tests run with make test."))\n'
 
 
 def read_the_first_session(request):
