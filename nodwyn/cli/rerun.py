@@ -8,6 +8,7 @@ import msgspec
 
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError, UsageError
+from nodwyn.interpreter.sources import digest, shipped_library
 from nodwyn.log.events import Event, SessionStart
 from nodwyn.log.index import each_session, resolve_id
 from nodwyn.log.store import blobs_dir, log_path, read_log
@@ -48,6 +49,9 @@ async def main(args: argparse.Namespace) -> int:
             events = read_log(log_path(paths.sessions_dir, session_id))
             blobs = blobs_dir(paths.sessions_dir, session_id)
             verdict = await rerun(paths, events, blobs, _files(args, paths, events))
+            last = last_strategy(events)
+            if verdict.difference and last and last.library != digest(shipped_library()):
+                verdict.difference += " (nodwyn's own library has changed since this session)"
         except NodwynError as error:
             if not args.all:
                 raise

@@ -31,6 +31,7 @@ class Details(Struct):
     model: ModelDetails | None
     context_tokens: int  # of the next request, untrimmed
     high_water: int
+    sized: bool  # if not, the high water is only that of an unknown context
     cost: float
     seq: int
 
@@ -64,6 +65,7 @@ def details_of(parts: Parts, *, busy: bool, running: bool) -> Details:
         model=model,
         context_tokens=window.tokens(),
         high_water=marks.high_water,
+        sized=parts.models.marks is not None,
         cost=state.cost,
         seq=len(journal.events),
     )

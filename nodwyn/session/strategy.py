@@ -5,7 +5,7 @@ from pathlib import Path
 
 import trio
 
-from nodwyn.errors import Halt, NodwynError, UsageError
+from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.machine import Host, Interpreter
 from nodwyn.interpreter.sources import Source, digest, shipped_library
 from nodwyn.interpreter.values import Value
@@ -51,9 +51,9 @@ class Strategy:
             if files != self._rejected and (self.stale or files != self.files):
                 await self._load(files)
                 journal.note("the strategy was loaded again")
-        except Halt:
-            raise
         except NodwynError as error:
+            if error.kind == "log":
+                raise
             self._rejected = files
             journal.note(f"the strategy has an error, so the old one stays in force: {error}")
         if self.stale:

@@ -1,6 +1,7 @@
 """Run a strategy on the real core against a recorded session, and find where it first differs."""
 
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -46,7 +47,8 @@ class Verdict(Struct):
         count = f"{self.matched} request{'s' * (self.matched != 1)}"
         if self.difference is None:
             return f"same ({count})"
-        lines = [f"differs after {count} the same: {self.difference}", self.where, self.diff]
+        earlier = f" after {count}" if self.matched else ""
+        lines = [f"differs{earlier}: {self.difference}", self.where, self.diff]
         return "\n".join(filter(None, lines))
 
 
@@ -163,7 +165,9 @@ class _Rerun:
         """Once all that was recorded has been asked, and the strategy has had time to settle."""
         while self._turn.first_unasked():
             await trio.sleep(SPIN_SECONDS)
-        await trio.sleep(SPIN_SECONDS)
+        began = time.process_time()  # not the clock, or a busy machine would look like a loop
+        while time.process_time() - began < SPIN_SECONDS:
+            await trio.sleep(SPIN_SECONDS / 10)
         self._stall()
 
     def _stall(self) -> None:
@@ -179,9 +183,9 @@ class _Rerun:
         if turn.cut_short and not recorded:
             return None
         if departure and departure.body and recorded:
-            sentence = f"request {recorded.seq}"
+            sentence = f"the request at event {recorded.seq} has changed"
             if departure.url != recorded.shape.url:
-                sentence += f" went to {recorded.shape.url}, and now goes to {departure.url}"
+                sentence += f": it went to {recorded.shape.url}, and now goes to {departure.url}"
             before = rebuild(self._events, recorded.seq, self._session.journal.blobs.folder)
             diff = request_diff(before, departure.body) if before != departure.body else ""
             return Verdict(matched, sentence, recorded.seq, departure.where, diff)
@@ -190,7 +194,9 @@ class _Rerun:
             return Verdict(matched, sentence, recorded.seq if recorded else None, departure.where)
         failure = f"; it failed with: {end.error}" if end and end.error else ""
         if recorded:
-            sentence = f"the strategy does not make request {recorded.seq} (to {recorded.name})"
+            sentence = (
+                f"the strategy does not ask {recorded.name}, as it did at event {recorded.seq}"
+            )
             return Verdict(matched, sentence + failure, recorded.seq)
         if self._stalled:
             return Verdict(matched, "the strategy waits for work that was cancelled when recorded")

@@ -56,7 +56,7 @@ async def test_a_saved_file_applies_at_the_next_turn_and_an_error_keeps_the_old(
 
 async def test_the_prompt_is_fixed_until_a_reload_or_a_resume(agent, server, project):
     server.always("ok")
-    (project / "AGENTS.md").write_bytes(b"\xef\xbb\xbfUse tabs.\r\nAlways.")
+    (project / "AGENTS.md").write_bytes(b"\xef\xbb\xbfUse tabs.\r\nAlways.\r")
     session = await agent.open()
     await session.run_turn("one")
     (project / "AGENTS.md").write_text("Use spaces.")
@@ -99,3 +99,19 @@ async def test_describe_knows_primitives_and_commented_definitions(agent):
     await session.evaluate("(describe 'twice) (describe 'fold-context)")
     assert shown[0] == "(twice n)\nTwice N.\n"
     assert shown[1].startswith("(fold-context [handle])\nEnd the innermost")
+
+
+async def test_documentation_takes_a_signature_from_the_comment_and_gives_a_default(agent):
+    session = await agent.open(
+        ";;> `(f a [b])` adds.\n(define (f a . rest) 1)\n;;> How many.\n(define many 3/4)\n"
+    )
+    assert await session.evaluate("(documentation 'f)") == r'"(f a [b])\nAdds."'
+    assert await session.evaluate("(documentation 'many)") == r'"many\nHow many. By default, 3/4."'
+
+
+async def test_a_saved_file_that_never_finishes_loading_keeps_the_old_strategy(agent, monkeypatch):
+    monkeypatch.setattr("nodwyn.session.budget.MAX_IDLE_HOST_CALLS", 50)
+    session = await agent.open(answering("old"))
+    Path(session.strategy.name).write_text("(let loop () (session-requests) (loop))")
+    assert await answer(session) == "old"
+    assert "endless loop" in of(session, ev.Note)[-1].text

@@ -7,6 +7,7 @@ import trio
 from nodwyn.errors import Halt, Refused, UsageError
 from nodwyn.log import events as ev
 from nodwyn.log.store import log_path, read_log
+from nodwyn.session.journal import Journal
 from tests.support.harness import of, texts, until
 from tests.support.scripted import call, error, raw_call, reply
 
@@ -287,3 +288,17 @@ async def test_an_until_command_runs_as_typed_and_is_redacted_everywhere_else(
     assert (end.outcome, len(server.requests)) == ("done", 2)
     assert (project / "seen").read_text() == f"{token}\n"
     assert token not in log_path(home.sessions_dir, session.id).read_text()
+
+
+async def test_a_notes_data_is_kept_as_json_however_it_nests(agent):
+    session, _ = await agent.turn("""(log-note "n" '((a (b . 1)) (c "x" "y") (d . #())))""")
+    assert of(session, ev.Note)[-1].data == {"a": {"b": 1}, "c": ["x", "y"], "d": []}
+
+
+async def test_a_long_log_is_read_off_the_event_loop(agent, monkeypatch):
+    readers, reopen = [], Journal.reopen
+    monkeypatch.setattr(
+        Journal, "reopen", lambda self: readers.append(threading.current_thread()) or reopen(self)
+    )
+    await agent.resume(await agent.open())
+    assert readers not in ([], [threading.current_thread()])

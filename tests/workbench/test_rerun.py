@@ -51,7 +51,7 @@ def test_one_changed_word_is_shown_with_the_line_that_asked(recorded, cli):
     ("old", "new", "matched", "found"),
     [
         ("Go on.", "Carry on.", 1, "+  Carry on."),
-        ("(loop)))))", "))))", 1, "does not make request"),
+        ("(loop)))))", "))))", 1, "does not ask control, as it did at event"),
         ("(loop)))))", "(lop)))))", 1, "failed with"),
         ("(loop)))))", "(loop)))) (model-turn))", 2, "asks control, which the recorded turn did"),
         ("(run-tools calls)", '(ask-user "ok?")', 1, "calls (ask-user)"),
@@ -79,3 +79,11 @@ def test_replay_names_the_first_request_that_differs(recorded, cli, home, server
     assert done.returncode == 1
     assert f"request {second} " in done.stderr
     assert f"request {first} " not in done.stderr
+
+
+def test_a_difference_says_so_if_the_library_has_changed_since(recorded, cli, home):
+    recorded.write_text(STRATEGY.replace("short", "brief"))
+    assert "library has changed" not in cli("rerun", "last").stdout
+    (log,) = home.sessions_dir.glob("*.jsonl")
+    log.write_text(log.read_text().replace('"library":"', '"library":"older'))
+    assert "library has changed" in cli("rerun", "last").stdout

@@ -40,6 +40,8 @@ def convert(value: Value, kind: Any, who: str) -> Any:
 
 
 def _plain(value: Any, kind: Any) -> Any:
+    if kind is object:
+        return value
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return None if value is False and type(None) in arguments else _plain(value, arguments[0])

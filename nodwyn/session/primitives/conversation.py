@@ -1,12 +1,11 @@
 """The user's side of the session."""
 
-from typing import Any
-
 import msgspec
 
 from nodwyn.errors import UsageError
+from nodwyn.interpreter import json_values
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir
-from nodwyn.interpreter.values import UNSPECIFIED, Opaque
+from nodwyn.interpreter.values import UNSPECIFIED
 from nodwyn.log.events import Confirm, Note, UserMsg, UserWithdrawn, Via
 from nodwyn.session.branch import Branch
 from nodwyn.session.describe import documented
@@ -84,16 +83,17 @@ async def ask_user(branch: Branch, text: str) -> bool:
 
 
 @primitive()
-async def log_note(branch: Branch, text: str, data: dict[str, Any] | None = None) -> object:
-    """Log a note, which clients show and models never see. DATA is an alist kept with it."""
+async def log_note(branch: Branch, text: str, data: dict[str, object] | None = None) -> object:
+    """Log a note, which clients show and models never see. DATA is an alist kept with it, whose
+    values `json-emit` can write."""
     clean = branch.parts.world.clean
-    as_json = clean(msgspec.json.encode(data or {}, enc_hook=_written).decode())
-    if len(as_json) > MAX_NOTE_BYTES:
+    as_json = {key: clean(json_values.emit(value)) for key, value in (data or {}).items()}
+    if sum(map(len, [*as_json, *as_json.values()])) > MAX_NOTE_BYTES:
         raise UsageError(f"log-note: data is over {MAX_NOTE_BYTES >> 10} KB; log less of it")
     if branch.open_turn:
         branch.journal.keep()
-    text = clip(clean(text), MAX_NOTE_BYTES)
-    branch.journal.append(Note(text, msgspec.json.decode(as_json), ctx=branch.context.id))
+    kept = {clean(key): msgspec.json.decode(value) for key, value in as_json.items()}
+    branch.journal.append(Note(clip(clean(text), MAX_NOTE_BYTES), kept, ctx=branch.context.id))
     return UNSPECIFIED
 
 
@@ -128,7 +128,3 @@ async def documentation(branch: Branch, name: str) -> str:
     if name not in docs:
         raise UsageError(f"nothing documents {name}{did_you_mean(name, docs)}")
     return "\n".join(docs[name])
-
-
-def _written(value: object) -> str:
-    return value.text if isinstance(value, Opaque) else str(value)

@@ -120,15 +120,12 @@ def _instructions(branch: Branch) -> str | None:
     if not file.resolve().is_relative_to(branch.parts.repo) or file.resolve().suffix != ".md":
         branch.journal.note("AGENTS.md was skipped: it must be, or link to, a .md in the project")
         return None
-    try:
-        with file.open("rb") as reader:
-            data = reader.read(MAX_INSTRUCTIONS_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}; mend or remove it") from None
-    if len(data) > MAX_INSTRUCTIONS_BYTES:
+    if file.stat().st_size > MAX_INSTRUCTIONS_BYTES:
         raise UsageError(f"{file} is over {MAX_INSTRUCTIONS_BYTES >> 10} KB; shorten it")
     try:
-        text = data.decode("utf-8-sig")
+        text = file.read_text("utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"cannot read {file}: {error.strerror}; mend or remove it") from None
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8; save it again in that encoding") from None
-    return branch.parts.world.clean(text.replace("\r\n", "\n").strip()) or None
+    return branch.parts.world.clean(text.strip()) or None
