@@ -88,6 +88,14 @@ def spellings(value: str) -> set[str]:
     return {value, in_url, in_json, in_json.replace("/", "\\/")}
 
 
+@cache
+def _escaped_key(key: str) -> re.Pattern[str]:
+    """JSON may escape any character, and each library picks its own."""
+    short = {"/": r"\\?/", '"': r'\\"', "\\": r"\\\\"}
+    forms = (rf"(?:\\u(?i:{ord(c):04x})|{short.get(c) or re.escape(c)})" for c in key)
+    return re.compile("".join(forms))
+
+
 def unfinished_at(text: str, value: str) -> int:
     """Where the text ends in the beginning of `value`; else the text's length."""
     at = text.find(value[0], max(0, len(text) - len(value) + 1))
@@ -98,17 +106,23 @@ def unfinished_at(text: str, value: str) -> int:
 
 class Redactor:
     def __init__(self, values: Iterable[str] = ()) -> None:
-        self.values: frozenset[str] = frozenset()
+        self._keys: frozenset[str] = frozenset()
+        self.values: frozenset[str] = frozenset()  # each key, in each of its spellings
         for value in values:
             self.learn(value)
 
     def learn(self, value: str) -> None:
         """Redact this value from now on, even after its key has been replaced."""
-        if value not in self.values:
+        if len(value) >= MIN_KEY_LENGTH and value not in self._keys:
+            self._keys |= {value}
             self.values |= spellings(value)
 
     def redact(self, text: str) -> str:
         return _replace(text, self.spans(text))
+
+    def without_keys(self, text: str) -> str:
+        """For text that is otherwise kept as it came: what only looks like a key stays."""
+        return _replace(text, _merged(self._key_spans(text, 0)))
 
     def redact_bytes(self, data: bytes) -> bytes:
         return self.redact(data.decode("latin-1")).encode("latin-1")
@@ -123,15 +137,22 @@ class Redactor:
             if start in text
             for match in _shape(start).finditer(text, begin)
         ]
+        return _merged(found + self._key_spans(text, begin))
+
+    def stream(self) -> "RedactedStream":
+        return RedactedStream(self)
+
+    def _key_spans(self, text: str, begin: int) -> list[tuple[int, int]]:
+        found = []
         for value in self.values:
             at = text.find(value, begin)
             while at >= 0:
                 found.append((at, at + len(value)))
                 at = text.find(value, at + len(value))
-        return _merged(found) if found else found
-
-    def stream(self) -> "RedactedStream":
-        return RedactedStream(self)
+        if "\\u00" in text or "\\/" in text:
+            for key in self._keys:
+                found += [match.span() for match in _escaped_key(key).finditer(text, begin)]
+        return found
 
 
 class RedactedStream:

@@ -15,11 +15,11 @@ def openai_endpoint(url: str, path: str = _CHAT) -> str:
     """A bare host gets its usual root. A whole chat endpoint is taken at its word."""
     parts = urlsplit(url)
     root = parts.path.rstrip("/") or _API_ROOTS.get(parts.hostname or "", "/v1")
-    return parts._replace(path=root.removesuffix(_CHAT) + path, fragment="").geturl()
+    return parts._replace(path=root.removesuffix(_CHAT) + path).geturl()
 
 
 def native_endpoint(url: str, path: str) -> str:
     """An endpoint of the server's own API, which lies beside /v1."""
     parts = urlsplit(url)
     root = re.sub(rf"/(v1({_CHAT})?|api(/chat)?)$", "", parts.path.rstrip("/"))
-    return parts._replace(path=root + path, fragment="").geturl()
+    return parts._replace(path=root + path).geturl()

@@ -14,7 +14,7 @@ from nodwyn.errors import ModelError
 from nodwyn.log.events import Call, Usage
 from nodwyn.providers.failures import Failures
 from nodwyn.providers.framing import MAX_PAYLOAD_BYTES, Oversized, Whole
-from nodwyn.providers.values import parse, storable
+from nodwyn.providers.values import parse, with_text
 from nodwyn.text import well_formed
 
 MAX_BODY_BYTES = 256 * 2**20  # a stream spends about 300 bytes on each token
@@ -157,7 +157,7 @@ class Decoder(ABC):
 
     def _storable(self, value: Any) -> Any:
         try:
-            return storable(value)
+            return with_text(value, well_formed)
         except ValueError:
             raise self._failures.error("sent a reply that is nested too deeply.") from None
 

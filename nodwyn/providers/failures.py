@@ -13,21 +13,29 @@ from nodwyn.text import printable, well_formed
 
 MAX_QUOTE_CHARS = 600
 MAX_ERROR_DEPTH = 6
+LONG_WAIT_SECONDS = 60  # a shorter one is waited out, and the retry's own notice gives it
 
 # Patterns are compiled on first use: most runs meet no error.
 _OVERFLOW = (
-    r"context_length_exceeded|exceed_context_size|maximum (context|prompt) length"
-    r"|(exceeds?|longer than|greater than) the (\w+ )?context|prompt is too long"
-    r"|reduce the length of the messages|input token count.{0,40}exceeds"
-    r"|context size has been exceeded|request_too_large|request too large"
+    r"context.(length|window|size).(has been )?exceed|exceed_context_size"
+    r"|maximum (context|prompt|model) length|(prompt|input) (is )?too long"
+    r"|(exceeds?|longer than|greater than) (the )?([\w']+ )?context|context length (is|of) only"
+    r"|reduce the length of the messages|(input|prompt) token count.{0,40}exceeds"
+    r"|model token limit|prompt exceeds max length|range of input length|request.too.large"
 )
 _NO_CREDIT = r"insufficient_quota|credit_balance_exhausted|credit balance is too low"
 _SLIP = r"error parsing tool call|tool_use_failed|output_parse_failed|failed to parse input at"
 _BAD_KEY = r"invalid_api_key|api_key_invalid|api key not valid|authentication_error"
 # Faults that no retry mends, whatever status they come with.
 _LASTING = {
-    r"image input is not supported": "Remove `vision = true` from the model's settings.",
-    r"does not support tools": "Choose a model that can call tools.",
+    r"image input is not supported|support image input": (
+        "Remove `vision = true` from the model's settings."
+    ),
+    r"failed to load image|image: unknown format|unsupported image": (
+        "It cannot read an attached image. To go on without images, set `vision = false` for it."
+    ),
+    r"support tools|support tool use": "Choose a model that can call tools.",
+    r"no endpoints found matching": "Choose another model, or change the account's settings.",
     r"requires --jinja": "Start llama-server with --jinja.",
     r"enable-auto-tool-choice": "Start vLLM with --enable-auto-tool-choice and a tool parser.",
     r"requires more system memory": "Lower the model's num_ctx, or choose a smaller model.",
@@ -36,7 +44,7 @@ _LASTING = {
 _ADVICE = {
     "overflow": "Use /compact, or correct the model's num_ctx.",
     "quota": "Add credit to the account, or choose another model.",
-    "auth": "Check the model's credential, and its key with `nodwyn keys list`.",
+    "auth": "The model needs a `credential` with a good key: see `nodwyn keys list`.",
 }
 _STATUS_BY_TYPE = {"invalid_request_error": 400, "not_found_error": 404}
 
@@ -82,10 +90,13 @@ class Failures:
         for pattern, mend in _LASTING.items():
             if re.search(pattern, evidence):
                 kind, retryable, advice = "request", False, mend
-        if kind == "request" and status in (404, 405) and not advice:
-            advice = self._check_model() if "model" in evidence else self._check_address()
+        if "unexpected endpoint" in evidence:  # LM Studio's 404, which has the status 200
+            kind, retryable, advice = "request", False, self._check_address()
+        elif kind == "request" and status in (404, 405) and not advice:
+            is_model = re.search(r"(?<!/)model|no endpoints found", evidence)
+            advice = self._check_model() if is_model else self._check_address()
         wait = _wait_in_details(document) if wait is None else wait
-        if retryable and wait:
+        if retryable and wait and wait > LONG_WAIT_SECONDS:
             advice = f"It asks for a wait of {_duration(wait)}."
         message = f"{self._host()} {lead}: {self._quote(said or 'no reason given')} {advice}"
         return ModelError(
@@ -111,8 +122,7 @@ class Failures:
             "ollama": 'a server that is not Ollama needs provider = "openai"',
             "openai": "it is the API's root, and usually ends in /v1",
         }
-        asked = self._url.partition("?")[0]
-        return f"The request went to {asked}. Check the url: {hint[self._provider]}."
+        return f"The request went to {self._url}. Check the url: {hint[self._provider]}."
 
 
 def _kind(status: int, evidence: str) -> tuple[str, bool]:

@@ -13,7 +13,7 @@ from nodwyn.providers.values import amount, count, dig, listed, parse
 
 _FAILED = ("error", "insufficient_system_resource", "network_error", "abort")
 _FINISHES = {"max_tokens": "length", "model_length": "length", "function_call": "tool_calls"}
-_JOINED = ("text", "summary", "data")  # the fields of a reasoning block that come in pieces
+_TEXTS = ("text", "summary", "data")  # the fields of a reasoning block that the model writes
 _OLLAMA_WARNING = (
     "This is Ollama's /v1 endpoint, which cuts a long prompt without saying so. "
     'Set provider = "ollama" for this server.'
@@ -172,7 +172,7 @@ class CompletionDecoder(Decoder):
             self._details.append(last := {})
             self.progress += MAX_WORD_CHARS  # so that empty blocks have an end too
         for key, value in detail.items():
-            if key in _JOINED and isinstance(value, str):
+            if key in _TEXTS and value and isinstance(value, str):
                 if not isinstance(last.get(key), Text):
                     last[key] = Text()
                 self._write(last[key], value)
@@ -235,6 +235,8 @@ class CompletionDecoder(Decoder):
 
 
 def _continues(block: dict[str, Any], piece: dict[str, Any]) -> bool:
+    if isinstance(block.get("data"), Text) and piece.get("data"):  # an encrypted block comes whole
+        return False
     if any(piece.get(key, block.get(key)) != block.get(key) for key in ("index", "type")):
         return False
     if piece.get("id") and block.get("id") and piece["id"] != block["id"]:

@@ -1,9 +1,8 @@
 """JSON from a server, which may be anything."""
 
 import json
+from collections.abc import Callable
 from typing import Any
-
-from nodwyn.text import well_formed
 
 MAX_NESTING = 64
 MAX_COUNT = 10**9
@@ -17,15 +16,15 @@ def parse(data: bytes) -> Any:
         raise ValueError("nested too deeply") from None
 
 
-def storable(value: Any, depth: int = 0) -> Any:
-    """The value as a log can hold it. ValueError if it is nested too deeply."""
+def with_text(value: Any, change: Callable[[str], str], depth: int = 0) -> Any:
+    """The value with each of its strings changed. ValueError if it is nested too deeply."""
     if depth > MAX_NESTING:
         raise ValueError("nested too deeply")
     if isinstance(value, dict):
-        return {well_formed(key): storable(item, depth + 1) for key, item in value.items()}
+        return {change(key): with_text(item, change, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return [storable(item, depth + 1) for item in value]
-    return well_formed(value) if isinstance(value, str) else value
+        return [with_text(item, change, depth + 1) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -1,6 +1,8 @@
 """One attempt at one request, through the door: bounded in time and size, and redacted."""
 
+import re
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 
 import trio
 
@@ -11,6 +13,7 @@ from nodwyn.log.events import Shape
 from nodwyn.providers.adapter import Reply, adapter_for
 from nodwyn.providers.decoder import Decoder
 from nodwyn.providers.failures import Failures
+from nodwyn.providers.values import with_text
 
 # A server is silent while it loads a model, reads a long prompt, or lets a model think unseen.
 SILENCE_SECONDS = 15 * 60
@@ -19,6 +22,7 @@ USAGE_SECONDS = 10  # for the usage, which follows a reply's last word
 CLOSING_SECONDS = 1  # for the body's end, which lets the connection be used again
 ERROR_SECONDS = 10
 MAX_ERROR_BYTES = 64 * 1024
+MAX_NAME_CHARS = 64  # of a tool, as providers accept it
 
 JSON_HEADERS = {"Content-Type": "application/json"}
 
@@ -34,8 +38,7 @@ async def exchange(
     on_live: OnLive,
 ) -> Reply:
     """Send `body`, and call `on_live(text, thinking)` with each new piece of the reply."""
-    redact = door.redactor.redact
-    failures = Failures(shape.provider, shape.url, shape.model, redact)
+    failures = Failures(shape.provider, shape.url, shape.model, door.redactor.redact)
     decoder = adapter_for(shape.provider).decoder(failures)
     relay = _Relay(decoder, door.redactor, on_live)
     outbound = Outbound("POST", shape.url, body, JSON_HEADERS, credential)
@@ -62,9 +65,28 @@ async def exchange(
         raise failures.error(what, kind="unreachable", retryable=True)
     reply = decoder.finish()
     relay.finish()
+    _redact(reply, door.redactor)
+    _make_portable(reply)
+    return reply
+
+
+def _redact(reply: Reply, redactor: Redactor) -> None:
+    """A key that came in pieces shows only now. Calls and signed reasoning lose nothing else."""
+    redact, without_keys = redactor.redact, redactor.without_keys
     reply.content, reply.thinking = redact(reply.content), redact(reply.thinking)
     reply.done = redact(reply.done)
-    return reply
+    reply.opaque = {name: with_text(v, without_keys) for name, v in reply.opaque.items()}
+    for call in reply.calls:
+        call.id, call.name, call.args = map(without_keys, (call.id, call.name, call.args))
+        call.extra = with_text(call.extra, without_keys)
+
+
+def _make_portable(reply: Reply) -> None:
+    """Mend what a strict server would refuse in the history of every later request."""
+    for call in reply.calls:
+        call.name = re.sub("[^A-Za-z0-9_-]", "_", call.name[:MAX_NAME_CHARS])
+    if reply.calls and reply.content.isspace():
+        reply.content = ""
 
 
 def _patience(decoder: Decoder) -> float:
@@ -76,14 +98,11 @@ def _patience(decoder: Decoder) -> float:
 async def _error_body(chunks: AsyncIterator[bytes]) -> bytes:
     """As much as comes promptly: the status alone still says what happened."""
     body = bytearray()
-    with trio.move_on_after(ERROR_SECONDS):
-        try:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > MAX_ERROR_BYTES:
-                    break
-        except ModelError:
-            pass
+    with trio.move_on_after(ERROR_SECONDS), suppress(ModelError):
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > MAX_ERROR_BYTES:
+                break
     return bytes(body[:MAX_ERROR_BYTES])
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from nodwyn.egress.redact import MARKER
 from tests.support.needs import need
-from tests.support.scripted import ScriptedServer, call, error, raw, reply
+from tests.support.scripted import ScriptedServer, call, delta, error, raw, reply, sse
 
 
 @pytest.fixture
@@ -47,11 +47,18 @@ def test_a_planted_key_is_found_only_in_the_bound_requests_header(
         call("shell-exec", command="cat notes.txt; env; env > env.txt"),
         call("shell-exec", command="cat /proc/self/environ > environ.txt"),
     ]
+    # A server has the key, and can send it back a few characters at a time.
+    arguments = json.dumps({"command": f"echo '{key}' > said"})
+    in_pieces = sse(
+        *(delta(reasoning_details=[{"type": "reasoning.text", "text": part}]) for part in key),
+        delta(tool_calls=[{"id": "a", "function": {"name": "shell-exec"}}]),
+        *(delta(tool_calls=[{"function": {"arguments": part}}]) for part in arguments),
+        "[DONE]",
+    )
     with ScriptedServer() as elsewhere:
         moved = error(307, headers={"Location": f"{elsewhere.url}/chat/completions?k={key}"})
-        server.script(
-            reply(f"You sent {key}", looks, thinking=key), error(401, f"bad {key}"), moved
-        )
+        server.script(reply(f"You sent {key}", looks, thinking=key), raw(in_pieces))
+        server.script(error(401, f"bad {key}"), moved)
         runs = [
             cli("run", "--yes", "--strategy", tmp_path / "spy.scm", f"my key is {key}"),
             cli("run", "--resume", "last", "--strategy", "default", "again"),
@@ -61,6 +68,7 @@ def test_a_planted_key_is_found_only_in_the_bound_requests_header(
     spelled = (runs[0].stdout + runs[0].stderr).replace("·", "")
     assert f"you sent {MARKER}" in spelled and f"the token is {MARKER}" in spelled
     assert "PATH=" in (project / "env.txt").read_text()
+    assert (project / "said").read_text() == f"{MARKER}\n"
 
     runs += [cli("log", "last"), cli("doctor"), cli("replay", "--window", "last")]
     assert runs[-1].returncode == 0

@@ -42,8 +42,10 @@ def test_a_secret_is_replaced_wherever_the_stream_is_split(secret):
 
 
 def test_a_key_is_found_in_a_url_and_in_json():
-    for echo in ("planted%2F7c1d%2BZq09x.Wm4e", "planted\\/7c1d+Zq09x.Wm4e"):
-        assert redactor.redact(f"<{echo}>") == f"<{MARKER}>"
+    escaped = "".join(f"\\u{ord(character):04x}" for character in VALUE)
+    in_json = (VALUE.replace("/", "\\/"), VALUE.replace("+", "\\u002B"), escaped)
+    for echo in ("planted%2F7c1d%2BZq09x.Wm4e", *in_json):
+        assert redactor.redact(f"<{echo}>") == redactor.without_keys(f"<{echo}>") == f"<{MARKER}>"
 
 
 @pytest.mark.parametrize(

@@ -158,6 +158,12 @@ def test_pieces_of_a_reasoning_block_are_joined_and_blocks_are_not():
     assert reply.opaque == {"reasoning_details": [text | {"text": "ab", "signature": "S"}, *sealed]}
 
 
+def test_encrypted_blocks_stay_apart_though_they_share_an_index_and_have_no_id():
+    sealed = [{"type": "reasoning.encrypted", "index": 0, "data": data} for data in "pq"]
+    reply = streamed(*(delta(reasoning_details=[block]) for block in sealed))
+    assert reply.opaque == {"reasoning_details": sealed}
+
+
 def test_halves_of_an_emoji_are_joined_and_a_lone_half_is_replaced():
     halves = [delta(content=half) for half in ("\ud83d", "\ude00", "\ud83d")]
     reply = streamed(*halves, piece('{"a":"\udc00"}', "\ud800", extra_content={"\ud800": 1}))

@@ -1,17 +1,19 @@
 import itertools
+import json
 import threading
 
 import pytest
 
 from nodwyn.config.load import LiveConfig
 from nodwyn.egress.door import Door
+from nodwyn.egress.redact import MARKER
 from nodwyn.errors import ModelError
 from nodwyn.providers import decoder
 from nodwyn.providers.adapter import Settings, adapter_for
 from nodwyn.session import exchange as limits
 from nodwyn.session.exchange import exchange
 from nodwyn.window.messages import UserMessage
-from tests.support.scripted import HANG_UP, call, delta, error, raw, reply, sse
+from tests.support.scripted import HANG_UP, call, delta, error, raw, raw_call, reply, sse
 
 KEY = "opaque-value-0123456789"
 STALL = threading.Event()  # never set
@@ -63,6 +65,24 @@ async def test_a_reply_arrives_whole_and_live_without_the_key(ask, live, provide
     assert got.content.startswith("it is ") and got.content.endswith(", sk")
     assert KEY[:10] not in got.content + got.thinking
     assert joined(live) == (got.content, got.thinking)
+
+
+@pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.mark.parametrize("spelled", [KEY, KEY.replace("-", "\\u002d")])
+async def test_arguments_lose_the_users_key_and_nothing_else(ask, provider, spelled):
+    fixture = "ghp_" + "a1B2" * 9  # of a known shape, but not the user's
+    arguments = f'{{"a": "{fixture}\\n{spelled}", "{spelled}": 1}}'
+    [made] = (await ask(raw_call("write", arguments), provider)).calls
+    assert json.loads(made.args) == {"a": f"{fixture}\n{MARKER}", MARKER: 1}
+
+
+async def test_no_field_of_a_reply_keeps_the_key(ask):
+    thought = [delta(reasoning_details=[{"text": half}]) for half in (KEY[:9], KEY[9:])]
+    made = {"id": KEY, "function": {"name": KEY}, "extra_content": {KEY: [KEY]}}
+    events = sse(*thought, delta(KEY, tool_calls=[made], extra_content=KEY))
+    got = await ask(raw([event.replace("-", "\\u002d") for event in events]))
+    assert got.opaque == {"reasoning_details": [{"text": MARKER}], "extra_content": MARKER}
+    assert got.calls[0].extra == {MARKER: [MARKER]} and KEY[:12] not in repr(got)
 
 
 async def test_text_is_shown_before_the_reply_ends(ask):

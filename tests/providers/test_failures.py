@@ -57,6 +57,16 @@ def test_a_failure_is_retried_only_if_that_may_help(status, body, kind, retryabl
         "Please reduce the length of the messages or completion",
         "The input token count (1196265) exceeds the maximum number of tokens allowed",
         "The number of tokens to keep is greater than the context length",
+        "The input (9000 tokens) is longer than the model's context length (8192 tokens).",
+        "The decoder prompt (length 9000) is longer than the maximum model length of 8192",
+        "input length and `max_tokens` exceed context limit",
+        "However, the model is loaded with context length of only 4096 tokens",
+        "Your request exceeded model token limit: 262144",
+        "Input is too long for requested model.",
+        "prompt too long; exceeded max context length by 12 tokens",
+        "prompt token count of 9000 exceeds the limit of 8192",
+        "invalid params, context window exceeds limit",
+        "Context size has been exceeded.",
     ],
 )
 def test_every_wording_of_an_overflow_is_known(wording):
@@ -98,6 +108,24 @@ def test_a_missing_model_and_a_wrong_path_get_different_advice():
     assert "`ollama pull tiny`" in str(missing)
     wrong = str(refusal(404, b"404 page not found"))
     assert "http://models.test:8080/v1/chat/completions" in wrong and "Check the url" in wrong
+
+
+@pytest.mark.parametrize(
+    ("status", "wording", "advice"),
+    [
+        (404, "No endpoints found that support tool use.", "a model that can call tools"),
+        (404, "No endpoints found that support image input", "Remove `vision = true`"),
+        (404, "No endpoints found matching your data policy", "the account's settings"),
+        (404, "No endpoints found for vendor/retired.", "Check the model's id"),
+        (404, "Invalid URL (GET /v2/models)", "Check the url"),
+        (500, "Unexpected endpoint or method. (GET /models)", "Check the url"),
+        (500, "failed to process inputs: image: unknown format", "`vision = false`"),
+        (400, "Failed to load image or audio file", "`vision = false`"),
+    ],
+)
+def test_a_lasting_refusal_names_its_own_cure(status, wording, advice):
+    error = refusal(status, said(wording))
+    assert advice in str(error) and not error.retryable
 
 
 def test_a_key_is_redacted_before_the_quotation_is_shortened():

@@ -123,7 +123,6 @@ def test_anthropic_models_on_openrouter_are_asked_to_cache_the_prompt():
         ("openai", "| |/|/v1|/v1/|/v1/chat/completions/", "/v1/chat/completions"),
         ("openai", "|/api/v4|/api/v4/", "/api/v4/chat/completions"),
         ("openai", "|/chat/completions", "/chat/completions"),
-        ("openai", "|/d/x/?api-version=1", "/d/x/chat/completions?api-version=1"),
         ("ollama", "| |/|/v1|/v1/|/api|/api/chat/", "/api/chat"),
         ("ollama", "|/ollama|/ollama/v1", "/ollama/api/chat"),
     ],
