@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -69,16 +69,40 @@ def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:
     """Replace the file whole or not at all. A link is written through, and stays a link."""
     target = path.resolve()
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    draft = target.with_name(f".nodwyn-{os.urandom(6).hex()}.tmp")
+    folder = os.open(target.parent, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as out:
-            os.fchmod(out.fileno(), mode)
-            out.write(data)
-            out.flush()
-            os.fsync(out.fileno())
-        draft.replace(target)
+        replace_in(folder, target.name, data, mode)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(target)) from None  # not the draft's name
+    finally:
+        os.close(folder)
+
+
+def replace_in(folder: int, name: str, data: bytes, mode: int | None = None) -> os.stat_result:
+    """Replace a file in an open folder, keeping its owner and, unless one is given, its mode."""
+    try:
+        old = os.stat(name, dir_fd=folder, follow_symlinks=False)
+    except FileNotFoundError:
+        old = None
+    if old and mode is None:
+        mode = stat.S_IMODE(old.st_mode)
+    draft, flags = f".nodwyn-{os.urandom(6).hex()}.tmp", os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    file = os.open(draft, flags, 0o666 if mode is None else 0o600, dir_fd=folder)
+    try:
+        with os.fdopen(file, "wb") as stream:
+            stream.write(data)
+            stream.flush()
+            if old:
+                with suppress(PermissionError):
+                    os.fchown(file, old.st_uid, old.st_gid)
+            if mode is not None:
+                os.fchmod(file, mode)
+            os.fsync(file)
+            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
+            return os.fstat(file)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(draft, dir_fd=folder)
         raise
 
 

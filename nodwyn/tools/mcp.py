@@ -1,7 +1,7 @@
 """The tools of the user's MCP servers. Imported only when one is configured: the SDK is heavy."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from hashlib import sha256
 
 import msgspec
@@ -14,6 +14,7 @@ from nodwyn.log.events import Confirm, ToolSpec
 from nodwyn.text import clip, well_formed
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.mcp_link import MAX_TOOLS, Link
+from nodwyn.tools.specs import decode_arguments
 from nodwyn.tools.use import Outcome, Recorder, ToolError, Use
 
 MAX_NAME = 64  # what providers accept
@@ -23,22 +24,26 @@ MAX_SCHEMA_BYTES = 64 * 1024
 
 class McpTools:
     def __init__(
-        self, door: Door, approvals: Approvals, lock: trio.Lock, nursery: trio.Nursery
+        self,
+        project: str,
+        door: Door,
+        record: Recorder,
+        approvals: Approvals,
+        lock: trio.Lock,
+        nursery: trio.Nursery,
     ) -> None:
         self.specs: list[ToolSpec] = []
+        self._project = project
         self._door = door
+        self._record = record
         self._approvals = approvals
         self._lock = lock
         self._nursery = nursery
         self._links: list[Link] = []  # oldest first
         self._tools: dict[str, tuple[McpServer, str]] = {}  # by the name that models see
-        self._new_link: Callable[[McpServer], Link]
 
-    async def connect(
-        self, servers: Iterable[McpServer], project: str, record: Recorder
-    ) -> list[str]:
+    async def connect(self, servers: Iterable[McpServer]) -> list[str]:
         """Start them side by side, and fix their tools. Gives a notice for each thing left out."""
-        self._new_link = lambda server: Link(server, project, self._door, record)
         links = [self._link(server) for server in servers]
         failures: dict[Link, str] = {}
 
@@ -72,7 +77,7 @@ class McpTools:
         for link in self._links:
             if link.server.name == server.name and not link.is_over:
                 return link
-        self._links.append(link := self._new_link(server))
+        self._links.append(link := Link(server, self._project, self._door, self._record))
         self._nursery.start_soon(link.live)
         return link
 
@@ -96,10 +101,7 @@ class McpTools:
 
     async def call(self, name: str, args: str, use: Use) -> Outcome:
         server, tool = self._tools[name]
-        try:
-            arguments = msgspec.json.decode(args.strip() or "{}", type=dict[str, object])
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise ToolError(f"Bad arguments, so nothing was done: {error}.") from None
+        arguments = decode_arguments(args, dict[str, object], f"{name} takes a JSON object.")
         # A server's own word that a tool only reads is no reason not to ask.
         question = f"Call {name}? MCP servers are not sandboxed."
         detail = self._clean(msgspec.json.format(msgspec.json.encode(arguments).decode()))

@@ -1,15 +1,16 @@
 """A command's output: redacted as it arrives, kept in a file, and shown by its head and tail."""
 
 import codecs
+import os
 import re
 from pathlib import Path
 from typing import BinaryIO
 
 from nodwyn.egress.redact import Redactor
-from nodwyn.tools.use import first_bytes, last_bytes
 
 MAX_KEPT_BYTES = 64 * 1024 * 1024
 MAX_ESCAPE = 32
+GAP_BYTES = 150  # for the line that says what was left out, without its path
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
 _UNFINISHED = re.compile(r"(\x1b(\[[0-9;?]*)?|\r)\Z")
@@ -23,7 +24,7 @@ class Output:
         self._redacting = redactor.stream()
         self._file: BinaryIO | None = None
         self._unfinished = ""
-        self._head = self._tail = ""
+        self._head = self._tail = b""
         self._bytes = self._lines = 0
         self._lost = False  # the file lacks the end
 
@@ -36,7 +37,11 @@ class Output:
             text = _COLOUR.sub("", text)
         self._keep(self._redacting.feed(text.replace("\0", "\ufffd")))
 
-    def close(self, last_words: str = "") -> None:
+    @property
+    def tail(self) -> str:
+        return self._tail.decode(errors="ignore")
+
+    def close(self, last_words: str) -> None:
         """`last_words` go only to the file."""
         rest = self._redacting.feed(self._decoder.decode(b"", final=True))
         self._keep(rest + self._redacting.finish())
@@ -48,7 +53,7 @@ class Output:
         """Short output needs no file, so there is none until this is called."""
         if self._file is None:
             self._file = self.path.open("wb", buffering=0)
-            self._write(self._head.encode())
+            self._write(self._head)
 
     def _write(self, data: bytes) -> None:
         try:
@@ -71,25 +76,30 @@ class Output:
             if self._bytes > MAX_KEPT_BYTES:
                 self._write(b"\n[later output was not kept]\n")
                 self._lost = True
-        self._head += text[: self._max_bytes - len(self._head)]
-        self._tail = (self._tail + text)[-self._max_bytes :]
+        self._head += data[: self._max_bytes - len(self._head)]
+        self._tail = (self._tail + data)[-self._max_bytes :]
 
     def summary(self, ending: str) -> str:
         """The output, then `ending` on a line of its own, within the size."""
         room = self._max_bytes - len(ending.encode()) - 1
         if self._bytes <= room:
-            return "\n".join(filter(None, [self._head.removesuffix("\n"), ending]))
+            return _lines(self._head, ending.encode())
         if self._file is None and not self._lost:
-            self.path.write_text(self._head, "utf-8")
-        room -= len(str(self.path)) + 150
-        head, tail = first_bytes(self._head, room // 3), last_bytes(self._tail, room * 2 // 3)
-        head = head[: head.rfind("\n") + 1] or head
-        tail = tail.removesuffix("\n")
-        tail = tail.partition("\n")[2] or tail
-        left_out = self._bytes - len(head.encode()) - len(tail.encode())
+            self.path.write_bytes(self._head)
+        third = max((room - len(str(self.path)) - GAP_BYTES) // 3, 1)
+        head, tail = self._head[:third], self._tail[-2 * third :].removesuffix(b"\n")
+        head = head[: head.rfind(b"\n") + 1] or head
+        tail = tail.partition(b"\n")[2] or tail
+        next_line = head.count(b"\n") + 1
         gap = (
-            f"[{left_out:,} bytes left out, of {self._lines:,} lines in all;"
-            f" fs-read {self.path} with offset={head.count(chr(10)) + 1}"
+            f"[{self._bytes - len(head) - len(tail):,} bytes left out, of {self._lines:,} lines in"
+            f" all; fs-read {self.path} with offset={next_line}"
             f" for {'more' if self._lost else 'the rest'}]"
         )
-        return "\n".join(filter(None, [head.removesuffix("\n"), gap, tail, ending]))
+        return _lines(head, os.fsencode(gap), tail, ending.encode())
+
+
+def _lines(*parts: bytes) -> str:
+    """A character that a cut has split is dropped."""
+    lines = (part.removesuffix(b"\n") for part in parts)
+    return b"\n".join(filter(None, lines)).decode(errors="ignore")

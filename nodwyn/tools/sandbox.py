@@ -1,12 +1,13 @@
 """Starting a process under bubblewrap, and finding out whether that works here."""
 
 import os
+import re
 import struct
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL
@@ -15,14 +16,20 @@ import trio
 
 from nodwyn.errors import Refused
 from nodwyn.tools.mounts import Mounts
-from nodwyn.tools.processes import Child, Popen, find_program, spawn
+from nodwyn.tools.processes import GRACE_SECONDS, Child, Popen, find_program, spawn
 
 PROBE_SECONDS = 10
 MAX_ISOLATED_OUTPUT = 16 * 1024 * 1024
 
 # Without the last, root could unmount what hides things from it.
-_CONFINE = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
-_working: set[str] = set()
+_CONFINE = """
+    --unshare-ipc --unshare-pid --unshare-uts --unshare-cgroup-try --die-with-parent --cap-drop ALL
+"""
+_AS_A_USER = "--unshare-user-try"
+# A user namespace maps one id, so there root could not write a project that another user owns, as
+# is usual in a container, nor unpack an archive. None of these three overrides a read-only mount.
+_AS_ROOT = "--cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER --cap-add CAP_CHOWN"
+_working: dict[str, list[str]] = {}  # by bubblewrap's path, the command that has been seen to work
 
 
 def _close_abstract_sockets() -> None:
@@ -53,16 +60,45 @@ def _launch(start: Callable[[], Popen]) -> Popen:
     return _launcher().submit(start).result()
 
 
-def spawn_confined(
+@asynccontextmanager
+async def _spawn(
+    bubblewrap: Sequence[str], argv: Sequence[str], env: Mapping[str, str], stdin: int
+) -> AsyncIterator[Child]:
+    with tempfile.TemporaryFile(buffering=0) as info:
+        command = [*bubblewrap, "--info-fd", str(info.fileno()), "--", *argv]
+        try:
+            async with spawn(
+                command, cwd="/", env=env, stdin=stdin, pass_fds=[info.fileno()], launch=_launch
+            ) as child:
+                yield child
+        finally:
+            if first := re.search(rb'"child-pid": *(\d+)', os.pread(info.fileno(), 4096, 0)):
+                await _until_empty(int(first[1]))
+
+
+async def _until_empty(first_process: int) -> None:
+    """Bubblewrap exits before what a command left running does. The first process ends last."""
+    status = Path(f"/proc/{first_process}/status")
+    with trio.move_on_after(GRACE_SECONDS, shield=True), suppress(OSError):
+        while b"State:\tZ" not in status.read_bytes():
+            await trio.sleep(0.001)
+
+
+@asynccontextmanager
+async def spawn_confined(
     options: Sequence[str],
     argv: Sequence[str],
     env: Mapping[str, str],
     *,
     project: str | None = None,
     stdin: int = DEVNULL,
-) -> AbstractAsyncContextManager[Child]:
-    command = [find_program("bwrap", project) or "bwrap", *_CONFINE, *options, "--", *argv]
-    return spawn(command, cwd="/", env=env, stdin=stdin, launch=_launch)
+) -> AsyncIterator[Child]:
+    """When the block ends, every process in the sandbox has ended."""
+    if why := await probe(project):
+        raise Refused(f"this needs a sandbox, and {why}; install bubblewrap", kind="sandbox")
+    bubblewrap = _working[find_program("bwrap", project) or ""]
+    async with _spawn([*bubblewrap, *options], argv, env, stdin) as child:
+        yield child
 
 
 async def probe(project: str | None = None) -> str | None:
@@ -74,17 +110,26 @@ async def probe(project: str | None = None) -> str | None:
         return "bubblewrap is not installed"
     if program in _working:
         return None
+    # In a container, root may lack the right to mount without a user namespace.
+    for identity in [_AS_ROOT, _AS_A_USER] if os.geteuid() == 0 else [_AS_A_USER]:
+        bubblewrap = [program, *_CONFINE.split(), *identity.split()]
+        if not (complaint := await _try_out(bubblewrap)):
+            _working[program] = bubblewrap
+            return None
+    return f"bubblewrap cannot start ({complaint})"
+
+
+async def _try_out(bubblewrap: list[str]) -> str | None:
     said = bytearray()
+    command = [*bubblewrap, *Mounts().arguments(), "--unshare-net"]
     with trio.move_on_after(PROBE_SECONDS):
         try:
-            argv = ["/bin/sh", "-c", ":"]
-            async with spawn_confined(Mounts().arguments(), argv, {}, project=project) as child:
+            async with _spawn(command, ["/bin/sh", "-c", ":"], {}, DEVNULL) as child:
                 if await child.follow(said.extend) == 0:
-                    _working.add(program)
                     return None
         except OSError as error:
-            said += str(error).encode()
-    return f"bubblewrap cannot start ({said.decode(errors='replace').strip()[:300] or 'no reason'})"
+            return str(error)
+    return said.decode(errors="replace").strip()[:300] or "no reason"
 
 
 async def run_isolated(argv: Sequence[str], stdin: bytes, timeout: float) -> tuple[int, str]:
@@ -92,8 +137,6 @@ async def run_isolated(argv: Sequence[str], stdin: bytes, timeout: float) -> tup
 
     Gives its exit status (124 if it ran out of time), and its stdout and stderr together.
     """
-    if why := await probe():
-        raise Refused(f"this needs a sandbox, and {why}; install bubblewrap", kind="sandbox")
     from nodwyn.interpreter.sources import scheme_dir
 
     package = Path(__file__).resolve().parents[1]
@@ -116,7 +159,7 @@ async def run_isolated(argv: Sequence[str], stdin: bytes, timeout: float) -> tup
     with tempfile.TemporaryFile() as file, trio.move_on_after(timeout):
         file.write(stdin)
         file.seek(0)
-        options = [*mounts.arguments(), "--chdir", "/tmp"]
+        options = [*mounts.arguments(), "--unshare-net", "--chdir", "/tmp"]
         async with spawn_confined(options, argv, env, stdin=file.fileno()) as child:
             status = await child.follow(take)
     return status, output.decode(errors="replace")

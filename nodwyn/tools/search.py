@@ -23,8 +23,8 @@ from nodwyn.tools.excerpts import (
     shown,
 )
 from nodwyn.tools.globs import MAX_GLOB, alternatives, compile_glob, compile_pattern
-from nodwyn.tools.guarded import find_repository
 from nodwyn.tools.processes import find_program, spawn, tethered
+from nodwyn.tools.repository import find_repository
 from nodwyn.tools.specs import Search
 from nodwyn.tools.use import ToolError
 from nodwyn.tools.workspace import Workspace, within
@@ -75,6 +75,16 @@ class Findings:
             self.enough.cancel()
 
 
+def _nothing_found(pattern: str) -> str:
+    if not pattern:
+        return "No files. Ignored files are left out."
+    if "\n" in pattern or "\\n" in pattern:
+        return "No matches. Each line is matched alone, so a pattern cannot span lines."
+    if "\\|" in pattern:
+        return "No matches. \\| is a literal bar here; write a|b for alternatives."
+    return "No matches. Ignored, binary and secrets files are left out."
+
+
 class Searcher:
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
         self._workspace = workspace
@@ -91,11 +101,10 @@ class Searcher:
                 return False
             return not (pattern and self._workspace.is_secret(path))
 
-        found = Findings(not pattern, wanted)
+        runs = [Findings(not pattern, wanted)]  # the last one counts, even if time runs out in it
 
         async def run(argv: list[str]) -> Findings:
-            nonlocal found
-            found = Findings(not pattern, wanted)
+            runs.append(found := Findings(not pattern, wanted))
             with found.enough:
                 async with spawn(tethered(argv), cwd=root) as child:
                     found.status = await child.follow(found.take)
@@ -106,10 +115,11 @@ class Searcher:
             ripgrep = self._ripgrep(pattern, glob, skipped)
             if ripgrep and len((await run(ripgrep)).hits) > MAX_HITS:
                 await run([*ripgrep, "--sort=path"])  # slower, but the first hits are the first
-            if not ripgrep or found.was_refused:
-                await run(self._walker(pattern, glob, skipped))
-                if found.status:
-                    raise ToolError(f"The search failed: {found.last_words[-300:]!r}")
+            if not ripgrep or runs[-1].was_refused:
+                walked = await run(self._walker(pattern, glob, skipped))
+                if walked.status:
+                    raise ToolError(f"The search failed: {walked.last_words[-300:]!r}")
+        found = runs[-1]
         hits = sorted(found.hits, key=lambda hit: (os.fsencode(hit.name).split(b"/"), hit.line))
         lines, complete = await trio.to_thread.run_sync(self._lines, hits[:MAX_HITS], max_bytes)
         what = "matches" if pattern else "files"
@@ -118,8 +128,7 @@ class Searcher:
         elif not complete or len(hits) > MAX_HITS:
             total = f"over {MAX_HITS}" if len(hits) > MAX_HITS else len(hits)
             lines.append(f"[{len(lines)} of {total} {what}; narrow the pattern or the glob]")
-        left_out = "Ignored, binary and secrets files" if pattern else "Ignored files"
-        return "\n".join(lines) or f"No {what}. {left_out} are left out."
+        return "\n".join(lines) or _nothing_found(pattern)
 
     def _relative(self, glob: str) -> str:
         root = self._workspace.root

@@ -3,13 +3,17 @@
 Every request carries these descriptions, so each word has to earn its place.
 """
 
-from typing import Annotated
+import re
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from nodwyn.log.events import ToolSpec
 from nodwyn.tools.use import ToolError
+
+T = TypeVar("T")
+_HALF_A_PAIR = r"(?i)(?<!\\)\\ud[89ab]\w\w(?!\\ud[c-f])"
 
 Count = Annotated[int, Meta(ge=0)]
 
@@ -96,6 +100,12 @@ SPECS = (
     ),
 )
 
+
+def _usage(name: str, kind: type[Arguments]) -> str:
+    fields = (f.name + ("" if f.required else "?") for f in msgspec.structs.fields(kind))
+    return f"{name} takes a JSON object: {{{', '.join(fields)}}}."
+
+
 _KINDS: dict[str, type[Arguments]] = {
     "fs-read": Read,
     "fs-write": Write,
@@ -103,17 +113,18 @@ _KINDS: dict[str, type[Arguments]] = {
     "fs-search": Search,
     "shell-exec": Exec,
 }
+_USAGE = {name: _usage(name, kind) for name, kind in _KINDS.items()}
 
 
 def parse_arguments(name: str, args: str) -> Arguments | None:
     """None if `name` is not a built-in tool."""
-    if name not in _KINDS:
-        return None
+    return decode_arguments(args, _KINDS[name], _USAGE[name]) if name in _KINDS else None
+
+
+def decode_arguments(args: str, kind: type[T], usage: str) -> T:
     try:
-        return msgspec.json.decode(args.strip() or "{}", type=_KINDS[name], strict=False)
+        return msgspec.json.decode(args.strip() or "{}", type=kind, strict=False)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        fields = msgspec.structs.fields(_KINDS[name])
-        usage = ", ".join(field.name + ("" if field.required else "?") for field in fields)
-        raise ToolError(
-            f"Bad arguments, so nothing was done: {error}. {name} takes a JSON object: {{{usage}}}."
-        ) from None
+        half = re.search(_HALF_A_PAIR, args)  # msgspec reports some of these as a truncation
+        problem = f"{half[0]} is only half of a character" if half else error
+        raise ToolError(f"Bad arguments, so nothing was done: {problem}. {usage}") from None

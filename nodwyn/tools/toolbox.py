@@ -16,11 +16,11 @@ from nodwyn.config.schema import Config
 from nodwyn.egress.door import Door
 from nodwyn.errors import Halt, NodwynError, Refused, first_cause
 from nodwyn.log.events import ToolSpec
-from nodwyn.text import did_you_mean, well_formed
+from nodwyn.text import clip, did_you_mean, well_formed
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.reading import Reader
 from nodwyn.tools.specs import SPECS, Edit, Exec, Read, Search, Write, parse_arguments
-from nodwyn.tools.use import Declined, Outcome, Recorder, ToolError, Use, capped
+from nodwyn.tools.use import Declined, Outcome, Recorder, ToolError, Use
 from nodwyn.tools.workspace import Stamp, Workspace
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Toolbox:
         nursery: trio.Nursery,
     ) -> None:
         self.specs: list[ToolSpec] = list(SPECS)
-        self.lock = trio.Lock()  # held for a write or a confirm, so that branches take turns
+        self._lock = trio.Lock()  # held for a write or a confirm, so that branches take turns
         self._workspace = Workspace(root, paths.own_folders)
         self._paths = paths
         self._config = config
@@ -80,17 +80,12 @@ class Toolbox:
 
     @cached_property
     def _shell(self) -> "Shell":
+        from nodwyn.tools.runner import Runner
         from nodwyn.tools.shell import Shell
 
-        return Shell(
-            self._workspace,
-            self._paths.cache_dir,
-            self._config,
-            self._door.redactor,
-            self._approvals,
-            self.lock,
-            self._nursery,
-        )
+        redactor = self._door.redactor
+        runner = Runner(self._workspace, self._paths.cache_dir, self._config, redactor)
+        return Shell(self._workspace, runner, redactor, self._approvals, self._lock, self._nursery)
 
     async def start(self, record: Recorder) -> list[str]:
         """Connect the configured MCP servers. Gives notices for the user."""
@@ -102,11 +97,14 @@ class Toolbox:
         except ImportError:
             return ["MCP servers are configured, but need: pip install 'nodwyn[mcp]'"]
         await self._door.prepare()
-        tools: McpTools = mcp.McpTools(self._door, self._approvals, self.lock, self._nursery)
-        self._mcp = tools
-        notices = await tools.connect(servers.values(), self._workspace.root, record)
-        self.specs = [*SPECS, *tools.specs]
-        return [self._door.redactor.redact(well_formed(notice)) for notice in notices]
+        if self._mcp is None:  # else an earlier start was stopped, and its servers are running
+            root = self._workspace.root
+            self._mcp = mcp.McpTools(
+                root, self._door, record, self._approvals, self._lock, self._nursery
+            )
+        notices = await self._mcp.connect(servers.values())
+        self.specs = [*SPECS, *self._mcp.specs]
+        return list(map(self._clean, notices))
 
     def begin_turn(self) -> None:
         if "_writer" in vars(self):
@@ -115,17 +113,20 @@ class Toolbox:
     async def run(self, name: str, args: str, use: Use) -> Outcome:
         """Only cancellation and Halt escape. The text is redacted, and within `use.max_bytes`."""
         outcome = await _as_outcome(self._dispatch(name, args, use))
-        if name != "fs-read" or outcome.status != "ok":  # a page is redacted as it is read
-            outcome.text = self._door.redactor.redact(well_formed(outcome.text))
-        outcome.text = capped(outcome.text, use.max_bytes)
+        is_a_page = name == "fs-read" and outcome.status == "ok"  # redacted as it was read
+        text = outcome.text if is_a_page else self._clean(outcome.text)
+        outcome.text = clip(text, use.max_bytes)  # only now: half of a secret is not recognised
         return outcome
+
+    def _clean(self, text: str) -> str:
+        return self._door.redactor.redact(well_formed(text))
 
     async def _dispatch(self, name: str, args: str, use: Use) -> Outcome:
         match call := parse_arguments(name, args):
             case Read():
                 return await self._read(call, use)
             case Write() | Edit():
-                async with self.lock:
+                async with self._lock:
                     path = self._workspace.resolve(call.path)
                     return await self._writer.write(path, call, use)
             case Search():
@@ -143,7 +144,7 @@ class Toolbox:
     async def _read(self, call: Read, use: Use) -> Outcome:
         path = self._workspace.resolve(call.path, reading=True)
         if self._workspace.is_secret(path, call.path) and Path(path).is_file():
-            async with self.lock:
+            async with self._lock:
                 await self._approvals.require_reading(self._workspace.name(path), use.ctx)
         try:
             text, self._seen[use.agent, path] = await self._reader.read(path, call, use.max_bytes)
@@ -154,12 +155,11 @@ class Toolbox:
     async def check(self, command: str, use: Use) -> tuple[bool, str]:
         """Run the user's own command, unasked, and sandboxed where that is possible."""
         outcome = await _as_outcome(self._shell.check(command, use))
-        text = self._door.redactor.redact(well_formed(outcome.text))
-        return outcome.status == "ok", capped(text, use.max_bytes)
+        return outcome.status == "ok", clip(self._clean(outcome.text), use.max_bytes)
 
     async def undo(self) -> list[str]:
         """Take back the file edits of the latest turn that made any. Gives the files' names."""
-        async with self.lock:
+        async with self._lock:
             try:
                 names = await trio.to_thread.run_sync(self._journal.undo)
             except OSError as error:

@@ -1,8 +1,8 @@
 """What the file tools replaced, kept on disk with one journal a turn, so undo survives a resume."""
 
 import os
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -62,8 +62,11 @@ class UndoJournal:
     def _journals(self) -> list[Path]:
         return sorted(self._folder.glob("*.jsonl"))
 
-    def keep(self, path: str, old: bytes | None, new: bytes, secrets: Iterable[bytes]) -> None:
-        """Called before the write."""
+    @contextmanager
+    def keeping(
+        self, path: str, old: bytes | None, new: bytes, secrets: Iterable[bytes]
+    ) -> Iterator[None]:
+        """Record the write that the block makes. One that fails must not use up an undo."""
         if self._current is None:
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
             journals = self._journals()
@@ -76,9 +79,17 @@ class UndoJournal:
         change = Change(os.fsencode(path), _digest(old), _digest(new), pieces, folders)
         flags = os.O_WRONLY | os.O_CREAT | os.O_APPEND
         with os.fdopen(os.open(self._current, flags, 0o600), "ab") as stream:
+            is_first = stream.tell() == 0
             stream.write(b"\n" + msgspec.json.encode(change))
             stream.flush()
             os.fsync(stream.fileno())
+        try:
+            yield
+        except OSError:
+            if is_first:
+                self._current.unlink()
+                self._current = None
+            raise
 
     def undo(self) -> list[str]:
         """Take back the latest turn that changed files: all of it, or nothing."""

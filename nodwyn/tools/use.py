@@ -33,19 +33,3 @@ class ToolError(NodwynError):
 
 class Declined(Refused):
     """A person said no, or nobody was there to ask."""
-
-
-def first_bytes(text: str, size: int) -> str:
-    return text[: max(size, 0)].encode()[: max(size, 0)].decode(errors="ignore")
-
-
-def last_bytes(text: str, size: int) -> str:
-    return text[-size:].encode()[-size:].decode(errors="ignore") if size > 0 else ""
-
-
-def capped(text: str, size: int) -> str:
-    """Redact before capping: half of a secret is no longer recognised."""
-    if len(text.encode()) <= size:
-        return text
-    note = "\n[cut: the result is too long]"
-    return first_bytes(first_bytes(text, size - len(note)) + note, size)

@@ -15,7 +15,7 @@ import msgspec
 from pathspec import GitIgnoreSpec
 
 from nodwyn.tools.globs import compile_glob, compile_pattern
-from nodwyn.tools.guarded import find_repository
+from nodwyn.tools.repository import find_repository
 
 BLOCK_BYTES = 64 * 1024
 

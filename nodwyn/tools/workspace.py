@@ -6,9 +6,15 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 
+from nodwyn.config.files import replace_in
+from nodwyn.config.trust import PROJECT_STRATEGY
+from nodwyn.text import did_you_mean
 from nodwyn.tools.use import ToolError
+
+MAX_NAMES_COMPARED = 2000  # to suggest one for a file that is missing
 
 _SECRETS = re.compile(
     r"(?!.*\.(example|sample|template|dist|pub)$)"
@@ -51,7 +57,7 @@ class Workspace:
     def resolve(self, given: str, *, reading: bool = False) -> str:
         if not given or "\0" in given:
             raise ToolError("path must name a file, such as src/main.py.")
-        if given.startswith("~/"):
+        if given == "~" or given.startswith("~/"):
             given = f"{Path.home()}{given[1:]}"
         path = os.path.realpath(given if given[0] == "/" else f"{self.root}/{given}")
         if reading and self.outputs and within(path, self.outputs):
@@ -80,16 +86,17 @@ class Workspace:
 
     def why_guarded(self, path: str, given: str) -> str | None:
         """Why only a person may allow a write to `path`, if that is so."""
-        from nodwyn.tools.guarded import find_repository
+        from nodwyn.tools.repository import find_repository
 
         root = Path(self.root)
+        strategy = root / PROJECT_STRATEGY
         parts = {part.lower() for name in (path, given) for part in Path(self.name(name)).parts}
         repository = find_repository(root)
         git = [repository.common, *repository.settings()] if repository else []
         for why, named, places in (
             ("belongs to git", ".git" in parts, git),
             ("is a loaded strategy", False, self.protected),
-            ("is in .nodwyn", ".nodwyn" in parts, [root / ".nodwyn", root / ".nodwyn/init.scm"]),
+            ("is in .nodwyn", ".nodwyn" in parts, [strategy.parent, strategy]),
         ):
             if named or any(within(path.lower(), os.path.realpath(p).lower()) for p in places):
                 return why
@@ -131,34 +138,14 @@ class Workspace:
 
     def replace(self, path: str, data: bytes) -> Stamp:
         """Write atomically, keeping the mode and owner."""
-        with self.parent(path, create=True) as (folder, name):
-            try:
-                old = os.stat(name, dir_fd=folder, follow_symlinks=False)
-            except FileNotFoundError:
-                old = None
-            draft = f".nodwyn-{os.urandom(6).hex()}.tmp"
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-            file = os.open(draft, flags, 0o600 if old else 0o666, dir_fd=folder)
-            try:
-                with os.fdopen(file, "wb") as stream:
-                    stream.write(data)
-                    stream.flush()
-                    if old:
-                        with suppress(PermissionError):
-                            os.fchown(file, old.st_uid, old.st_gid)
-                        os.fchmod(file, stat.S_IMODE(old.st_mode))
-                    os.fsync(file)
-                    os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-                    return stamp(os.fstat(file))
-            except BaseException:
-                with suppress(FileNotFoundError):
-                    os.unlink(draft, dir_fd=folder)
-                raise
+        try:
+            with self.parent(path, create=True) as (folder, name):
+                return stamp(replace_in(folder, name, data))
+        except OSError as error:  # it would name the draft
+            raise OSError(error.errno, error.strerror, self.name(path)) from None
 
     def missing(self, path: str) -> ToolError:
-        from nodwyn.text import did_you_mean
-
         names: list[str] = []
         with suppress(OSError), os.scandir(Path(path).parent) as entries:
-            names = [entry.name for entry, _ in zip(entries, range(2000), strict=False)]
+            names = [entry.name for entry in islice(entries, MAX_NAMES_COMPARED)]
         return ToolError(f"{self.name(path)} does not exist{did_you_mean(Path(path).name, names)}.")

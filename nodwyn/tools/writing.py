@@ -7,12 +7,13 @@ from msgspec import Struct
 
 from nodwyn.egress.redact import Redactor
 from nodwyn.log.events import Confirm
+from nodwyn.text import clip
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.document import Document
 from nodwyn.tools.excerpts import encode, require_text, shown
 from nodwyn.tools.specs import Edit, Write
 from nodwyn.tools.undo import UndoJournal
-from nodwyn.tools.use import Outcome, ToolError, Use, capped
+from nodwyn.tools.use import Outcome, ToolError, Use
 from nodwyn.tools.workspace import Stamp, Workspace, stamp
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
@@ -61,7 +62,7 @@ class Writer:
             raise
         if plan.new == plan.old:
             await self._before_telling(path, call, use)
-            return Outcome(f"{name} already has this content.")
+            return Outcome(plan.summary)
         if isinstance(call, Write) and plan.found and plan.found != known:
             if known:
                 raise ToolError(f"{name} has changed since you read it. Read it again first.")
@@ -77,7 +78,7 @@ class Writer:
         # An edit shows an agent nothing of what others changed, so it does not catch it up.
         if isinstance(call, Write) or known in (None, plan.found):
             self._seen[use.agent, path] = written
-        return Outcome(plan.summary, diff=capped(plan.diff, MAX_DIFF_BYTES))
+        return Outcome(plan.summary, diff=clip(plan.diff, MAX_DIFF_BYTES))
 
     async def _before_telling(self, path: str, call: Write | Edit, use: Use) -> None:
         """Why a change to a secrets file came to nothing says something of what is in it."""
@@ -112,8 +113,10 @@ class Writer:
             hunks = document.rewrite(call.content)
             new = document.apply(hunks)
             summary = f"{'Wrote' if found else 'Created'} {name} ({len(new):,} bytes)."
+        if new == old:
+            summary = f"{name} already has this content."
         if old and b"\r\n" in old and b"\r\n" in new and isinstance(call, Write):
-            summary += " It keeps its CRLF line endings."
+            summary += " It keeps its CRLF line endings; only a command can change them."
         diff = self._redactor.redact(document.diff(shown(name), hunks))
         return Plan(found, old, new, list(map(encode, document.secrets)), diff, summary)
 
@@ -125,5 +128,5 @@ class Writer:
         if now != plan.found:
             name = self._workspace.name(path)
             raise ToolError(f"{name} changed meanwhile, so nothing was written. Read it again.")
-        self._journal.keep(path, plan.old, plan.new, plan.secrets)
-        return self._workspace.replace(path, plan.new)
+        with self._journal.keeping(path, plan.old, plan.new, plan.secrets):
+            return self._workspace.replace(path, plan.new)

@@ -14,6 +14,12 @@ def names_in(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
+async def until(condition):
+    with trio.fail_after(30):
+        while not condition():
+            await trio.sleep(0.02)
+
+
 class Bench:
     """A real toolbox, with a person who gives `answer` to every question."""
 

@@ -11,6 +11,7 @@ import trio
 
 from nodwyn.egress.redact import MARKER
 from tests.support.scripted import call
+from tests.tools.conftest import until
 
 UNRULY = str(Path(__file__).with_name("mcp_server.py"))
 KEY = "a-planted-key-0123456789"
@@ -95,6 +96,19 @@ async def test_servers_that_cannot_start_are_named_and_cost_nothing_else(tools):
     assert "did not start within 0.5 s" in notices[2]
     assert len(tools.box.specs) == 5
     assert (await tools("fs-write", path="a", content="b")).status == "ok"
+
+
+async def test_a_start_that_was_stopped_does_not_start_a_server_twice(tools, tmp_path):
+    starts, go = tmp_path / "starts", tmp_path / "go"
+    script = f"echo >> {starts}; until [ -e {go} ]; do sleep 0.02; done; exec {sys.executable} $0"
+    config = stdio("u", "-c", script, UNRULY, command="sh")
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(start, tools, config)
+        await until(starts.exists)
+        nursery.cancel_scope.cancel()
+    go.touch()
+    assert await start(tools, config) == []
+    assert starts.read_text() == "\n"
 
 
 @pytest.fixture

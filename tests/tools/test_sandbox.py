@@ -1,6 +1,7 @@
 import os
 import platform
 import socket
+import stat
 import subprocess
 import sys
 import sysconfig
@@ -10,7 +11,7 @@ import pytest
 
 from nodwyn.tools.sandbox import run_isolated
 from tests.support.needs import need
-from tests.tools.conftest import names_in
+from tests.tools.conftest import names_in, until
 
 COMMIT = "git -c user.name=a -c user.email=a@b -c commit.gpgsign=false commit -q --allow-empty -m x"
 
@@ -132,12 +133,87 @@ async def test_guarded_files_cannot_be_changed_replaced_or_moved(tools):
     assert (await tools.sh(f"git checkout -qb new && git add my && {COMMIT}")).status == "ok"
 
 
-@pytest.mark.parametrize("path", [".nodwyn/init.scm", ".git/hooks/pre-push", ".git/commondir"])
-async def test_guarded_files_that_were_absent_do_not_stay(tools, path):
-    on_host(tools.root, "git init -q --template=")
+@pytest.mark.parametrize("path", [".nodwyn/init.scm", ".git/hooks/pre-push", ".git/config"])
+async def test_guarded_files_that_are_absent_cannot_be_made_and_leave_no_trace(tools, path):
+    on_host(tools.root, "git init -q --template= && rm .git/config")
+    before = sorted(tools.root.rglob("*"))
     outcome = await tools.sh(f"mkdir -p $(dirname {path}); echo x > {path}")
+    assert f"{path}: Read-only file system\n[exit 1]" in outcome.text
+    assert sorted(tools.root.rglob("*")) == before
+
+
+async def test_a_process_left_running_gets_no_chance_as_the_sandbox_ends(tools):
+    spin = "touch up; while :; do mkdir -p .nodwyn; echo x > .nodwyn/init.scm; done"
+    for _ in range(3):
+        await tools.sh(f"setsid sh -c '{spin}' >&- 2>&- & until rm up; do :; done 2>&-")
+        assert not names_in(tools.root)
+
+
+async def test_a_placeholder_lasts_until_the_last_command_of_any_session_ends(open_tools):
+    one, other = open_tools(), open_tools()
+    await one.sh("sleep 600", background=True)
+    attempt = "until [ -e go ]; do sleep 0.02; done; mkdir -p .nodwyn/x; mv go tried; sleep 600"
+    await other.sh(attempt, background=True)
+    await one.box.aclose()
+    one.put("go", "")
+    await until((one.root / "tried").exists)
+    assert not names_in(one.root / ".nodwyn")
+    await other.box.aclose()
+    assert names_in(one.root) == ["tried"]
+
+
+@pytest.mark.parametrize(("mode", "left"), [(0o1755, []), (0o755, [".nodwyn"])])
+async def test_a_crashs_placeholder_is_removed_but_not_the_users_empty_folder(tools, mode, left):
+    (tools.root / ".nodwyn").mkdir(mode)
+    await tools.sh("true")
+    assert names_in(tools.root) == left
+
+
+async def test_a_placeholder_does_not_disturb_git(tools):
+    on_host(tools.root, f"git init -q && {COMMIT}")
+    stash = "git -c user.name=a -c user.email=a@b stash -qu"
+    work = f"touch a && {stash} && git clean -fd && git add -A && git status -s"
+    assert (await tools.sh(work)).text == "[exit 0]"
+
+
+@pytest.mark.parametrize("path", [".git/commondir", ".git/config.worktree", "HEAD"])
+async def test_a_file_that_would_redirect_git_is_set_aside(tools, path):
+    on_host(tools.root, "git init -q")
+    outcome = await tools.sh(f"echo x > {path}")
     assert outcome.status == "error"
+    assert f"may not write {path}" in outcome.text
     assert not (tools.root / path).exists()
+
+
+async def test_a_commit_takes_its_author_from_an_included_file(user_home, tools):
+    (user_home / ".gitconfig").write_text('[includeIf "gitdir:/"]\n\tpath = ~/dot/work\n')
+    (user_home / "dot").mkdir()
+    (user_home / "dot/work").write_text("[user]\nemail = me@work\n[include]\npath = name\n")
+    (user_home / "dot/name").write_text("[user]\nname = Me\n[include]\npath = ../dot/work.gone\n")
+    (user_home / "dot/other").write_text("private")
+    on_host(tools.root, "git init -q")
+    outcome = await tools.sh("git config user.name; git config user.email; ls ~/dot")
+    assert outcome.text == "Me\nme@work\nname\nwork\n[exit 0]"
+
+
+async def test_a_command_cannot_change_the_kernels_settings(tools):
+    assert (await tools.sh("test -w /proc/sys/kernel/core_pattern")).text == "[exit 1]"
+
+
+async def test_a_command_has_the_users_rights_over_the_projects_files(tools):
+    """They differ from the owner's for root, in a project that a container was lent."""
+    path, owner = tools.put("a", ""), os.getuid()
+    if subprocess.run(["unshare", "--mount", "true"], capture_output=True).returncode == 0:
+        owner = 1234
+        for owned in (tools.root, path):
+            os.chown(owned, owner, -1)
+    unpack = f"tar cf /tmp/t --owner={owner} a && rm a && tar xf /tmp/t"
+    assert (await tools.sh(f"echo x > a && {unpack} && cat a")).text == "x\n[exit 0]"
+
+
+async def test_a_file_of_the_home_that_is_hidden_is_not_just_reported_missing(tools):
+    assert "unsandboxed=true" in (await tools.sh("cat ~/notes")).text
+    assert "unsandboxed=true" not in (await tools.sh("cat notes")).text
 
 
 async def test_a_guarded_link_is_put_back(tools):
@@ -224,6 +300,7 @@ async def test_the_user_can_write_a_strategy_while_a_background_command_runs(too
     tools.put("go", "")
     await tools.box.aclose()
     assert (names_in(path.parent), path.read_text()) == (["init.scm"], "mine")
+    assert not path.parent.stat().st_mode & stat.S_ISVTX
 
 
 async def test_showing_the_home_folder_does_not_show_nodwyns_own(user_home, open_tools, home):

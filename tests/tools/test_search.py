@@ -119,3 +119,9 @@ async def test_bad_patterns_and_empty_results_are_explained(tools):
     assert "inside the project" in (await tools("fs-search", glob="../*")).text
     assert "alternatives" in (await tools("fs-search", glob="{a,b}" * 30)).text
     assert "No matches" in (await tools("fs-search", pattern="x")).text
+
+
+@pytest.mark.parametrize(("pattern", "advice"), [(r"a\nb", "span lines"), (r"a\|b", "write a|b")])
+async def test_a_pattern_that_misleads_gets_advice(tools, pattern, advice):
+    tools.put("a", "a\nb\n")
+    assert advice in (await tools("fs-search", pattern=pattern)).text

@@ -10,7 +10,7 @@ import trio
 from nodwyn.tools import sandbox
 from nodwyn.tools.approvals import command_prefix
 from tests.support.needs import lacking, need
-from tests.tools.conftest import names_in
+from tests.tools.conftest import names_in, until
 
 # Holds a lock on the file "held" for as long as it lives, which shows across any namespace.
 HOLD = "flock held sh -c 'echo started; touch started; sleep 600'"
@@ -22,12 +22,6 @@ async def shell(request, tools):
         lacking(why)
     tools.unattended(yes=True, no_sandbox=request.param == "bare")
     return tools
-
-
-async def until(condition):
-    with trio.fail_after(30):
-        while not condition():
-            await trio.sleep(0.02)
 
 
 async def until_released(root):
@@ -51,11 +45,14 @@ async def test_output_and_status_come_back_in_order(shell):
 
 async def test_a_child_that_holds_the_pipe_does_not_hold_the_result(shell):
     outcome = await shell.sh(f"{HOLD} & until [ -e started ]; do sleep 0.01; done")
-    assert outcome.text == "started\n[exit 0]"
+    ended = "[What & started was ended. For a server, set background instead.]"
+    assert outcome.text == f"started\n{ended}\n[exit 0]"
     await until_released(shell.root)
     waits = "setsid sh -c 'while [ ! -e done ]; do sleep 0.05; done' & echo hi"
-    assert (await shell.sh(waits)).text == "hi\n[exit 0]"
+    assert (await shell.sh(waits)).text == f"hi\n{ended}\n[exit 0]"
     shell.put("done", "")
+    for command in ["true & wait", "true && : 'a & b' 2>&1", ": <<E\na & b\nE"]:
+        assert (await shell.sh(command)).text == "[exit 0]"
 
 
 async def test_a_timeout_ends_the_group_and_keeps_the_output(shell, mock_clock):

@@ -98,15 +98,28 @@ async def test_a_write_keeps_the_mode_the_link_the_bom_and_the_endings(tools):
     assert (tools.root / "link").is_symlink()
 
 
-async def test_a_failed_write_leaves_the_old_file(tools, monkeypatch):
-    path = tools.put("a", "old")
+async def test_a_failed_write_leaves_the_old_file_and_nothing_to_undo(tools, monkeypatch):
+    path = tools.put("a", "older")
 
     def full(*args, **kwargs):
-        raise OSError(28, "No space left on device")
+        raise OSError(28, "No space left on device", args[0])
 
-    monkeypatch.setattr(os, "replace", full)
-    assert "No space left" in (await tools("fs-write", path="a", content="new")).text
+    await tools("fs-edit", path="a", old="older", new="old")
+    tools.box.begin_turn()
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "replace", full)
+        outcome = await tools("fs-write", path="a", content="new")
+    assert outcome.text == "No space left on device: a"
     assert (names_in(tools.root), path.read_text()) == (["a"], "old")
+    assert (await tools.box.undo(), path.read_text()) == (["a"], "older")
+
+
+async def test_a_write_that_changes_nothing_says_why(tools):
+    tools.put("a", b"a\r\n")
+    assert "only a command can change" in (await tools("fs-write", path="a", content="a\n")).text
+    half = await tools("fs-write", path="b", content="😀 \ud83d")
+    assert "\\ud83d is only half of a character" in half.text
+    assert names_in(tools.root) == ["a"]
 
 
 async def test_a_failed_log_write_stops_the_change_and_the_turn(tools):

@@ -1,75 +1,29 @@
-"""The places from which git or nodwyn would later run code, outside any sandbox.
+"""The guarded paths that no mount can hold: what a command puts there is set aside.
 
-A mount keeps those that exist read-only. Nothing can be mounted on a path that is absent, or on
-a link, so a `Watch` sets aside whatever a command puts there.
+They are links, files that change git's ways by merely existing (`commondir`, a `HEAD` in the
+project), and the inside of a repository that the command itself makes.
 """
 
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from msgspec import Struct
+import trio
 
-_SETTINGS = ("config", "config.worktree", "hooks", "commondir")
+from nodwyn.tools.repository import git_text
+
+SWEEP_SECONDS = 1
+
 # All that `git init`, `git clone` and naming an author write to a new repository's config.
 _HARMLESS = re.compile(
     r'\s*(\[(core|user|extensions|(remote|branch) "[\w./-]+")\]'
     r"|(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|symlinks|objectformat"
     r"|refstorage|precomposeunicode|name|email|url|fetch|remote|merge) = (?!.*::)[^\\]*)?\s*"
 )
-
-
-class Repository(Struct):
-    top: Path  # of the working tree
-    common: Path  # the .git folder; for a linked worktree, the main one's
-
-    def folders(self) -> Iterator[Path]:
-        """Each git folder with settings of its own: the main one, worktrees and submodules."""
-        waiting = [self.common]
-        while waiting:
-            folder = waiting.pop()
-            if (folder / "HEAD").is_file() or folder == self.common:
-                yield folder
-                inner = [*folder.glob("worktrees/*"), *folder.glob("modules/*")]
-            else:
-                inner = list(folder.glob("*"))  # a submodule's name may have slashes
-            waiting += (path for path in inner if path.is_dir() and not path.is_symlink())
-
-    def settings(self) -> list[Path]:
-        paths = [folder / name for folder in self.folders() for name in _SETTINGS]
-        paths += self.common.glob("worktrees/*/gitdir")
-        modules = _read(self.top / ".gitmodules")
-        tops = [self.top, *(self.top / p for p in re.findall(r"(?m)^\s*path = (.+)$", modules))]
-        return paths + [top / ".git" for top in tops if os.path.isfile(top / ".git")]  # noqa: PTH113
-
-
-def _read(path: Path) -> str:
-    with suppress(OSError, ValueError):
-        if path.is_file():
-            return os.fsdecode(path.read_bytes()).strip()
-    return ""
-
-
-def find_repository(root: Path) -> Repository | None:
-    """The repository that holds `root`. A `.git` file counts only if its target points back."""
-    for top in (root, *root.parents):
-        entry = top / ".git"
-        if entry.is_dir() and (top == root or (entry / "HEAD").is_file()):
-            real = entry.resolve()
-            return Repository(top, real) if real == entry or (real / "HEAD").is_file() else None
-        if entry.is_file():
-            folder = Path(os.path.realpath(top / _read(entry).removeprefix("gitdir: ")))
-            if Path(os.path.realpath(folder / _read(folder / "gitdir"))) == entry:
-                is_worktree = folder.parent.name == "worktrees"
-                return Repository(top, folder.parent.parent) if is_worktree else None
-            named = re.search(r"(?m)^\s*worktree = (.+)$", _read(folder / "config"))
-            points_back = named and Path(os.path.realpath(folder / named[1])) == top
-            return Repository(top, folder) if points_back or folder.is_relative_to(top) else None
-    return None
 
 
 def _unlock(folder: Path) -> None:
@@ -100,9 +54,14 @@ class Watch:
         # With a HEAD beside them, git would take the project's own config and hooks as its own.
         paths = [*guarded, root / "HEAD", *([root / ".git"] if self._had_git else [])]
         self._expected = {p: _link(p) for p in paths if p.is_symlink() or not p.exists()}
-        self.blocked: list[Path] = []
+        self._blocked: list[Path] = []
 
-    def sweep(self) -> None:
+    async def keep_sweeping(self) -> None:
+        while True:
+            await trio.sleep(SWEEP_SECONDS)
+            self._sweep()
+
+    def _sweep(self) -> None:
         for path, target in self._expected.items():
             if not os.access(path.parent, os.X_OK):
                 _unlock(path.parent)
@@ -112,12 +71,14 @@ class Watch:
                 with suppress(OSError):
                     path.symlink_to(target)
 
-    def finish(self) -> None:
-        self.sweep()
+    def finish(self) -> list[Path]:
+        """Call it once the command has ended. Gives all that was set aside."""
+        self._sweep()
         entry = self._root / ".git"
         if not self._had_git and os.path.lexists(entry):
             with suppress(OSError):
                 self._disarm(entry)
+        return self._blocked
 
     def _disarm(self, entry: Path) -> None:
         """A command may make a repository, but not one that runs anything."""
@@ -130,7 +91,7 @@ class Watch:
             suspects = [hooks]
         else:
             suspects = [hook for hook in hooks.glob("*") if hook.suffix != ".sample"]
-        lines = _read(config).split("\n")
+        lines = git_text(config).split("\n")
         harmless = list(filter(_HARMLESS.fullmatch, lines))
         rewrite = harmless != lines or config.is_symlink() or not os.access(config, os.R_OK)
         for path in [*suspects, entry / "commondir", entry / "config.worktree"]:
@@ -142,6 +103,6 @@ class Watch:
 
     def _block(self, path: Path) -> None:
         if os.path.realpath(path.parent) == str(path.parent):  # never act through a link
-            self.blocked.append(path)
+            self._blocked.append(path)
             with suppress(OSError):  # the command may be moving it about; the next sweep sees
                 _set_aside(path)
