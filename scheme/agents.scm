@@ -11,8 +11,8 @@
 
 (define current-depth (make-parameter 0))
 
-;;> `(sub-agent system task tools [name [options]])` has a helper do TASK in a context of its
-;;> own, and returns its answer. It sees only SYSTEM and TASK, and can run only TOOLS, a list of
+;;> `(sub-agent system task tools [name [options]])` have a helper do TASK in a context of its
+;;> own, and return its answer. It sees only SYSTEM and TASK, and can run only TOOLS, a list of
 ;;> names. Options: `(model . "NAME")`, `(rounds . N)`, `(effort . "E")`. A helper that is out
 ;;> of rounds or stuck is asked to wrap up. An error folds its context and is raised unchanged.
 (define (sub-agent system task tools . rest)
@@ -43,7 +43,7 @@
 
 (define agent-tools '())
 
-;;> `(define-agent-tool name doc params handler [options])` offers the model a tool that
+;;> `(define-agent-tool name doc params handler [options])` offer the model a tool that
 ;;> `(HANDLER call args)` answers with a string. ARGS is an alist with symbol keys. Each of
 ;;> PARAMS is `("name" "type" "doc")`, with `optional` after it if it may be left out. An error
 ;;> in HANDLER becomes the call's result. Options: `(hidden . #t)` offers the tool only where

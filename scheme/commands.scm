@@ -2,7 +2,7 @@
 
 (define command-table '())
 
-;;> `(define-command name [doc] handler)` makes `/NAME ARGUMENT` call `(HANDLER argument)`, in
+;;> `(define-command name [doc] handler)` make `/NAME ARGUMENT` call `(HANDLER argument)`, in
 ;;> every client. The argument is "" if there is none. No model sees the command itself, so a
 ;;> handler that wants work done calls `give-task`. The string that it returns is the answer.
 (define (define-command name doc-or-handler . rest)

@@ -34,13 +34,13 @@
 
 (add-hook! 'before-turn (lambda (request) (set! compaction-floors '())))
 
-;;> `(compact-next-round [focus])` has the current context compacted before its next request.
+;;> `(compact-next-round [focus])` have the current context compacted before its next request.
 ;;> Unlike `compact-context`, it may be called while calls are waiting, as in a tool's handler.
 (define (compact-next-round . rest)
   (let ((context (current-context)))
     (set! compactions-wanted (alist-cons context (optional-arg rest 0 "") compactions-wanted))))
 
-;;> `(maybe-compact [model])` compacts the current context if that was asked for, or if it has
+;;> `(maybe-compact [model])` compact the current context if that was asked for, or if it has
 ;;> reached `compact-threshold` for MODEL, which is `(current-model)` unless given. Call it
 ;;> before each request of a loop of your own.
 (define (maybe-compact . rest)

@@ -1,6 +1,6 @@
 ;;; Narrowings that undo themselves, as Emacs's `save-restriction` does, and what to hand them.
 
-;;> `(with-folded-context (system agent) body ...)` runs BODY in a new context under the prompt
+;;> `(with-folded-context (system agent) body ...)` run BODY in a new context under the prompt
 ;;> SYSTEM (#f for the session's), named AGENT in the log. However BODY ends, even by a stop or
 ;;> a crash, the context folds away and no later request shows what happened in it.
 (define-syntax with-folded-context
@@ -10,7 +10,7 @@
        (call-then (lambda () body ...)
                   (lambda () (fold-context handle)))))))
 
-;;> `(with-narrowed-context (system agent) body ...)` runs BODY in a new context, then widens:
+;;> `(with-narrowed-context (system agent) body ...)` run BODY in a new context, then widen:
 ;;> later requests show the whole conversation, with what happened here. `widen` ends all of
 ;;> the turn's narrowings, so use this form outermost, and never in a helper.
 (define-syntax with-narrowed-context

@@ -9,8 +9,8 @@
 ;;> The model that `run-rounds` is asking: a parameter, "control" by default.
 (define current-model (make-parameter "control"))
 
-;;> `(run-rounds model [options [watch]])` asks MODEL and runs its calls until it answers, and
-;;> returns the answer. OPTIONS are `model-turn`'s. After each unfinished round, `(WATCH progress)`
+;;> `(run-rounds model [options [watch]])` ask MODEL and run its calls until it answers, and
+;;> return the answer. OPTIONS are `model-turn`'s. After each unfinished round, `(WATCH progress)`
 ;;> may return a reason to give up, which is raised as an error of kind `stuck`.
 (define (run-rounds model . rest)
   (let ((options (optional-arg rest 0 '()))

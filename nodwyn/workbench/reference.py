@@ -9,7 +9,7 @@ from types import ModuleType
 
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir, shipped_library
 from nodwyn.session import primitives
-from nodwyn.session.describe import Doc, documented
+from nodwyn.session.describe import documented
 from nodwyn.session.primitives.registry import PRIMITIVES, Primitive
 from nodwyn.workbench.testing import kit_source
 
@@ -89,22 +89,11 @@ def _purpose(strategy: Source) -> str:
 
 
 def _entries(source: Source) -> Iterator[str]:
-    for doc in documented([source]).values():
-        yield _documented_entry(doc, source)
+    return (_entry(doc.signature, doc.text) for doc in documented([source]).values())
 
 
-def _documented_entry(doc: Doc, source: Source) -> str:
-    name = re.escape(doc.name)
-    # A macro, or a procedure with optional arguments, opens its comment with how it is called.
-    if call := re.match(rf"`(\({name}[ )][^`]*)`\s+", doc.text):
-        return _entry(call[1], doc.text[call.end() :], joiner=" ")
-    if value := re.search(rf"(?m)^\(define {name} ([\d/]+)\)$", source.text):
-        return _entry(doc.name, f"{doc.text} By default, {value[1]}.")
-    return _entry(doc.signature, doc.text)
-
-
-def _entry(signature: str, text: str, joiner: str = ": ") -> str:
-    return f"**`{signature}`**{joiner}{text}"
+def _entry(signature: str, text: str) -> str:
+    return f"**`{signature}`**: {text}"
 
 
 if __name__ == "__main__":
