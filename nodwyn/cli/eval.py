@@ -17,11 +17,12 @@ from nodwyn.cli.terminal.forms import FormReader
 from nodwyn.cli.terminal.plain import PlainScreen, streams_meet
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_lines
-from nodwyn.cli.terminal.transcript import Item, Transcript
+from nodwyn.cli.terminal.transcript import Transcript
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError
 from nodwyn.interpreter.sources import Source, read_source
 from nodwyn.log.events import Output
+from nodwyn.session.journal import Item
 from nodwyn.session.session import Session
 from nodwyn.text import printable, well_formed
 
@@ -31,7 +32,7 @@ GREETING = "nodwyn's Scheme. Tab completes, (describe 'name) explains, Ctrl-D le
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("expr", metavar="EXPR", nargs="?", help="Scheme to evaluate; with none, a REPL")
-    add("-f", "--file", action="append", default=[], help="load a file first; repeatable")
+    add("-f", "--file", metavar="FILE", action="append", default=[], help="load first; repeatable")
     add_session_flags(parser)
 
 

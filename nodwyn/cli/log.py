@@ -6,10 +6,11 @@ from pathlib import Path
 
 from nodwyn.cli.report.totals import totals
 from nodwyn.cli.report.tree import Tree
-from nodwyn.cli.terminal.ansi import painter
+from nodwyn.cli.terminal.ansi import columns_of, painter
 from nodwyn.config.paths import Paths
+from nodwyn.log.codec import encode
 from nodwyn.log.index import resolve_id
-from nodwyn.log.store import encode, log_path, read_log
+from nodwyn.log.store import log_path, read_log
 from nodwyn.session.replay import reading
 
 
@@ -33,15 +34,15 @@ def main(args: argparse.Namespace) -> int:
     if args.json:
         sys.stdout.buffer.writelines(encode(event) + b"\n" for event in events)
         return 0
-    paint = painter(sys.stdout)
+    paint, columns = painter(sys.stdout), columns_of(sys.stdout)
     lines = []
     if not args.totals:
-        tree = Tree(paint, full=args.full)
+        tree = Tree(paint, columns, full=args.full)
         with reading(events) as in_order:
             for event in in_order:
                 tree.add(event)
         lines = [*tree.lines(), ""]
     with reading(events) as in_order:
-        lines += totals(in_order, paint)
+        lines += totals(in_order, paint, columns)
     print("\n".join(lines))
     return 0

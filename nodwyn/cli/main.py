@@ -9,7 +9,7 @@ import io
 import os
 import sys
 from importlib import import_module
-from types import CoroutineType
+from types import CoroutineType, ModuleType
 
 from nodwyn.errors import NodwynError, UsageError, first_cause
 from nodwyn.text import did_you_mean, printable
@@ -21,9 +21,9 @@ COMMANDS = {
     "console": "open the web console",
     "daemon": "serve sessions on a Unix socket",
     "sessions": "list sessions",
-    "log": "show a session's transcript, costs and destinations",
-    "replay": "rebuild every request from a log and check its hash",
-    "rerun": "try a strategy on recorded sessions, at no cost",
+    "log": "show a session, its costs and destinations",
+    "replay": "rebuild a log's requests, and check them",
+    "rerun": "try a strategy on recorded sessions, for free",
     "fork": "copy a session, to go on from any event",
     "check": "find mistakes in a strategy file",
     "test": "run a strategy's Scheme tests",
@@ -50,8 +50,7 @@ _UNUSED_PARTS_OF_HTTPX = (
 def main() -> int:
     for module in _UNUSED_PARTS_OF_HTTPX:
         sys.modules.setdefault(module, None)  # type: ignore[arg-type]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     try:
         try:
             return _dispatch(sys.argv[1:])
@@ -67,10 +66,27 @@ def main() -> int:
         return error.exit_status if isinstance(error, NodwynError) else 1
 
 
+def module_of(name: str) -> ModuleType:
+    if name not in COMMANDS:
+        hint = " (for a task, use nodwyn run)" if " " in name else did_you_mean(name, COMMANDS)
+        raise UsageError(f"no command {name!r}{hint}; see nodwyn --help")
+    return import_module(f"nodwyn.cli.{name}")
+
+
 def parser_for(name: str) -> argparse.ArgumentParser:
+    module = module_of(name)
     parser = argparse.ArgumentParser(prog=f"nodwyn {name}", description=COMMANDS[name])
-    import_module(f"nodwyn.cli.{name}").configure(parser)
+    module.configure(parser)
     return parser
+
+
+def _prepare_streams() -> None:
+    # Python leaves None for one that was closed. In this order, each gets its usual descriptor.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _dispatch(argv: list[str]) -> int:
@@ -78,17 +94,19 @@ def _dispatch(argv: list[str]) -> int:
         argv = ["chat", *argv]
     name, *rest = argv
     if name in ("-h", "--help", "help"):
-        print(_overview())
+        print(parser_for(rest[0]).format_help() if rest else _overview(), end="")
         return 0
     if name == "--version":
         from importlib.metadata import version
 
         print(f"nodwyn {version('nodwyn')}")
         return 0
-    if name not in COMMANDS:
-        raise UsageError(f"no command {name!r}{did_you_mean(name, COMMANDS)}; see nodwyn --help")
     args = parser_for(name).parse_args(rest)
-    result = import_module(f"nodwyn.cli.{name}").main(args)
+    try:
+        os.getcwd()  # noqa: PTH109
+    except FileNotFoundError:
+        raise UsageError("the current folder has been removed; cd to one that exists") from None
+    result = module_of(name).main(args)
     if isinstance(result, CoroutineType):
         import trio
 
@@ -105,5 +123,6 @@ def _overview() -> str:
         "usage: nodwyn [COMMAND] [OPTIONS]\n\n"
         "A coding agent whose loop is your own Scheme program.\n\n"
         f"{rows}\n\n"
-        "nodwyn COMMAND --help lists a command's options; nodwyn --version prints the version."
+        "nodwyn COMMAND --help lists a command's options.\n"
+        "nodwyn --version prints the version.\n"
     )

@@ -9,21 +9,24 @@ import trio
 
 from nodwyn.cli.main import INTERRUPTED
 from nodwyn.cli.terminal.direct import direct_session
-from nodwyn.cli.terminal.flags import add_session_flags
+from nodwyn.cli.terminal.flags import add_session_flags, not_blank
 from nodwyn.cli.terminal.plain import PlainScreen, streams_meet
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_all
-from nodwyn.cli.terminal.tally import Tally
-from nodwyn.cli.terminal.transcript import Item, Transcript
+from nodwyn.cli.terminal.summaries import failure_of
+from nodwyn.cli.terminal.transcript import Transcript
 from nodwyn.errors import UsageError
 from nodwyn.log.events import Event, Output, TurnEnd
+from nodwyn.session.journal import Item
 from nodwyn.text import printable, well_formed
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("task", metavar="TASK", help="what to do; - reads it from stdin")
     add_session_flags(parser)
-    parser.add_argument("--until", metavar="CMD", help="go on until this command passes")
+    parser.add_argument(
+        "--until", metavar="CMD", type=not_blank, help="go on until this command passes"
+    )
     parser.add_argument("--json", action="store_true", help="print the events, one a line")
 
 
@@ -39,14 +42,13 @@ class _Run:
         self.args = args
         self.screen = PlainScreen(sys.stderr)
         self.transcript = Transcript(self.screen)
-        self.tally = Tally()
         self.opening = trio.CancelScope()
         self.abort: Callable[[], None] = self.opening.cancel
         self.interrupted = False
         self.reader_left = False
 
     async def do(self, task: str) -> int:
-        show = self._print_event if self.args.json else self._show
+        show = self._print_event if self.args.json else self.transcript.show
         async with on_stop_signal(self._stop):
             with self.opening:
                 async with direct_session(self.args, self.screen, show) as session:
@@ -60,14 +62,11 @@ class _Run:
         self.interrupted = True
         self.abort()
 
-    def _show(self, item: Item) -> None:
-        self.tally.add(item)
-        self.transcript.show(item)
-
     def _print_event(self, item: Item) -> None:
         if isinstance(item, Output):
             self.transcript.show(item)
         elif isinstance(item, Event) and not self.reader_left:
+            self.transcript.tally.add(item)
             try:
                 sys.stdout.buffer.write(msgspec.json.encode(item) + b"\n")
                 sys.stdout.buffer.flush()
@@ -78,20 +77,17 @@ class _Run:
     def _report(self, end: TurnEnd, answer: str, session_id: str) -> int:
         if self.reader_left:
             raise BrokenPipeError
-        if end.outcome == "done":
-            if not self.args.json:
-                self._print_answer(answer, session_id)
-            return 0
-        if end.outcome == "stopped":
-            self.screen.note("nodwyn: stopped", "yellow")
-        else:
-            self.screen.note(f"nodwyn: {printable(end.error or end.outcome)}", "red")
-        if end.error_kind == "config":
-            return UsageError.exit_status
-        self.screen.note(f'To go on: nodwyn run --resume {session_id} "continue"')
-        return INTERRUPTED if self.interrupted else 1
-
-    def _print_answer(self, answer: str, session_id: str) -> None:
-        if answer and not (streams_meet() and self.transcript.has_shown(answer)):
+        tally = self.transcript.tally
+        seen = streams_meet() and self.transcript.has_shown(answer)
+        if end.outcome != "done":
+            reason, style = failure_of(end)
+            self.screen.note(f"nodwyn: {reason}" if end.error else reason, style)
+        elif answer and not (self.args.json or seen):
             print(printable(answer).removesuffix("\n"), flush=True)
-        self.screen.note(f"{self.tally.summary()} · session {session_id}")
+        if tally.exit_status == UsageError.exit_status:
+            return tally.exit_status
+        if not self.args.json:
+            self.screen.note(f"{tally.summary()} · session {session_id}")
+        if tally.exit_status:
+            self.screen.note(f'To go on: nodwyn run --resume {session_id} "continue"')
+        return INTERRUPTED if self.interrupted and tally.exit_status else tally.exit_status

@@ -1,19 +1,17 @@
 """`nodwyn sessions`: list sessions from their logs, with or without a daemon."""
 
 import argparse
-import shutil
 import sys
-import time
 from pathlib import Path
 
 import msgspec
 
-from nodwyn.cli.terminal.ansi import painter
-from nodwyn.cli.terminal.summaries import one_line
+from nodwyn.cli.terminal.ansi import columns_of, painter
+from nodwyn.cli.terminal.summaries import aligned, local_time, one_line
 from nodwyn.config.paths import Paths
 from nodwyn.log.index import Summary, list_sessions
 
-_NARROWEST_TITLE = 24
+_NARROWEST_TITLE = 16
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -34,17 +32,13 @@ def main(args: argparse.Namespace) -> int:
 
 
 def _print_table(found: list[Summary], *, with_project: bool) -> None:
-    shown = 4 if with_project else 3
-    rows = [(("ID", "UPDATED", "MODEL", "PROJECT")[:shown], "FIRST MESSAGE")]
+    rows = [("ID", "UPDATED", "MODEL", "PROJECT")]
+    titles = ["FIRST MESSAGE"]
     for each in found:
-        updated = time.strftime("%Y-%m-%d %H:%M", time.localtime(each.updated))
-        cells = one_line(each.id), updated, one_line(each.model or "-", 32), one_line(each.repo)
-        title = "(damaged; nodwyn log says where)" if each.damaged else each.title
-        rows.append((cells[:shown], title))
-    widths = [max(len(row[column]) for row, _ in rows) for column in range(shown)]
-    columns = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-    room = max(_NARROWEST_TITLE, columns - sum(widths) - 2 * shown)
-    paint = painter(sys.stdout)
-    for number, (row, title) in enumerate(rows):
-        line = "  ".join([*map(str.ljust, row, widths), one_line(title, room)]).rstrip()
-        print(paint("" if number else "bold", line))
+        model, project = one_line(each.model or "-", 32), one_line(each.repo)
+        rows.append((one_line(each.id), local_time(each.updated), model, project))
+        titles.append("(damaged; nodwyn log says where)" if each.damaged else each.title)
+    facts = aligned(rows if with_project else [row[:-1] for row in rows])
+    room = max(columns_of(sys.stdout) - max(map(len, facts)) - 3, _NARROWEST_TITLE)
+    head, *body = aligned([(f, one_line(t, room)) for f, t in zip(facts, titles, strict=True)])
+    print(painter(sys.stdout)("bold", head), *body, sep="\n")

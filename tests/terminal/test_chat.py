@@ -236,6 +236,26 @@ def test_delegates_are_chosen_shown_indented_and_changed(chat, server, models, l
     assert [event.names for event in logged(ev.SessionDelegates)] == [["strong"], []]
 
 
+def test_helpers_side_by_side_are_told_apart_by_number(chat, server, models):
+    tasks = [f"{side} " + "and so on " * 9 for side in ("west", "east")]
+    calls = [call("delegate", task=task, model="strong") for task in tasks]
+    server.script(reply(calls=calls), "Both told.")
+    server.always(lambda request: f"Saw the **{last_said(request)[:4]}**.", model="big")
+    screen = chat("--delegate", "strong", columns=60)
+    screen.say("go")
+    screen.see("Both told.")
+    headings = re.findall(r"^↳ (\[\d\]) delegate on strong: (\w+) .*…$", screen.text, re.M)
+    assert sorted(side for _, side in headings) == ["east", "west"]
+    assert all(f"  {number} Saw the {side}." in screen.lines for number, side in headings)
+
+
+def test_a_new_file_shows_only_its_start(chat, server):
+    server.script(call("fs-write", path="a.txt", content="row\n" * 30), "Written.")
+    screen = chat()
+    screen.say("write it")
+    screen.see("  10 +row\n  … 20 more lines")
+
+
 def test_an_attachment_names_its_host_first(chat, server, project):
     (project / "my notes.txt").write_text("the word is plum")
     server.script("Plum.")
@@ -367,3 +387,14 @@ def test_in_a_pipe_each_line_is_a_turn(cli, server, configure, project):
     assert "touch made → declined" in done.stderr and not (project / "made").exists()
     assert cli(stdin=":nope\n:quit\nnever sent\n").returncode == 1
     assert len(server.requests) == 3
+
+
+def test_on_a_dumb_terminal_a_confirm_takes_a_key(terminal, configure, server, project):
+    configure()
+    server.script(call("shell-exec", command="touch made"), "Made.")
+    screen = terminal(TERM="dumb")
+    screen.say("make it")
+    screen.see("[y] yes")
+    screen.type("y")
+    screen.see("Made.\n›")
+    assert (project / "made").exists() and "\x1b" not in screen.raw

@@ -32,24 +32,38 @@ def test_a_reply_is_shown_once_whether_it_streamed_wholly_partly_or_not_at_all()
 
 def test_parallel_helpers_do_not_interleave_their_words():
     assert shown(
-        ev.ContextNarrow(agent="left", seq=1),
+        ev.ContextNarrow(agent="left", branch="1.0", seq=1),
         ev.HarnessMsg("look west", ctx=1),
-        request(2, "small", ctx=1, branch="0"),
-        ev.ContextNarrow(agent="right", seq=3),
+        request(2, "small", ctx=1, branch="1.0"),
+        ev.ContextNarrow(agent="right", branch="1.1", seq=3),
         ev.HarnessMsg("look east", ctx=3),
-        request(4, ctx=3, branch="1"),
+        request(4, ctx=3, branch="1.1"),
         ev.Live(2, 1, "A "),
         ev.Live(4, 3, "Two "),
         ev.LlmResp(4, "stop", "Two\nhills", ctx=3),
-        ev.LlmResp(2, "stop", "A sea", ctx=1),
+        ev.LlmResp(2, "stop", "A sea", "Hmm.", calls=[ev.Call("c", "fs-search", "{}")], ctx=1),
+        ev.ToolStart("c", ctx=1),
+        ev.Note("Nearly there.", ctx=3),
+        ev.ToolResult("c", "a\nb", ctx=1),
     ).splitlines() == [
-        "↳ left on small: look west",
-        "↳ right on some-model: look east",
-        "  Two",
-        "  hills",
-        "↳ left: look west",
-        "  A sea",
+        "↳ [1] left on small: look west",
+        "↳ [2] right on some-model: look east",
+        "  [2] Two",
+        "  [2] hills",
+        "  [1] A sea",
+        "  [2] Nearly there.",
+        "  [1] • fs-search → 2 lines",
     ]
+
+
+def test_a_lone_helper_has_no_number_and_streams():
+    assert shown(
+        request(1),
+        ev.LlmResp(1, "stop", calls=[ev.Call("c", "delegate", "{}")]),
+        ev.ContextNarrow(agent="delegate", branch="1.0", seq=3),
+        request(4, "small", ctx=3, branch="1.0"),
+        ev.Live(4, 3, "So far"),
+    ) == ("↳ delegate on small\n  So far")
 
 
 def test_a_compacted_conversation_is_not_indented():
@@ -77,6 +91,7 @@ def test_a_call_is_one_line(name, args, subject):
     [
         (ev.ToolResult("1", "a\nb\n[exit 0]"), "2 lines"),
         (ev.ToolResult("1", "[exit 0]"), "no output"),
+        (ev.ToolResult("1", "The loop stops one short of the end.", "answered"), "8 words"),
         (ev.ToolResult("1", "boom\n[exit 2]\n[A hint.]", "error"), "exit 2"),
         (ev.ToolResult("1", "x\n[timed out after 1 s; more]", "error"), "timed out after 1 s"),
         (ev.ToolResult("1", "ok", diff="--- a\n+++ a\n@@ -1 +1,2 @@\n--- x\n+++ y\n+z\n"), "+2 -1"),

@@ -67,6 +67,8 @@ def test_it_goes_on_until_the_command_passes(cli, server):
         ([" "], "the task is empty"),
         (["x", "--attach", "gone.png"], "cannot attach gone.png"),
         (["x", "--model", "nope"], "nope"),
+        (["x", "--model", ""], "--model: it is empty"),
+        (["x", "--until", " "], "--until: it is empty"),
         (["x", "--resume", "last"], "no session yet"),
     ],
 )
@@ -76,10 +78,13 @@ def test_bad_usage_is_status_2_and_leaves_no_session(cli, home, args, said):
     assert not list(home.sessions_dir.glob("*.jsonl"))
 
 
-def test_a_failed_turn_is_status_1_and_a_missing_model_is_2(cli, server, home):
+def test_a_failed_turn_is_status_1_and_a_missing_command_or_model_is_2(cli, server, home):
     server.script(error(400, "no such thing"))
     failed = cli("run", "x")
     assert (failed.returncode, failed.stdout) == (1, "") and "no such thing" in failed.stderr
+    assert "· session" in failed.stderr and "--resume" in failed.stderr
+    mistyped = cli("run", "/nope")
+    assert mistyped.returncode == 2 and "--resume" not in mistyped.stderr
     home.config_file.unlink()
     unset = cli("run", "x")
     assert unset.returncode == 2 and "[control]" in unset.stderr

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, field
 
 from nodwyn.cli.terminal.ansi import Paint
-from nodwyn.cli.terminal.summaries import counted, dollars, one_line
+from nodwyn.cli.terminal.summaries import aligned, counted, dollars, one_line
 from nodwyn.config.urls import origin_of
 from nodwyn.log import events as ev
 
@@ -58,7 +58,7 @@ class _Sent(Struct):
             yield f"{counted(self.refused, 'request')} refused, and not sent"
 
 
-def totals(events: Iterable[ev.Event], paint: Paint) -> list[str]:
+def totals(events: Iterable[ev.Event], paint: Paint, columns: int) -> list[str]:
     ledger = _Ledger()
     for event in events:
         ledger.add(event)
@@ -67,7 +67,10 @@ def totals(events: Iterable[ev.Event], paint: Paint) -> list[str]:
     rows = [["Model", "requests", "failed", "tokens in", "cached", "tokens out", "cost"]]
     rows += [[one_line(model), *spent.cells()] for model, spent in ledger.models.items()]
     rows += [["all", *ledger.whole.cells()]] * (len(ledger.models) > 1)
-    head, *body = _aligned(rows)
+    head, *body = aligned(rows, figures=True)
+    if len(head) > columns:  # each name gets a line of its own
+        head, *figures = aligned([["", *cells] for _, *cells in rows], figures=True)
+        body = [f"{row[0]}\n{line}" for row, line in zip(rows[1:], figures, strict=True)]
     lines = [paint("bold", head), *body, ""] if body else []
     for host, sent in ledger.hosts.items():
         lines.append(paint("bold", f"Sent to {one_line(host)}"))
@@ -125,8 +128,3 @@ class _Ledger:
 
 def _size(count: int) -> str:
     return f"{count / 1e3:.1f} kB" if count < 1e6 else f"{count / 1e6:,.1f} MB"
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ["  ".join([name.ljust(first), *map(str.rjust, cells, others)]) for name, *cells in rows]

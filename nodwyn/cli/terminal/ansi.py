@@ -1,6 +1,7 @@
 """Colour without a library, from the terminal's own palette so that any theme suits it."""
 
 import os
+import sys
 from collections.abc import Callable
 from typing import Literal, TextIO
 
@@ -16,6 +17,14 @@ def is_terminal(stream: TextIO) -> bool:
     return stream.isatty() and os.environ.get("TERM") not in ("dumb", "unknown")
 
 
+def columns_of(stream: TextIO) -> int:
+    """How long a line may be. A pipe or a file has no limit."""
+    try:
+        return os.get_terminal_size(stream.fileno()).columns or sys.maxsize
+    except OSError:
+        return sys.maxsize
+
+
 def wants_colour() -> bool:
     return not os.environ.get("NO_COLOR")
 
@@ -27,9 +36,3 @@ def painter(stream: TextIO) -> Paint:
         return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if text and style in styles else text
 
     return paint
-
-
-def diff_style(line: str) -> Style:
-    if line.startswith("@@"):
-        return "cyan"
-    return "green" if line.startswith("+") else "red" if line.startswith("-") else ""

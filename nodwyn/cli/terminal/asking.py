@@ -1,14 +1,15 @@
-"""Put a confirm to the person at the terminal, without a line editor."""
+"""Put confirms to the person at the terminal, without a line editor."""
 
 import os
 import sys
 import termios
 import tty
+from collections.abc import Awaitable, Callable
 
 import trio
 
 from nodwyn.cli.terminal.plain import PlainScreen
-from nodwyn.log.events import Answer, Confirm
+from nodwyn.log.events import Answer, Confirm, ConfirmAnswer
 from nodwyn.text import printable
 
 # A key answers only after the keyboard has been still this long with the question on show.
@@ -35,7 +36,37 @@ def answer_hint(confirm: Confirm) -> str:
     return f"[y] yes  [n] no{always}"
 
 
-async def ask(screen: PlainScreen, confirm: Confirm) -> Answer:
+class Asker:
+    """Asks one question at a time, and drops one that is withdrawn or answered elsewhere."""
+
+    def __init__(
+        self,
+        screen: PlainScreen,
+        nursery: trio.Nursery,
+        send: Callable[[int, Answer], Awaitable[None]],
+    ) -> None:
+        self._screen, self._nursery, self._send = screen, nursery, send
+        self._keyboard = trio.StrictFIFOLock()
+        self._open: dict[int, trio.CancelScope] = {}
+
+    def hear(self, item: object) -> None:
+        if isinstance(item, Confirm):
+            self._open[item.seq] = asking = trio.CancelScope()
+            self._nursery.start_soon(self._settle, item, asking)
+        elif isinstance(item, ConfirmAnswer) and item.confirm in self._open:
+            self._open.pop(item.confirm).cancel()
+
+    async def _settle(self, confirm: Confirm, asking: trio.CancelScope) -> None:
+        answer: Answer = "no"
+        with asking:
+            async with self._keyboard:
+                if person_present():
+                    answer = await _ask(self._screen, confirm)
+        if not asking.cancel_called:
+            await self._send(confirm.seq, answer)
+
+
+async def _ask(screen: PlainScreen, confirm: Confirm) -> Answer:
     keyboard = sys.stdin.fileno()
     keys = answer_keys(confirm)
     keys[""] = keys["\x04"] = keys["\x1b"] = "no"  # a closed terminal, Ctrl-D and Esc

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import trio
 
-from nodwyn.cli.terminal.asking import ask, person_present
+from nodwyn.cli.terminal.asking import Asker, person_present
 from nodwyn.cli.terminal.flags import choice_of, read_attachment
 from nodwyn.cli.terminal.plain import PlainScreen
-from nodwyn.cli.terminal.transcript import Item
-from nodwyn.log.events import Confirm, ConfirmAnswer, SessionResume
+from nodwyn.log.events import Answer, SessionResume
+from nodwyn.session.journal import Item
 from nodwyn.session.services import Services, open_services
 from nodwyn.session.session import Options, Session
 
@@ -28,21 +28,15 @@ async def direct_session(
     attachments = [read_attachment(name) for name in args.attach]
     async with open_services() as services, trio.open_nursery() as nursery:
         session, opening = await _open(services, args, deferred)
-        keyboard = trio.StrictFIFOLock()
 
-        async def answer(confirm: Confirm) -> None:
-            async with keyboard:
-                await _answer(session, screen, confirm)
-
-        def listen(item: Item) -> None:
-            show(item)
-            if isinstance(item, Confirm):
-                nursery.start_soon(answer, item)
+        async def answer(confirm: int, answer: Answer) -> None:
+            session.answer(confirm, answer)
 
         try:
             for event in session.events[opening:]:
                 show(event)
-            session.listen(listen)
+            session.listen(show)
+            session.listen(Asker(screen, nursery, answer).hear)
             for name, data in attachments:
                 await session.attach(name, data, confirmed=True)
             yield session
@@ -76,21 +70,3 @@ async def _open(
     session = await Session.resume(services, session_id, options)
     resumes = (e.seq - 1 for e in reversed(session.events) if isinstance(e, SessionResume))
     return session, next(resumes, len(session.events))
-
-
-async def _answer(session: Session, screen: PlainScreen, confirm: Confirm) -> None:
-    if confirm not in session.details().waiting:
-        return
-    with trio.CancelScope() as asking:
-
-        def withdraw(item: Item) -> None:
-            if isinstance(item, ConfirmAnswer) and item.confirm == confirm.seq:
-                asking.cancel()
-
-        remove = session.listen(withdraw)
-        try:
-            answer = await ask(screen, confirm)
-        finally:
-            remove()
-        if not asking.cancel_called:
-            session.answer(confirm.seq, answer)

@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from functools import partial
 from pathlib import Path
 
 from nodwyn.errors import UsageError
@@ -12,19 +13,29 @@ from nodwyn.text import well_formed
 
 def add_session_flags(parser: argparse.ArgumentParser, *, resume_from_list: bool = False) -> None:
     add = parser.add_argument
+    named = partial(add, type=not_blank)
     resume = "go on with a session: an id, its start, or `last`"
     if resume_from_list:
         add("--resume", metavar="ID", nargs="?", const="", help=f"{resume}; alone, list them")
     else:
         add("--resume", metavar="ID", help=resume)
-    add("--model", metavar="NAME", help="a [models.NAME], `control`, or SERVER/MODEL-ID")
-    add("--effort", metavar="E", help="the reasoning effort, such as low or high")
-    add("--delegate", metavar="NAME", action="append", help="offer a model as a helper; repeatable")
-    add("--judge", metavar="NAME", help="a model that scores a plan before the work begins")
-    add("--strategy", metavar="FILE", help="a Scheme file, or a shipped strategy's name")
-    add("--attach", metavar="FILE", action="append", default=[], help="attach a file; repeatable")
+    named("--model", metavar="NAME", help="a [models.NAME], `control`, or SERVER/MODEL-ID")
+    named("--effort", metavar="E", help="the reasoning effort, such as low or high")
+    named(
+        "--delegate", metavar="NAME", action="append", help="offer a model as a helper; repeatable"
+    )
+    named("--judge", metavar="NAME", help="a model that scores a plan before the work begins")
+    named("--strategy", metavar="FILE", help="a Scheme file, or a shipped strategy's name")
+    named("--attach", metavar="FILE", action="append", default=[], help="attach a file; repeatable")
     add("--yes", action="store_true", help="say yes to sandboxed commands and to the strategy")
     add("--no-sandbox", action="store_true", help="run commands outside the sandbox")
+
+
+def not_blank(value: str) -> str:
+    """A shell variable that is not set should not pass for a choice."""
+    if not value.strip():
+        raise argparse.ArgumentTypeError("it is empty")
+    return value
 
 
 def choice_of(name: str | None, effort: str | None) -> Choice | None:

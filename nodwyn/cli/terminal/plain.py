@@ -4,23 +4,18 @@ import os
 import sys
 from typing import TextIO
 
-from nodwyn.cli.terminal.ansi import Style, diff_style, painter
-from nodwyn.cli.terminal.summaries import result_summary
+from nodwyn.cli.terminal.ansi import Style, columns_of, painter
+from nodwyn.cli.terminal.summaries import confirm_lines, one_line, result_style, result_summary
+from nodwyn.cli.terminal.transcript import is_numbered
 from nodwyn.log.events import Confirm, ToolResult
 from nodwyn.text import printable
 
-INDENT = "  "
+_ROOM_FOR_RESULT = 16
 
 
 def streams_meet() -> bool:
     """Whether stdout and stderr are read in one place."""
     return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
-
-
-def result_style(result: ToolResult) -> Style:
-    if result.status in ("ok", "answered"):
-        return "green"
-    return "red" if result.status == "error" else "yellow"
 
 
 class PlainScreen:
@@ -44,12 +39,14 @@ class PlainScreen:
             self._mid_line = False
             self.write("\n")
 
-    def note(self, text: str, style: Style = "dim", depth: int = 0) -> None:
+    def note(self, text: str, style: Style = "dim", margin: str = "") -> None:
         self.end_line()
-        indent = INDENT * depth
-        self.write(indent + self.paint(style, text.replace("\n", "\n" + indent)) + "\n")
+        self._continue(text + "\n", style, margin)
 
-    def reply(self, text: str, depth: int, *, thinking: bool = False) -> None:
+    def heading(self, text: str, margin: str) -> None:
+        self.note(self._fitted(text, len(margin)), "cyan", margin)
+
+    def reply(self, text: str, margin: str, *, thinking: bool = False) -> None:
         style: Style = "thought" if thinking else ""
         if style != self._replying:
             text = text.lstrip("\n")
@@ -57,24 +54,21 @@ class PlainScreen:
                 return
             self.end_line()
             self._replying = style
-        self._continue(text, style, INDENT * depth)
+        self._continue(text, style, margin)
 
     def end_reply(self) -> None:
         if self._replying is not None:
             self.end_line()
 
-    def call_started(self, call: str, name: str, subject: str, depth: int) -> None:
-        self.end_line()
-        self._mid_line = True
-        self._open_call = call
-        self.write(f"{INDENT * depth}• {self.paint('bold', name)} {subject}".rstrip())
+    def call_started(self, call: str, name: str, subject: str, margin: str) -> None:
+        if not is_numbered(margin):  # else another helper's line would come before the result
+            self._open(call, name, subject, margin)
 
-    def call_ended(self, result: ToolResult, name: str, subject: str, depth: int) -> None:
+    def call_ended(self, result: ToolResult, name: str, subject: str, margin: str) -> None:
         if self._open_call != result.call:
-            self.call_started(result.call, name, subject, depth)
-        self._mid_line = False
-        self._open_call = None
-        self.write(f" → {self.paint(result_style(result), result_summary(result))}\n")
+            self._open(result.call, name, subject, margin)
+        self.write(f" → {self.paint(result_style(result), result_summary(result))}")
+        self.end_line()
 
     def output(self, text: str) -> None:
         if self._open_call or self._replying is not None:
@@ -84,21 +78,25 @@ class PlainScreen:
     def confirm(self, confirm: Confirm) -> None:
         """The question with all that it covers: nothing is approved unseen."""
         self.note(printable(confirm.text), "yellow")
-        is_diff = has_diff(confirm)
-        for line in printable(confirm.detail).removesuffix("\n").split("\n"):
-            if confirm.detail:
-                self.write(f"  │ {self.paint(diff_style(line) if is_diff else '', line)}\n")
+        for style, line in confirm_lines(confirm):
+            self.write(f"  │ {self.paint(style, line)}\n")
 
-    def _continue(self, text: str, style: Style, indent: str) -> None:
-        if not text:
-            return
-        ends_line = text.endswith("\n")
-        if indent:
-            body = text.removesuffix("\n").replace("\n", "\n" + indent)
-            text = ("" if self._mid_line else indent) + body + ("\n" if ends_line else "")
-        self._mid_line = not ends_line
-        self.write(self.paint(style, text))
+    def _open(self, call: str, name: str, subject: str, margin: str) -> None:
+        self.end_line()
+        self._open_call = call
+        subject = self._fitted(subject, len(f"{margin}• {name} ") + _ROOM_FOR_RESULT)
+        self._continue(f"• {self.paint('bold', name)} {subject}".rstrip(), "", margin)
 
+    def _fitted(self, text: str, taken: int) -> str:
+        return one_line(text, max(columns_of(self.stream) - taken - 1, _ROOM_FOR_RESULT))
 
-def has_diff(confirm: Confirm) -> bool:
-    return confirm.topic in ("write", "strategy")
+    def _continue(self, text: str, style: Style, margin: str) -> None:
+        lead = self.paint("cyan", margin) if is_numbered(margin) else margin
+        *whole, rest = text.split("\n")
+        pieces = []
+        for line in [*(each + "\n" for each in whole), *filter(None, [rest])]:
+            begins = not self._mid_line and line != "\n"
+            self._mid_line = not line.endswith("\n")
+            painted = self.paint(style, line.removesuffix("\n"))
+            pieces.append(lead * begins + painted + ("" if self._mid_line else "\n"))
+        self.write("".join(pieces))

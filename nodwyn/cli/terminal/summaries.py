@@ -2,10 +2,11 @@
 
 import re
 import time
-from typing import Any
+from collections.abc import Sequence
 
 import msgspec
 
+from nodwyn.cli.terminal.ansi import Style
 from nodwyn.log import events as ev
 from nodwyn.text import printable
 
@@ -13,6 +14,7 @@ SUMMARY_CHARS = 200
 
 _ENDING = re.compile(r"^\[(exit -?\d+|timed out after [^;]*|stopped)[^\n]*(?:\n\[[^\n]*)*\Z", re.M)
 _ENDING_CHARS = 1000
+_SHORT_ANSWER_CHARS = 30
 
 # The arguments that say what a built-in tool does. Another tool shows all of its own.
 _SUBJECTS = {
@@ -46,6 +48,19 @@ def dollars(cost: float) -> str:
     return f"${cost:.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.4f}"
 
 
+def local_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds))
+
+
+def aligned(rows: Sequence[Sequence[str]], *, figures: bool = False) -> list[str]:
+    """Rows of cells as lines of columns. With `figures`, all but the first align on the right."""
+    first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
+    pad = str.rjust if figures else str.ljust
+    return [
+        "  ".join([name.ljust(first), *map(pad, cells, others)]).rstrip() for name, *cells in rows
+    ]
+
+
 def choice_label(choice: ev.Choice) -> str:
     """Such as `strong (vendor/model-id) high`."""
     if choice.name and choice.name != "control" and "/" not in choice.name:
@@ -71,15 +86,23 @@ def result_summary(result: ev.ToolResult) -> str:
     if result.status == "declined":
         return "declined"
     if result.diff:
-        added, removed = diff_size(result.diff)
-        return f"+{added} -{removed}"
+        changes = diff_body(result.diff)
+        return "+{} -{}".format(changes.count("\n+"), changes.count("\n-"))
     text, ending = split_ending(result.text)
     if ending and result.status == "error":
         return one_line(ending)
     lines = text.count("\n") + 1
     if result.status in ("ok", "answered") and lines > 1:
         return counted(lines, "line")
+    if result.status == "answered" and len(text) > _SHORT_ANSWER_CHARS:
+        return counted(len(text.split()), "word")  # as a rule, a helper has just said them
     return one_line(text.partition("\n")[0]) or "no output"
+
+
+def result_style(result: ev.ToolResult) -> Style:
+    if result.status in ("ok", "answered"):
+        return "green"
+    return "red" if result.status == "error" else "yellow"
 
 
 def split_ending(result: str) -> tuple[str, str]:
@@ -95,9 +118,26 @@ def diff_body(diff: str) -> str:
     return diff[diff.find("\n@@") + 1 :] if diff.startswith("--- ") else diff
 
 
-def diff_size(diff: str) -> tuple[int, int]:
-    body = diff_body(diff)
-    return body.count("\n+"), body.count("\n-")
+def diff_style(line: str) -> Style:
+    if line.startswith("@@"):
+        return "cyan"
+    return "green" if line.startswith("+") else "red" if line.startswith("-") else ""
+
+
+def confirm_lines(confirm: ev.Confirm) -> list[tuple[Style, str]]:
+    """All of the command or diff that an answer would cover."""
+    lines = printable(confirm.detail).removesuffix("\n").split("\n") if confirm.detail else []
+    is_diff = confirm.topic in ("write", "strategy")
+    return [(diff_style(line) if is_diff else "", line) for line in lines]
+
+
+def failure_of(end: ev.TurnEnd) -> tuple[str, Style]:
+    """Why a turn ended without an answer."""
+    if end.outcome == "stopped":
+        return "Stopped.", "yellow"
+    if end.outcome == "crashed":
+        return "nodwyn ended in the middle of this turn.", "yellow"
+    return printable(end.error or end.outcome), "red"
 
 
 def event_summary(event: ev.Event) -> str | None:
@@ -118,9 +158,3 @@ def event_summary(event: ev.Event) -> str | None:
         case ev.Attach():
             return f"attached {one_line(event.name)} ({counted(event.size, 'byte')})"
     return None
-
-
-def session_line(row: dict[str, Any]) -> str:
-    """A row of `session.list`."""
-    when = time.strftime("%b %d %H:%M", time.localtime(row["updated"]))
-    return f"{when}  {'(working) ' * row['busy']}{one_line(row['title'])}"

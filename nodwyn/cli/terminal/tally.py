@@ -1,26 +1,33 @@
-"""What a stretch of work took, for its closing line."""
+"""What a turn took, for its closing line, and how it ended, for the exit status."""
 
 from nodwyn.cli.terminal.summaries import counted, dollars, short_number
-from nodwyn.cli.terminal.transcript import Item
-from nodwyn.log.events import Event, LlmResp, ToolResult
+from nodwyn.errors import UsageError
+from nodwyn.log import events as ev
 
 
 class Tally:
     def __init__(self) -> None:
         self.calls = self.prompt_tokens = self.output_tokens = 0
         self.cost = self._first = self._last = 0.0
+        self.exit_status = 0
+        self._was_command = False
 
-    def add(self, item: Item) -> None:
-        if not isinstance(item, Event):
-            return
-        self._first = self._first or item.ts
-        self._last = item.ts
-        if isinstance(item, LlmResp):
-            self.prompt_tokens += item.usage.prompt_tokens
-            self.output_tokens += item.usage.output_tokens
-            self.cost += item.usage.cost or 0
-        elif isinstance(item, ToolResult):
-            self.calls += 1
+    def add(self, event: ev.Event) -> None:
+        self._first = self._first or event.ts
+        self._last = event.ts
+        match event:
+            case ev.LlmResp():
+                self.prompt_tokens += event.usage.prompt_tokens
+                self.output_tokens += event.usage.output_tokens
+                self.cost += event.usage.cost or 0
+            case ev.ToolResult():
+                self.calls += 1
+            case ev.UserWithdrawn():
+                self._was_command = True
+            case ev.TurnEnd() if event.outcome != "done":
+                misused = self._was_command and event.error_kind == "usage"
+                is_usage = misused or event.error_kind == "config"
+                self.exit_status = UsageError.exit_status if is_usage else 1
 
     def summary(self) -> str:
         parts = [duration(self._last - self._first)]

@@ -16,6 +16,9 @@ class Canvas:
         self.colour = colour
         self._console = Console(force_terminal=True, color_system="standard", tab_size=4)
 
+    def inset(self, margin: int) -> "Canvas":
+        return Canvas(lambda: self.columns() - margin, colour=self.colour) if margin else self
+
     def room(self, margin: int = 0) -> int:
         # The last column stays empty: terminals differ on when they wrap there.
         return max(self.columns() - 1 - margin, MIN_WIDTH)
@@ -40,10 +43,10 @@ class Canvas:
             lines.append((hang if lines else lead) + self.line(part))
         return lines
 
-    def block(self, renderable: RenderableType, margin: int) -> list[str]:
-        options = self._console.options.update_width(self.room(margin))
+    def block(self, renderable: RenderableType) -> list[str]:
+        options = self._console.options.update_width(self.room())
         lines = self._console.render_lines(renderable, options, pad=False)
-        return [(" " * margin + self._ansi(line)).rstrip() for line in lines]
+        return [self._ansi(line).rstrip() for line in lines]
 
     def _ansi(self, segments: Iterable[Segment]) -> str:
         if not self.colour:

@@ -13,7 +13,8 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from nodwyn.cli.terminal.chat.commands import COMMANDS, Commands, describe
-from nodwyn.cli.terminal.summaries import one_line, session_line
+from nodwyn.cli.terminal.chat.picker import session_line
+from nodwyn.cli.terminal.summaries import one_line
 from nodwyn.errors import NodwynError
 
 MAX_COMPLETIONS = 200

@@ -14,7 +14,6 @@ from prompt_toolkit.completion import Completer, ThreadedCompleter
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition, is_done
 from prompt_toolkit.formatted_text import ANSI
-from prompt_toolkit.key_binding import KeyBindingsBase
 from prompt_toolkit.layout import (
     AnyContainer,
     ConditionalContainer,
@@ -71,7 +70,6 @@ class Composer:
     def __init__(self, view: View, completer: Completer, history: Path) -> None:
         self._view = view
         self._pastes: dict[str, str] = {}
-        self._flush_due = False
         self.buffer = Buffer(
             completer=ThreadedCompleter(completer),
             complete_while_typing=Condition(lambda: len(self.buffer.text) < MAX_PASTED_CHARS),
@@ -83,12 +81,15 @@ class Composer:
         )
         output.enable_cpr = False  # nothing here depends on the cursor's row
         self.app: Application[None] = Application(
-            layout=self._layout(), style=STYLE, output=output, erase_when_done=True
+            layout=self._layout(),
+            style=STYLE,
+            output=output,
+            erase_when_done=True,
+            min_redraw_interval=FRAME_SECONDS,
+            before_render=self._begin_frame,
+            after_render=self._end_frame,
         )
         self.app.ttimeoutlen, self.app.timeoutlen = 0.05, 0.3  # so that Esc is prompt
-
-    def bind(self, keys: KeyBindingsBase) -> None:
-        self.app.key_bindings = keys
 
     def columns(self) -> int:
         return self.app.output.get_size().columns
@@ -98,12 +99,12 @@ class Composer:
 
     def changed(self) -> None:
         """However often this is called, the terminal is written once a frame."""
-        if not self._flush_due and self.app.loop:
-            self._flush_due = True
-            self.app.loop.call_later(FRAME_SECONDS, self._draw)
+        self.app.invalidate()
 
     def print_finished(self) -> None:
         if lines := self._view.finished():
+            # Not run_in_terminal: it leaves raw mode, and a key typed just then would be echoed.
+            self.app.renderer.erase(leave_alternate_screen=False)
             self.app.output.write_raw("\r\n".join(lines) + "\r\n")
             self.app.output.flush()
 
@@ -130,20 +131,11 @@ class Composer:
         """Put text back before whatever has been typed since."""
         self.buffer.document = Document("\n".join(filter(None, [text, self.buffer.text])))
 
-    def _draw(self) -> None:
-        self._flush_due = False
-        app = self.app
-        if not app.is_running or app.is_done:
-            return
-        if app._running_in_terminal:  # an editor has the terminal
-            self.changed()
-            return
+    def _begin_frame(self, app: Application[None]) -> None:
         app.output.write_raw(_BEGIN_FRAME)
-        # Not run_in_terminal: it leaves raw mode, and a key typed just then would be echoed.
-        if lines := self._view.finished():
-            app.renderer.erase(leave_alternate_screen=False)
-            app.output.write_raw("\r\n".join(lines) + "\r\n")
-        app._redraw()
+        self.print_finished()
+
+    def _end_frame(self, app: Application[None]) -> None:
         app.output.write_raw(_END_FRAME)
         app.output.flush()
 

@@ -4,24 +4,16 @@ from functools import lru_cache
 
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
-from pygments.token import (
-    Comment,
-    Generic,
-    Keyword,
-    Name,
-    Number,
-    Operator,
-    String,
-    Token,
-    _TokenType,
-)
+from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, String, Token
 from pygments.util import ClassNotFound
 from rich.text import Text
 
 MAX_HIGHLIGHTED_CHARS = 500  # of a line; some lexers are quadratic
 MAX_OPEN_LINES = 20  # of a string or comment that are read again with each new line
 
-_STYLES: dict[_TokenType, str] = {
+Kind = tuple[str, ...]  # of a token, such as ("Name", "Builtin")
+
+_STYLES: dict[Kind, str] = {
     Comment: "dim",
     Generic.Deleted: "red",
     Generic.Heading: "bold",
@@ -62,7 +54,7 @@ class Highlighter:
         return text
 
 
-def _goes_on(last: _TokenType) -> bool:
+def _goes_on(last: Kind) -> bool:
     return any(last[: len(kind)] == kind for kind in (String, Comment.Multiline))
 
 
@@ -75,5 +67,5 @@ def _lexer_for(language: str) -> Lexer | None:
 
 
 @lru_cache(maxsize=256)
-def _style_of(kind: _TokenType) -> str:
-    return _STYLES.get(kind) or (_style_of(kind.parent) if kind.parent else "")
+def _style_of(kind: Kind) -> str:
+    return _STYLES.get(kind) or (_style_of(kind[:-1]) if kind else "")

@@ -21,14 +21,14 @@ from nodwyn.cli.terminal.chat.completing import ChatCompleter
 from nodwyn.cli.terminal.chat.composer import Composer
 from nodwyn.cli.terminal.chat.keys import chat_keys
 from nodwyn.cli.terminal.chat.link import Link, linked
+from nodwyn.cli.terminal.chat.picker import pick_session
 from nodwyn.cli.terminal.chat.status import status_line
 from nodwyn.cli.terminal.chat.styled import StyledScreen
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.summaries import one_line
 from nodwyn.cli.terminal.tally import duration
-from nodwyn.cli.terminal.transcript import Item
 from nodwyn.config.paths import Paths
-from nodwyn.daemon.client import Client, connect
+from nodwyn.daemon.client import Client, Item, connect
 from nodwyn.errors import NodwynError, first_cause
 from nodwyn.log import events as ev
 from nodwyn.text import printable
@@ -42,8 +42,6 @@ _PROMPT_ROWS = 3
 async def chat(paths: Paths, args: argparse.Namespace) -> int:
     async with connect(paths) as client:
         if args.resume == "":
-            from nodwyn.cli.terminal.chat.picker import pick_session
-
             args.resume = await pick_session(client)
         return await _Chat(client, paths, args).run()
 
@@ -56,7 +54,7 @@ class _Chat:
         self.commands = Commands(self.link, attended=True)
         self.completer = ChatCompleter(self.commands)
         self.composer: Composer = Composer(self, self.completer, paths.data_dir / "chat-history")
-        self.composer.bind(chat_keys(self.composer, self))
+        self.composer.app.key_bindings = chat_keys(self.composer, self)
         self.composer.buffer.on_text_changed += lambda _: self._drafted()
         self.composer.buffer.on_text_insert += lambda _: self.answering.typed()
         self.answering = Answering()

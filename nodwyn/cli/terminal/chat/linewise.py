@@ -7,15 +7,15 @@ from contextlib import aclosing, suppress
 import trio
 
 from nodwyn.cli.main import INTERRUPTED
-from nodwyn.cli.terminal.asking import ask, person_present
+from nodwyn.cli.terminal.asking import Asker, person_present
 from nodwyn.cli.terminal.chat.commands import Commands, Quit
 from nodwyn.cli.terminal.chat.link import Link, linked
 from nodwyn.cli.terminal.plain import PlainScreen, streams_meet
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_lines
-from nodwyn.cli.terminal.transcript import Item
+from nodwyn.cli.terminal.summaries import aligned
 from nodwyn.config.paths import Paths
-from nodwyn.daemon.client import Client, connect
+from nodwyn.daemon.client import Client, Item, connect
 from nodwyn.errors import NodwynError, Refused, UsageError, first_cause
 from nodwyn.log import events as ev
 from nodwyn.text import printable
@@ -34,8 +34,7 @@ class _Screen(PlainScreen):
             self.note(f"› {printable(text)}", "bold")
 
     def table(self, rows: list[tuple[str, str]]) -> None:
-        width = max(len(name) for name, _ in rows)
-        self.result("\n".join(f"{name:<{width}}  {text}".rstrip() for name, text in rows))
+        self.result("\n".join(aligned(rows)))
 
     def result(self, text: str) -> None:
         self.end_line()
@@ -52,14 +51,14 @@ class _Chat:
         self.link = Link(client, args, self.screen)
         self.attended = person_present()
         self.commands = Commands(self.link, attended=self.attended)
-        self._stirred = trio.Event()
         self._reading = trio.CancelScope()
         self._ours = False  # whether the work under way is what this chat asked for
         self._status = 0
 
     async def run(self) -> int:
         link = self.link
-        async with linked(link, recall=False) as self._nursery:
+        async with linked(link, recall=False) as nursery:
+            self._asker = Asker(self.screen, nursery, self._answer)
             link.listeners.append(self._heard)
             await link.begin()
             async with on_stop_signal(lambda _: self._reading.cancel()):
@@ -106,20 +105,14 @@ class _Chat:
         return go_on and self.link.connected
 
     async def _idle(self) -> None:
-        while self.link.connected and (self.link.turn or self.link.queued):
-            self._stirred = trio.Event()
-            await self._stirred.wait()
+        await self.link.until(lambda: not (self.link.turn or self.link.queued))
 
     def _heard(self, item: Item | None) -> None:
-        self._stirred.set()
-        if isinstance(item, ev.Confirm) and self._ours:
-            self._nursery.start_soon(self._answer, item)
-        elif isinstance(item, ev.TurnEnd) and item.outcome != "done" and not self._status:
-            self._status = UsageError.exit_status if item.error_kind == "config" else 1
+        if self._ours:
+            self._asker.hear(item)
+        if isinstance(item, ev.TurnEnd):
+            self._status = self._status or self.link.transcript.tally.exit_status
 
-    async def _answer(self, confirm: ev.Confirm) -> None:
-        answer: ev.Answer = "no"
-        if self.attended:
-            answer = await ask(self.screen, confirm)
+    async def _answer(self, confirm: int, answer: ev.Answer) -> None:
         with suppress(Refused, UsageError):  # another client was first, or the turn has ended
-            await self.link.call("session.answer", confirm=confirm.seq, answer=answer)
+            await self.link.call("session.answer", confirm=confirm, answer=answer)

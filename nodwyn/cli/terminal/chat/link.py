@@ -10,10 +10,9 @@ import msgspec
 import trio
 
 from nodwyn.cli.terminal.flags import choice_of, read_attachment
-from nodwyn.cli.terminal.summaries import counted
-from nodwyn.cli.terminal.tally import Tally
-from nodwyn.cli.terminal.transcript import Item, Screen, Transcript
-from nodwyn.daemon.client import Client
+from nodwyn.cli.terminal.summaries import counted, failure_of
+from nodwyn.cli.terminal.transcript import Screen, Transcript
+from nodwyn.daemon.client import Client, Item
 from nodwyn.errors import NodwynError
 from nodwyn.log import events as ev
 from nodwyn.session.details import Details
@@ -62,11 +61,11 @@ class Link:
         self._attachments = [read_attachment(name) for name in args.attach]
         self._id = ""
         self._stale = trio.Event()
+        self._changed = trio.Event()
         self._forget()
 
     def _forget(self) -> None:
         self.transcript = Transcript(self.screen)
-        self.tally = Tally()
         self.turn: ev.UserMsg | ev.Eval | None = None  # what began the turn that is under way
         self.waiting: dict[int, ev.Confirm] = {}
         self.queued: dict[int, ev.UserQueued] = {}
@@ -113,8 +112,14 @@ class Link:
 
     async def subscribe(self) -> None:
         subscribed = await self.call("session.subscribe")
-        while self.connected and self.seq < subscribed["seq"]:
-            await trio.sleep(0.005)
+        await self.until(lambda: self.seq >= subscribed["seq"])
+
+    async def until(self, holds: Callable[[], object]) -> None:
+        """Wait for what is heard to make this true, or for the connection to end."""
+        while self.connected and not holds():
+            if self._changed.is_set():
+                self._changed = trio.Event()
+            await self._changed.wait()
 
     async def leave(self) -> None:
         """Work in a daemon goes on. Otherwise the session closes, and lets go of its log."""
@@ -147,6 +152,7 @@ class Link:
         return self.client.events.statistics().current_buffer_used
 
     async def _caught_up(self) -> None:
+        """Until `follow` waits again. An empty channel is not enough: it may hold an item."""
         while self.connected and not self.client.events.statistics().tasks_waiting_receive:
             await trio.lowlevel.checkpoint()
 
@@ -178,6 +184,7 @@ class Link:
         self._tell(item)
 
     def _tell(self, item: Item | None) -> None:
+        self._changed.set()
         for listener in list(self.listeners):
             listener(item)
 
@@ -210,15 +217,12 @@ class Link:
     def _show_end(self, end: ev.TurnEnd) -> None:
         if end.outcome == "done":
             answer = self._replies.get(end.reply or 0) or end.answer or ""
-            took = self.tally.summary() if self.tally.calls else ""
+            tally = self.transcript.tally
+            took = tally.summary() if tally.calls else ""
             shown = self.transcript.has_shown(answer)
             self.screen.turn_done(printable(answer), shown=shown, took=took)
-        elif end.outcome == "stopped":
-            self.screen.note("Stopped.", "yellow")
-        elif end.outcome == "crashed":
-            self.screen.note("nodwyn ended in the middle of this turn.", "yellow")
         else:
-            self.screen.note(printable(end.error or end.outcome), "red")
+            self.screen.note(*failure_of(end))
 
     def _track(self, item: Item) -> None:
         match item:
@@ -226,7 +230,7 @@ class Link:
                 self._spoken = True
                 self.queued.pop(item.queued or 0, None)
                 if not item.steer:
-                    self.turn, self.tally, self._replies = item, Tally(), {}
+                    self.turn, self._replies = item, {}
             case ev.Eval():
                 self.turn = item
             case ev.TurnEnd():
@@ -241,4 +245,3 @@ class Link:
                 self.waiting[item.seq] = item
             case ev.ConfirmAnswer():
                 self.waiting.pop(item.confirm, None)
-        self.tally.add(item)

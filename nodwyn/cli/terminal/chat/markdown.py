@@ -33,9 +33,8 @@ _INLINE = MarkdownIt("zero").enable(["backticks", "emphasis", "escape", "link", 
 
 
 class MarkdownStream:
-    def __init__(self, canvas: Canvas, margin: int = 0, style: str = "") -> None:
+    def __init__(self, canvas: Canvas, style: str = "") -> None:
         self._canvas = canvas
-        self._margin = margin
         self._style = style
         self._partial = ""
         self._rows: list[str] = []  # of a table
@@ -102,15 +101,15 @@ class MarkdownStream:
         return self._verbatim(self._code.line(line, finished=finished))
 
     def _verbatim(self, text: Text) -> str:
-        return self._canvas.line(Text.assemble(" " * self._margin, text, style=self._style))
+        return self._canvas.line(Text.assemble(text, style=self._style))
 
     def _prose(self, source: str) -> list[str]:
         line = source.expandtabs(4)
-        margin = Text(" " * self._margin)
+        margin = Text()
         if line.startswith("    ") and not self._in_list:
             return [self._verbatim(Text(source))]
         if _RULE.fullmatch(line):
-            return [self._verbatim(Text("─" * min(40, self._canvas.room(self._margin)), "dim"))]
+            return [self._verbatim(Text("─" * min(40, self._canvas.room()), "dim"))]
         if heading := _HEADING.fullmatch(line):
             text = self._inline(heading[2])
             text.stylize("bold underline" if heading[1] == "#" else "bold")
@@ -161,18 +160,19 @@ class MarkdownStream:
             return [self._verbatim(Text(row)) for row in self._rows]
         heading, rules, *body = rows = [_cells(row) for row in self._rows]
         columns = max(map(len, rows))
-        if columns * MIN_COLUMN_WIDTH > self._canvas.room(self._margin):
+        if columns * MIN_COLUMN_WIDTH > self._canvas.room():
             return [self._verbatim(Text(row)) for row in self._rows[self._heading_rows :]]
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, border_style="dim")
         table.show_header = not self._heading_rows
         for index in range(columns):
             title, rule = "".join(heading[index : index + 1]), "".join(rules[index : index + 1])
             right = rule.endswith("-:") and not rule.startswith(":")
-            justify = "right" if right else "left"
-            table.add_column(self._inline(title), overflow="fold", justify=justify)  # type: ignore[arg-type]
+            table.add_column(
+                self._inline(title), overflow="fold", justify="right" if right else "left"
+            )
         for row in body:
             table.add_row(*map(self._inline, row))
-        return self._canvas.block(table, self._margin)
+        return self._canvas.block(table)
 
 
 def _item_of(line: str) -> tuple[int, str, str]:

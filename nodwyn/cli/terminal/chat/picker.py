@@ -1,13 +1,16 @@
 """Choose an earlier session from a list."""
 
-import shutil
+import sys
+import time
 from pathlib import Path
+from typing import Any
 
 from prompt_toolkit.shortcuts.choice_input import ChoiceInput
 
+from nodwyn.cli.terminal.ansi import columns_of
 from nodwyn.cli.terminal.beside import on_asyncio
 from nodwyn.cli.terminal.chat.composer import STYLE
-from nodwyn.cli.terminal.summaries import session_line
+from nodwyn.cli.terminal.summaries import one_line
 from nodwyn.daemon.client import Client
 from nodwyn.errors import UsageError
 
@@ -23,10 +26,10 @@ async def pick_session(client: Client) -> str:
     rows = [row for row in rows if row["title"] and not row["damaged"]][:MAX_LISTED_SESSIONS]
     if not rows:
         raise UsageError("this project has no session to resume; nodwyn starts one")
-    room = shutil.get_terminal_size().columns - 10
+    room = columns_of(sys.stdout) - 10
     choice = ChoiceInput(
         message="Resume which session? Up and Down move; Enter picks.",
-        options=[(str(row["id"]), session_line(row)[:room]) for row in rows],
+        options=[(str(row["id"]), one_line(session_line(row), room)) for row in rows],
         symbol="›",
         style=STYLE,
         interrupt_exception=_Cancelled,
@@ -35,3 +38,9 @@ async def pick_session(client: Client) -> str:
         return await on_asyncio(choice.prompt_async())
     except (_Cancelled, EOFError):
         raise KeyboardInterrupt from None
+
+
+def session_line(row: dict[str, Any]) -> str:
+    """A row of `session.list`."""
+    when = time.strftime("%b %d %H:%M", time.localtime(row["updated"]))
+    return f"{when} · {'(working) ' * row['busy']}{one_line(row['title'])}"

@@ -8,7 +8,6 @@ from nodwyn.session.details import Details
 
 GAUGE_CELLS = 8
 NEARLY_FULL = 0.8
-_DOT = " · "
 
 
 def status_line(details: Details, flags: list[str], room: int) -> Text:
@@ -20,7 +19,7 @@ def status_line(details: Details, flags: list[str], room: int) -> Text:
     model = details.model
     if model and model.queued:
         parts.insert(0, Text(f"next: {one_line(choice_label(model.queued), 24)}", "yellow"))
-    rest = Text(_DOT, "dim").join([Text(), *parts])
+    rest = Text.assemble((" · ", "dim")).join([Text(), *parts])
     if model is None:
         return Text("no model", "red") + rest
     if model.unavailable:

@@ -8,7 +8,8 @@ import pytest
 
 from nodwyn.cli.main import main
 from nodwyn.log import events as ev
-from nodwyn.log.store import encode
+from nodwyn.log.codec import encode
+from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.irreproducible
 
@@ -78,12 +79,12 @@ def test_parallel_helpers_are_drawn_apart_with_their_costs_and_hosts(home, proje
         " 3  you (invited device): compare them",
         "        please",
         " 5  near: (1 call)",
-        " 6  ┌ left, branch 1",
+        " 6  ┌ left, in parallel",
         "11  │ ┌ inner",
         "13  │ │ near: from within",
         "15  │ └ folded",
         "15  └ folded",
-        " 7  ┌ right, branch 2",
+        " 7  ┌ right, in parallel",
         "10  │ big: from the right",
         "14  └ folded",
         "16    delegate look → both agree",
@@ -144,6 +145,48 @@ def test_full_shows_what_is_otherwise_summed_up(home, project, run):
     brief, full = run("log"), run("log", "--full")
     assert "fs-edit a.py → +1 -1" in brief and "the turn reached a limit: 500 tool calls" in brief
     assert "+new" not in brief and "    +new" in full
+
+
+def test_nothing_is_said_twice(home, project, run):
+    with Log(home, project) as log:
+        log.add(ev.UserMsg("go"))
+        for name in "ab":
+            log.ask("", calls=[ev.Call(name, "shell-exec", '{"command": "make"}')])
+            confirm = log.add(ev.Confirm("command", "Run this command?", "make"))
+            log.add(ev.ConfirmAnswer(confirm, "no", "local"))
+            log.add(ev.ToolResult(name, "", "declined"))
+        log.add(ev.LlmError(8, "server", "it is down"))
+        log.add(ev.TurnEnd("error", error="it is down"))
+    assert run("log").splitlines()[4:11] == [
+        " 4  near: (1 call)",
+        " 5  ? Run this command? → no",
+        " 7    shell-exec make → declined",
+        "10  ? Run this command? → no",
+        "12    shell-exec make → declined",
+        "13  ✗ near: it is down",
+        "14  ✗ the turn failed",
+    ]
+    assert " 8  · request to near, 1,000 bytes" in run("log", "--full")
+
+
+def test_on_a_narrow_terminal_text_wraps_inside_its_context(home, project):
+    words = [f"word{n}" for n in range(12)]
+    with Log(home, project) as log:
+        helper = log.add(ev.ContextNarrow(agent="helper"))
+        made = ev.Call("c", "shell-exec", json.dumps({"command": "x" * 80}))
+        log.ask(" ".join(words), helper, "vendor/a-long-name", calls=[made])
+        log.add(ev.ToolResult("c", "[exit 1]", "error", ctx=helper))
+    screen = Terminal("log", "abc", cwd=project, columns=60)
+    assert screen.exit_status() == 0
+    assert screen.lines[screen.lines.index("2  ┌ helper") + 1 :][:7] == [
+        "4  │ vendor/a-long-name: word0 word1 word2 word3 word4",
+        "   │     word5 word6 word7 word8 word9 word10 word11",
+        "5  │   shell-exec xxxxxxxxxxxxxxxxxxxxxxxx… → error: exit 1",
+        "",
+        "  requests  failed  tokens in  cached  tokens out     cost",
+        "vendor/a-long-name",
+        "         1       0        300     100          20  unknown",
+    ]
 
 
 def test_foreign_text_cannot_drive_the_terminal(home, project, run):
