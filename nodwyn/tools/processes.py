@@ -114,7 +114,6 @@ async def spawn(
     cwd: str,
     env: Mapping[str, str] | None = None,
     stdin: int = subprocess.PIPE,
-    pass_fds: Sequence[int] = (),
     launch: Launch = lambda start: start(),
 ) -> AsyncIterator[Child]:
     """A new session, so there is no terminal to wait on, and one group to end."""
@@ -129,7 +128,6 @@ async def spawn(
                 stderr=into,
                 cwd=cwd,
                 env=env,
-                pass_fds=pass_fds,
                 start_new_session=True,
             )
         )

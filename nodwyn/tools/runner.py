@@ -78,10 +78,12 @@ class Runner:
         settings = self._config().sandbox
         self._home.mkdir(0o700, parents=True, exist_ok=True)
         with project_view(self._workspace, settings, self.scratch(), self._home) as (mounts, watch):
-            options = [*mounts, "--chdir", root, *([] if settings.network else ["--unshare-net"])]
+            options = [*mounts, "--chdir", root]
             try:
                 async with (
-                    spawn_confined(options, argv, env, project=root) as child,
+                    spawn_confined(
+                        options, argv, env, project=root, network=settings.network
+                    ) as child,
                     trio.open_nursery() as watching,
                 ):
                     watching.start_soon(watch.keep_sweeping)

@@ -1,13 +1,12 @@
 """Starting a process under bubblewrap, and finding out whether that works here."""
 
 import os
-import re
 import struct
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL
@@ -16,7 +15,7 @@ import trio
 
 from nodwyn.errors import Refused
 from nodwyn.tools.mounts import Mounts
-from nodwyn.tools.processes import GRACE_SECONDS, Child, Popen, find_program, spawn
+from nodwyn.tools.processes import Child, Popen, find_program, spawn
 
 PROBE_SECONDS = 10
 MAX_ISOLATED_OUTPUT = 16 * 1024 * 1024
@@ -60,28 +59,10 @@ def _launch(start: Callable[[], Popen]) -> Popen:
     return _launcher().submit(start).result()
 
 
-@asynccontextmanager
-async def _spawn(
-    bubblewrap: Sequence[str], argv: Sequence[str], env: Mapping[str, str], stdin: int
-) -> AsyncIterator[Child]:
-    with tempfile.TemporaryFile(buffering=0) as info:
-        command = [*bubblewrap, "--info-fd", str(info.fileno()), "--", *argv]
-        try:
-            async with spawn(
-                command, cwd="/", env=env, stdin=stdin, pass_fds=[info.fileno()], launch=_launch
-            ) as child:
-                yield child
-        finally:
-            if first := re.search(rb'"child-pid": *(\d+)', os.pread(info.fileno(), 4096, 0)):
-                await _until_empty(int(first[1]))
-
-
-async def _until_empty(first_process: int) -> None:
-    """Bubblewrap exits before what a command left running does. The first process ends last."""
-    status = Path(f"/proc/{first_process}/status")
-    with trio.move_on_after(GRACE_SECONDS, shield=True), suppress(OSError):
-        while b"State:\tZ" not in status.read_bytes():
-            await trio.sleep(0.001)
+def _spawn(
+    bubblewrap: Sequence[str], argv: Sequence[str], env: Mapping[str, str], stdin: int = DEVNULL
+) -> AbstractAsyncContextManager[Child]:
+    return spawn([*bubblewrap, "--", *argv], cwd="/", env=env, stdin=stdin, launch=_launch)
 
 
 @asynccontextmanager
@@ -91,13 +72,15 @@ async def spawn_confined(
     env: Mapping[str, str],
     *,
     project: str | None = None,
+    network: bool = False,
     stdin: int = DEVNULL,
 ) -> AsyncIterator[Child]:
-    """When the block ends, every process in the sandbox has ended."""
     if why := await probe(project):
         raise Refused(f"this needs a sandbox, and {why}; install bubblewrap", kind="sandbox")
-    bubblewrap = _working[find_program("bwrap", project) or ""]
-    async with _spawn([*bubblewrap, *options], argv, env, stdin) as child:
+    bubblewrap = [*_working[find_program("bwrap", project) or ""], *options]
+    if not network:
+        bubblewrap.append("--unshare-net")
+    async with _spawn(bubblewrap, argv, env, stdin) as child:
         yield child
 
 
@@ -124,7 +107,7 @@ async def _try_out(bubblewrap: list[str]) -> str | None:
     command = [*bubblewrap, *Mounts().arguments(), "--unshare-net"]
     with trio.move_on_after(PROBE_SECONDS):
         try:
-            async with _spawn(command, ["/bin/sh", "-c", ":"], {}, DEVNULL) as child:
+            async with _spawn(command, ["/bin/sh", "-c", ":"], {}) as child:
                 if await child.follow(said.extend) == 0:
                     return None
         except OSError as error:
@@ -159,7 +142,7 @@ async def run_isolated(argv: Sequence[str], stdin: bytes, timeout: float) -> tup
     with tempfile.TemporaryFile() as file, trio.move_on_after(timeout):
         file.write(stdin)
         file.seek(0)
-        options = [*mounts.arguments(), "--unshare-net", "--chdir", "/tmp"]
+        options = [*mounts.arguments(), "--chdir", "/tmp"]
         async with spawn_confined(options, argv, env, stdin=file.fileno()) as child:
             status = await child.follow(take)
     return status, output.decode(errors="replace")

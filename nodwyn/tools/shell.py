@@ -73,7 +73,7 @@ class Shell:
             raise ToolError("command must be some text, without NUL characters.")
         if len(call.command.encode()) > MAX_COMMAND_BYTES:
             raise ToolError(f"The command is over {MAX_COMMAND_BYTES:,} bytes. Put it in a file.")
-        if call.background and len(running := self._running()) >= MAX_BACKGROUND:
+        if call.background and len(running := self.running()) >= MAX_BACKGROUND:
             jobs = ", ".join(f"%{number}" for number in running)
             raise ToolError(f"Too many background commands ({jobs}). End one with `kill %N`.")
         sandboxed = await self._approve(call, use)
@@ -126,7 +126,7 @@ class Shell:
         output.open_file()
         job = Job(call.command, sandboxed, call.timeout or math.inf, output, background=True)
         await self._nursery.start(self._follow, job)
-        self._background = {**self._running(), number: job}
+        self._background = {**self.running(), number: job}
         try:
             with trio.move_on_after(FIRST_LOOK_SECONDS):
                 await job.ended.wait()
@@ -174,11 +174,11 @@ class Shell:
         failed = job.status != 0 or job.blocked
         return Outcome(job.output.summary(ending), "error" if failed else "ok")
 
-    def _running(self) -> dict[int, Job]:
+    def running(self) -> dict[int, Job]:
         return {number: job for number, job in self._background.items() if not job.ended.is_set()}
 
     async def _stop(self, number: int) -> Outcome:
-        job = self._running().get(number)
+        job = self.running().get(number)
         if job is None:
             raise ToolError(f"No background command %{number} is running.")
         job.scope.cancel()

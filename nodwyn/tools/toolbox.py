@@ -65,6 +65,11 @@ class Toolbox:
     def protected(self, files: set[Path]) -> None:
         self._workspace.protected = files
 
+    @property
+    def has_background(self) -> bool:
+        """Whether a background command is running."""
+        return "_shell" in vars(self) and bool(self._shell.running())
+
     @cached_property
     def _journal(self) -> "UndoJournal":
         from nodwyn.tools.undo import UndoJournal

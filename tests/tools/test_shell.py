@@ -126,7 +126,9 @@ async def test_a_background_command_is_read_stopped_and_ends_with_the_session(sh
     with trio.fail_after(30):
         while (await shell("fs-read", path=path)).text != "started\n":
             await trio.sleep(0.02)
+    assert shell.box.has_background
     assert (await shell.sh(stop)).status == "ok"
+    assert not shell.box.has_background
     await until_released(shell.root)
     assert (await shell("fs-read", path=path)).text.endswith("[stopped]\n")
     assert (await shell.sh(stop)).status == "error"
