@@ -38,6 +38,11 @@ struct nw_fiber {
 /* Below the limit of a fiber's C stack, for recursion that Chibi bounds by itself. */
 enum { NW_STACK_MARGIN = 8 << 20 };
 
+enum { NW_GUARD_BYTES = 64 << 10 };
+
+/* signals.c */
+void nw_enter(nw_fiber *fiber, double seconds);
+
 /* memory.c */
 void nw_free_segment(sexp_heap heap);
 

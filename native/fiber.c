@@ -7,11 +7,9 @@
  */
 #include "bridge.h"
 
-#include <signal.h>
 #include <sys/mman.h>
 #include <time.h>
 
-enum { GUARD_BYTES = 64 << 10 };
 static const double TRACE_INTERVAL = 0.001;
 
 static __thread nw_fiber *running;
@@ -38,38 +36,6 @@ void nw_pause_if_due(nw_fiber *fiber, int before_slow_work) {
     nw_leave(fiber, NW_PAUSED);
 }
 
-/* Chibi's reader recurses without a bound, and Chibi is not memory-safe. A fault inside a fiber
- * ends that fiber; any other goes to whatever handled it before. */
-static struct sigaction outer_actions[NSIG];
-
-static void on_fault(int signal, siginfo_t *fault, void *unused) {
-  nw_fiber *fiber = nw_current();
-  if (!fiber) {
-    sigaction(signal, &outer_actions[signal], NULL);
-    raise(signal);
-    return;
-  }
-  int overflow = (size_t)((char *)fault->si_addr - fiber->stack) < GUARD_BYTES;
-  fiber->status = overflow ? NW_TOO_NESTED : NW_LOST;
-  setcontext(&fiber->outside);
-}
-
-static void prepare_for_faults(void) {
-  static __thread char spare_stack[64 << 10];
-  static __thread int thread_is_ready;
-  static int process_is_ready;
-  if (thread_is_ready) return;
-  thread_is_ready = 1;
-  stack_t present;
-  sigaltstack(NULL, &present);
-  if (present.ss_flags & SS_DISABLE)
-    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
-  struct sigaction action = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-  if (__atomic_exchange_n(&process_is_ready, 1, __ATOMIC_SEQ_CST)) return;
-  for (const int *signal = (const int[]){SIGSEGV, SIGBUS, SIGFPE, 0}; *signal; signal++)
-    sigaction(*signal, &action, &outer_actions[*signal]);
-}
-
 static void begin(void) {
   nw_fiber *fiber = nw_current();
   sexp ctx = fiber->ctx;
@@ -87,7 +53,7 @@ nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent) {
   char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (stack == MAP_FAILED) return NULL;
-  mprotect(stack, GUARD_BYTES, PROT_NONE);
+  mprotect(stack, NW_GUARD_BYTES, PROT_NONE);
   madvise(stack, size, MADV_NOHUGEPAGE);
 
   nw_fiber *fiber = calloc(1, sizeof *fiber);
@@ -121,9 +87,8 @@ int nw_run(nw_fiber *fiber, const char *input, size_t size, double seconds, int 
   }
   fiber->pause_at = start + seconds;
   fiber->may_block = may_block;
-  prepare_for_faults();
   running = fiber;
-  swapcontext(&fiber->outside, &fiber->inside);
+  nw_enter(fiber, seconds);
   running = NULL;
   return fiber->status;
 }

@@ -11,7 +11,7 @@ enum {
   SLOW_HEAP = 12 << 20, /* to collect more than this takes too long for the event loop */
   SLOW_ALLOCATION = 4 << 20,
   ALLOCATIONS_PER_LOOK = 256,
-  SMALL_HOLE = 256,
+  SMALL_HOLE = SEXP_PORT_BUFFER_SIZE + 256, /* each string port takes such a buffer */
 };
 
 static void *(*chibi_alloc)(sexp, size_t);

@@ -1,7 +1,7 @@
 /* Values as bytes; nodwyn/interpreter/wire.py is the other end, and describes the format. */
 #include "bridge.h"
 
-enum { HEADER = 1 + sizeof(int64_t) };
+enum { HEADER = 1 + sizeof(int64_t), SLOW_MESSAGE = 1 << 20 };
 
 void nw_put(nw_buffer *out, char tag, int64_t number, const void *bytes, size_t size) {
   size_t needed = out->size + HEADER + size;
@@ -96,6 +96,7 @@ static const char *encode(nw_buffer *out, sexp ctx, sexp x, const nw_limits *lim
   } else {
     put_atom(out, ctx, x);
   }
+  if (out->size > SLOW_MESSAGE) nw_pause_if_due(nw_current(), 1);
   return out->size > limits->message_bytes ? "this value is too large to pass on" : NULL;
 }
 

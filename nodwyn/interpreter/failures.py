@@ -1,5 +1,6 @@
 """Scheme's failures, worded for the author of a strategy."""
 
+import re
 from collections.abc import Callable
 
 from nodwyn.errors import NodwynError
@@ -10,16 +11,25 @@ TRACE_LINES = 6
 IRRITANT_CHARS = 200
 
 _UNBOUND = "undefined variable"
+_ANONYMOUS = "a lambda in "
+# Chibi reads these as part of a name.
+_STRAY_CHARACTERS = {
+    "[]": "write round brackets, not square ones",
+    "“”„‘’": "write straight quotes, not curly ones",
+    "\u00a0\u202f\u3000": "there is an unusual space here; write a plain one",
+}
 _RAISERS = {"", "error", "raise", "raise-continuable", "raise-error", "parallel"}
 
 
 class SchemeError(NodwynError):
     """`message` is bare; `place` is file:line, or empty; the str has both, and a trace."""
 
-    def __init__(self, message: str, *, kind: str = "error", trace: Value = ()) -> None:
+    def __init__(
+        self, message: str, *, kind: str = "error", trace: Value = (), place: str = ""
+    ) -> None:
         frames = trace[1:]
         self.message = message
-        self.place = f"{frames[0][1]}:{frames[0][2]}" if frames else ""
+        self.place = place or (f"{frames[0][1]}:{frames[0][2]}" if frames else "")
         lines = [f"{self.place}: {message}" if frames else message]
         if len(frames) > 1 or (frames and frames[0][0]):
             lines += [f"  {line}" for line in describe_trace(trace).splitlines()]
@@ -32,28 +42,41 @@ def describe_trace(trace: Value) -> str:
     """One line a procedure, innermost first."""
     lines: list[str] = []
     previous = None
-    for name, file, line in trace[1:]:
+    for procedure, file, line in trace[1:]:
+        name = procedure.removeprefix(_ANONYMOUS)
         if (name, file) != previous:
             lines.append(f"{file}:{line} in {name}" if name else f"{file}:{line}")
         previous = name, file
-    return "\n".join(lines if len(lines) <= TRACE_LINES else [*lines[:TRACE_LINES], "..."])
+    if (
+        len(lines) > TRACE_LINES
+    ):  # the outermost are the user's own, when the rest are the library's
+        lines[TRACE_LINES - 2 : -2] = ["..."]
+    return "\n".join(lines)
 
 
 def unbound(name: str, known: list[str]) -> str:
-    return f"{name} is not defined{did_you_mean(name, (each for each in known if each != name))}"
+    hint = _stray(name) or did_you_mean(name, (each for each in known if each != name))
+    return f"{name} is not defined{hint}"
+
+
+def _stray(code: str) -> str:
+    hints = (hint for stray, hint in _STRAY_CHARACTERS.items() if set(stray) & set(code))
+    return next((f" ({hint})" for hint in hints), "")
 
 
 def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
-    """The error for a job's (kind message irritants trace)."""
-    kind, message, irritants, trace = report
+    """The error for a job's (kind message irritants trace place)."""
+    kind, message, irritants, trace, place = report
     irritants = [_shorten(irritant) for irritant in irritants]
     if message == _UNBOUND and irritants:
-        return SchemeError(unbound(irritants[0], names()), kind="unbound", trace=trace)
-    if message.startswith(("not enough args", "too many args")) and _is_procedure(irritants):
+        kind, message = "unbound", unbound(irritants[0], names())
+    elif message.startswith(("not enough args", "too many args")) and _is_procedure(irritants):
         name = irritants[0].removeprefix("#<procedure").removesuffix(">").strip() or "a procedure"
         amount = "many" if "many" in message else "few"
         message = f"too {amount} arguments for {name}"
         message += f": it was given {irritants[1]}" if len(irritants) > 1 else ""
+    elif message == "unexpected define":
+        message = "define belongs at the top level or in a procedure's body; use let here"
     elif message == "non procedure application" and irritants:
         message = f"{irritants[0]} is called, but it is not a procedure"
     else:
@@ -61,7 +84,9 @@ def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
         if called not in _RAISERS and not message.startswith(called) and called in names():
             message = f"{called}: {message}"
         message = " ".join([message, *irritants])
-    return SchemeError(message, kind=str(kind), trace=trace)
+        if kind == "syntax":
+            message += _stray("".join(re.findall(r"\|[^|]*\|", message)))
+    return SchemeError(message, kind=str(kind), trace=trace, place=place)
 
 
 def _is_procedure(irritants: list[str]) -> bool:

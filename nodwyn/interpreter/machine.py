@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
+from time import monotonic_ns, time
 from typing import Protocol
 
 import trio
@@ -18,16 +19,20 @@ __all__ = ["Host", "Interpreter", "SchemeError"]
 
 MAX_EVALUATIONS = 2000  # under way at once, branches included
 MAX_REENTRY = 20  # calls into Scheme from inside a primitive, one within another
-LARGE_MESSAGE_BYTES = 64 << 10  # converted in a worker thread
+# Messages and answers larger than these are converted in a worker thread.
+LARGE_MESSAGE_BYTES = 64 << 10
+LARGE_ANSWER_ITEMS = 5000
 
 _reentry = ContextVar("reentry", default=0)
 
-_CONVERTERS: dict[str, Callable[[Value], Value]] = {
+_SERVICES: dict[str, Callable[..., Value]] = {
     "json-parse": json_values.parse,
     "json-emit": json_values.emit,
     "upcase": str.upper,
     "downcase": str.lower,
     "foldcase": str.casefold,
+    "second": time,
+    "jiffy": monotonic_ns,
 }
 
 
@@ -68,6 +73,8 @@ class Interpreter:
         try:
             for source in library:
                 await interpreter.load(source, host)
+            # Again, so that the library's names count as shipped, as they do in its image.
+            await interpreter.run_job("define-primitives", [], host)
         except BaseException:
             interpreter.close()
             raise
@@ -142,9 +149,8 @@ class Interpreter:
             elif head == "display":
                 host.display(args[0])
             else:
-                convert = _CONVERTERS[head]
-                return await _sized(size, lambda given: _success(convert(given)), args[0])
-            return _success(value)
+                value = await _sized(size, _SERVICES[head], *args)
+            return await _success(value)
         except NodwynError as error:
             if self._is_fatal(error):
                 raise
@@ -180,11 +186,15 @@ class Interpreter:
                 raise failures[0]
 
 
-def _success(value: Value) -> bytes:
-    return wire.encode(Pair(True, value))
+async def _success(value: Value) -> bytes:
+    answer = Pair(True, value)
+    try:
+        return wire.encode(answer, LARGE_ANSWER_ITEMS)
+    except wire.TooMany:
+        return await trio.to_thread.run_sync(wire.encode, answer)
 
 
-async def _sized(size: int, convert: Callable[[Value], Result], given: Value) -> Result:
+async def _sized(size: int, convert: Callable[..., Result], *given: Value) -> Result:
     if size < LARGE_MESSAGE_BYTES:
-        return convert(given)
-    return await trio.to_thread.run_sync(convert, given)
+        return convert(*given)
+    return await trio.to_thread.run_sync(convert, *given)

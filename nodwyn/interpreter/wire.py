@@ -11,6 +11,7 @@ native/wire.c is the other end.
 """
 
 from collections.abc import Mapping
+from math import inf
 from struct import Struct
 
 from nodwyn.errors import UsageError
@@ -26,13 +27,20 @@ _step = _STEP.pack
 _ENTRY = _step(b"d", 1)
 
 
-def encode(value: Value) -> bytes:
+class TooMany(Exception):
+    pass
+
+
+def encode(value: Value, most: float = inf) -> bytes:
+    """Gives up with TooMany after about `most` items."""
     parts: list[bytes] = []
-    _encode(value, parts, MAX_DEPTH)
+    _encode(value, parts, MAX_DEPTH, most)
     return b"".join(parts)
 
 
-def _encode(value: Value, parts: list[bytes], room: int) -> None:
+def _encode(value: Value, parts: list[bytes], room: int, most: float) -> None:
+    if len(parts) > most:
+        raise TooMany
     if room < 0:
         raise UsageError(f"this value is nested more than {MAX_DEPTH} deep", kind="range")
     if isinstance(value, str):
@@ -47,18 +55,18 @@ def _encode(value: Value, parts: list[bytes], room: int) -> None:
             parts += _step(b"n", size if value > 0 else -size), abs(value).to_bytes(size, "little")
     elif isinstance(value, list | tuple):
         for item in value:
-            _encode(item, parts, room - 1)
+            _encode(item, parts, room - 1, most)
         parts.append(_step(b"v" if isinstance(value, Vector) else b"l", len(value)))
     elif isinstance(value, Pair):
-        _encode(value.car, parts, room - 1)
-        _encode(value.cdr, parts, room - 1)
+        _encode(value.car, parts, room - 1, most)
+        _encode(value.cdr, parts, room - 1, most)
         parts.append(_ENTRY)
     elif isinstance(value, float):
         parts.append(_FLOAT.pack(b"f", value))
     elif isinstance(value, Mapping):
         for key, item in value.items():
             _encode_text(b"y", key, parts)
-            _encode(item, parts, room - 1)
+            _encode(item, parts, room - 1, most)
             parts.append(_ENTRY)
         parts.append(_step(b"l", len(value)))
     elif isinstance(value, bytes):

@@ -3,7 +3,7 @@
 
 (define (expect-list value)
   (unless (list? value)
-    (if (circular-list? value)
+    (if (srfi-circular-list? value)
         (raise-error 'type "expected a list, got a circular one")
         (expect list? "a list" value))))
 
@@ -22,7 +22,7 @@
   (standard-assoc key alist (if (pair? same?) (car same?) standard-equal?)))
 
 (define (list-copy items)
-  (when (circular-list? items) (expect-list items))
+  (when (srfi-circular-list? items) (expect-list items))
   (standard-list-copy items))
 
 (define (append . lists)

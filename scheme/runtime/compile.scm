@@ -1,54 +1,37 @@
-;; The strategies' environment, and how their source becomes code.
-;;
-;; All strategy files share `top-level`, so a later define replaces an earlier one everywhere.
-;; Standard names are in its parent. To define one of those shadows it from that file on, and
-;; leaves earlier files alone; the runtime has other cells again, which even set! cannot reach.
+;; How a strategy's source becomes code whose errors know their lines.
 
-(define standard-names (make-environment))
-(define top-level (make-environment))
+;; A tail call leaves no frame, and so no line for an error. A call of a built-in or shipped
+;; procedure need not be one, unless it goes straight on to the caller's own code.
+(define (keep-frame? call)
+  (let ((cell (global-cell (car call))))
+    (cond ((not cell) #f)
+          ((eq? (cdr cell) error))
+          ((not (standard-cell? cell)) (standard-memq (car cell) shipped-names))
+          ((eq? (car cell) 'apply) (and (pair? (cdr call)) (keep-frame? (cdr call))))
+          (else (not (standard-memq (car cell) '(call/cc call-with-current-continuation
+                                                 call-with-values force)))))))
 
-(define (adopt-standard-names! libraries)
-  (define (value-of name) (cdr (env-cell libraries name)))
-  (let ((names (let collect ((env libraries))
-                 (if env (append (env-exports env) (collect (env-parent env))) '()))))
-    ;; Syntax keeps its cell, by which macros know else and its like.
-    (%import standard-names libraries
-             (filter (lambda (name) (not (procedure? (value-of name)))) names)
-             #t)
-    (for-each (lambda (name)
-                (when (procedure? (value-of name))
-                  (env-define! standard-names name (value-of name))))
-              names)
-    (env-parent-set! top-level standard-names)))
+;; A true tail call asks this for its operator, while its frame is still there.
+(define (callee operator count)
+  (cond ((and (closure? operator) (eq? count (procedure-arity operator))) operator)
+        ((not (procedure? operator)) (error "non procedure application" operator))
+        ((takes? operator count) operator)
+        (else (error (if (< count (procedure-arity operator)) "not enough args" "too many args")
+                     operator count))))
 
-(define primitive-names '())
+(define (tail-call call)
+  (let ((operator (car call)) (place (%source call)))
+    (cond ((keep-frame? call) (list car (list cons call #f)))
+          ((or (lambda? operator) (opcode? operator)) call)
+          (else (set-car! call (call-at place (make-lit callee) operator (length (cdr call))))
+                call))))
 
-(define (bound? name)
-  (let ((cell (env-cell top-level name)))
-    (and cell (%bound? cell) cell)))
-
-(define (define-primitives! names)
-  (set! primitive-names (map string->symbol names))
-  (for-each (lambda (name symbol)
-              (unless (let ((cell (bound? symbol))) (and cell (not (standard-cell? cell))))
-                (env-define! top-level symbol (make-primitive name))))
-            names primitive-names))
-
-(define (standard-cell? cell)
-  (and (symbol? (car cell)) (eq? cell (env-cell standard-names (car cell)))))
-
-(define (global-cell tree)
-  (and (ref? tree) (not (lambda? (cdr (ref-cell tree)))) (ref-cell tree)))
-
-;; A tail call leaves no frame, and so no line for an error. A call of a built-in procedure
-;; need not be one, unless it goes on to the caller's own code.
-(define (keep-frame? operator)
-  (let ((cell (global-cell operator)))
-    (and cell
-         (if (standard-cell? cell)
-             (not (standard-memq (car cell) '(apply call/cc call-with-current-continuation
-                                              call-with-values eval force)))
-             (standard-memq (car cell) primitive-names)))))
+;; A let, an anonymous procedure or a macro's own goes by the name of the procedure around it.
+(define (name-within outer)
+  (let ((prefix "a lambda in "))
+    (if (or (not outer) (string-prefix? prefix (symbol->string outer)))
+        outer
+        (string->symbol (string-append prefix (symbol->string outer))))))
 
 ;; Chibi compiles + and its like anew each time that one is called as a value, as by fold.
 (define-syntax as-procedure
@@ -82,16 +65,14 @@
           (set-car! rest (faster-value (walk (car rest) place name #f))))
         (when (ref? operator) (slot-set! Ref operator 2 place))
         (observe tree place)
-        (if (and tail? (keep-frame? operator))
-            (list car (list cons tree #f))
-            tree)))
+        (operands-in-order tree (name-within name) (if tail? tail-call values))))
      ((global-cell tree)
       (slot-set! Ref tree 2 place)
       (observe tree place)
       tree)
      ((lambda? tree)
-      ;; A let or an anonymous procedure goes by the name of the procedure around it.
-      (unless (lambda-name tree) (lambda-name-set! tree name))
+      (unless (symbol? (lambda-name tree)) (lambda-name-set! tree (name-within name)))
+      (definitions-in-order! tree)
       (let ((place (nearest)))
         (lambda-source-set! tree place)
         (observe tree place)
@@ -133,16 +114,23 @@
       (%error-trace-set! syntax-error (trace-at place)))
     (raise syntax-error)))
 
-(define-syntax refuse-import
-  (er-macro-transformer
-   (lambda (form rename compare)
-     (error "remove this import: all that a strategy can use is already defined"))))
+;; Chibi clears a variable as it compiles a new definition, which may want the old value, or fail.
+(define (compile-at form place)
+  (let* ((cells (filter-map (lambda (form) (cond ((subject form) => bound?) (else #f)))
+                            (if (and (list? form) (pair? form) (eq? 'begin (car form)))
+                                (cdr form)
+                                (list form))))
+         (old-values (map cdr cells)))
+    (dynamic-wind
+     list
+     (lambda () (generate (list car (list cons (analyze-at form place list) #f)) top-level))
+     (lambda ()
+       (for-each (lambda (cell old)
+                   (when (and (eq? (cdr cell) unspecified) (not (macro? old))) (set-cdr! cell old)))
+                 cells old-values)))))
 
-(define (ignore . arguments) #f)
-
-;;> Evaluate FORM at the top level.
-(define (eval form . environment)
-  ((generate (analyze-at form #f ignore) top-level)))
+;;> Evaluate FORM at the top level, which is the only environment.
+(define (eval form . environment) ((compile-at form #f)))
 
 ;; The forms in TEXT, each as (form . place).
 (define (read-forms name text)
@@ -151,7 +139,7 @@
     (call-with-guard
      (lambda ()
        (let next ((forms '()))
-         (let ((form (standard-read port)))
+         (let ((form (read port)))
            (if (eof-object? form)
                (reverse forms)
                (let ((place (or (%source form) (cons name (port-line port)))))
@@ -162,21 +150,12 @@
                          (find fixnum? (error-object-irritants error)))))
          (raise-syntax-error error (cons name (or start (port-line port)))))))))
 
-;; If FORM defines a standard name, shadow it now, for the forms above it to use too.
-(define (shadow-early! form)
-  (when (and (pair? form) (eq? 'define (car form)) (pair? (cdr form)))
-    (let* ((name (if (pair? (cadr form)) (car (cadr form)) (cadr form)))
-           (cell (and (symbol? name) (bound? name))))
-      (when (and cell (standard-cell? cell) (procedure? (cdr cell)))
-        ;; Not the procedure itself, which the compiler might inline.
-        (env-define! top-level name (lambda arguments (apply (cdr cell) arguments)))))))
-
 (define (load-source name text)
+  (unless (member name loaded-files) (set! loaded-files (cons name loaded-files)))
   (let ((forms (read-forms name text)))
-    (for-each (lambda (entry) (shadow-early! (car entry))) forms)
+    (for-each (lambda (entry) (claim-name! (car entry))) forms)
     (fold (lambda (entry previous)
             (%note-trace! (trace-at (cdr entry)))
-            (let ((tree (analyze-at (car entry) (cdr entry) ignore)))
-              ((generate (list car (list cons tree #f)) top-level))))
+            ((compile-at (car entry) (cdr entry))))
           unspecified
           forms)))

@@ -116,6 +116,12 @@
   (let ((irritants (exception-irritants error)))
     (if (list? irritants) irritants (list irritants))))
 
+;; Whether PROCEDURE can be called with COUNT arguments. Chibi's opcodes check for themselves.
+(define (takes? procedure count)
+  (or (opcode? procedure)
+      (= count (procedure-arity procedure))
+      (and (> count (procedure-arity procedure)) (procedure-variadic? procedure))))
+
 (define (expect valid? description value)
   (unless (valid? value)
     (raise-error 'type (string-append "expected " description ", got") value)))

@@ -4,12 +4,12 @@
 (define-library (runtime core)
   (import (chibi)
           (except (chibi ast) string-contains)
-          (only (scheme base) when unless make-parameter)
-          (only (srfi 1) append-reverse! circular-list? filter fold)
-          (only (srfi 69) make-hash-table hash-table-ref/default hash-table-set!)
+          (only (scheme base) when unless define-record-type)
           (prefix (scheme base) standard-)
           (prefix (scheme char) unicode-)
-          (prefix (only (chibi) read write) standard-))
+          (prefix (only (chibi) write) standard-)
+          (prefix (srfi 1) srfi-)
+          (prefix (only (srfi 69) hash hash-by-identity) table-))
   (export
    run-job top-level adopt-standard-names!
    ;; control.scm
@@ -20,22 +20,34 @@
    string=? string<? string>? string<=? string>=?
    make-vector make-string make-bytevector integer->char
    utf8->string bytevector-copy vector-copy vector->list substring string-copy number->string
+   ;; lists.scm
+   fold fold-right filter remove filter-map find find-tail any every count list-index
+   take-while drop-while delete delete-duplicates append-map vector-map list-tabulate unfold
+   assoc-ref sort list-sort
    ;; host.scm
-   parallel json-parse json-emit
-   ;; print.scm
-   current-output-port current-error-port current-input-port
-   display write write-shared write-simple write-string write-char newline flush-output-port
-   write-to-string read read-line
+   parallel json-parse json-emit current-second current-jiffy jiffies-per-second
    ;; strings.scm
    string-bytes string-null? string-join string-split string-lines string-trim string-take
    string-contains string-prefix? string-suffix? string-replace
    string-upcase string-downcase string-foldcase
    string-ci=? string-ci<? string-ci>? string-ci<=? string-ci>=?
-   ;; lists.scm
-   assoc-ref sort list-sort
+   ;; tables.scm
+   hash hash-by-identity string-hash string-ci-hash make-hash-table hash-table? alist->hash-table
+   hash-table-equivalence-function hash-table-hash-function hash-table-size
+   hash-table-ref hash-table-ref/default hash-table-exists? hash-table-set! hash-table-delete!
+   hash-table-update! hash-table-update!/default hash-table-keys hash-table-values
+   hash-table-walk hash-table-fold hash-table->alist hash-table-copy hash-table-merge!
+   ;; print.scm
+   display write write-shared write-simple write-string write-char newline flush-output-port
+   write-to-string read-line
+   ;; environment.scm
+   seal-library! environment interaction-environment features
+   (rename check-import import) (rename expand-by-features cond-expand)
    ;; compile.scm
-   eval (rename refuse-import import)
-   ;; The older names of exact and inexact.
-   exact->inexact inexact->exact)
-  (include "control.scm" "checked.scm" "host.scm" "print.scm" "strings.scm" "lists.scm"
-           "compile.scm" "survey.scm" "jobs.scm"))
+   eval
+   ;; jobs.scm
+   error-place
+   ;; Chibi's own.
+   read exact->inexact inexact->exact)
+  (include "control.scm" "checked.scm" "lists.scm" "host.scm" "strings.scm" "tables.scm" "print.scm"
+           "environment.scm" "order.scm" "compile.scm" "survey.scm" "jobs.scm"))

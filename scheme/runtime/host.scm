@@ -21,6 +21,11 @@
 (define (json-emit value)
   (call-host (list 'json-emit value)))
 
+;; The clocks are not in the log, so a request that depends on one does not rerun as the same.
+(define (current-second) (call-host '(second)))
+(define (current-jiffy) (call-host '(jiffy)))
+(define (jiffies-per-second) 1000000000)
+
 ;; What a call of `parallel` shares with its branches. A slot holds a thunk, and then its value.
 (define (make-fork thunks) (vector (list->vector thunks) (thread-parameters) #f))
 (define (fork-slots fork) (vector-ref fork 0))

@@ -1,16 +1,27 @@
 ;; What Python can ask of an interpreter. A job ends by sending (done value), or
-;; (failed kind message irritants trace); it never returns.
+;; (failed kind message irritants trace place); it never returns.
+
+(define (place-of trace)
+  (and (pair? trace)
+       (let ((frame (or (find (lambda (frame) (not (member (cadr frame) shipped-files)))
+                              (cdr trace))
+                        (cadr trace))))
+         (string-append (cadr frame) ":" (number->string (car (cddr frame)))))))
+
+;;> Where the error object ERROR arose, as "file:line"; or #f. A line of your own is preferred to
+;;> one of the library's.
+(define (error-place error)
+  (and (exception? error) (place-of (%error-trace error))))
 
 (define (failure condition trace)
+  (define (report kind message irritants trace)
+    (list 'failed kind (abbreviate message 'display)
+          (map (lambda (irritant) (abbreviate irritant 'write)) irritants)
+          trace (place-of trace)))
   (if (exception? condition)
-      (list 'failed
-            (error-kind condition)
-            (abbreviate (exception-message condition) 'display)
-            (map (lambda (irritant) (abbreviate irritant 'write))
-                 (error-object-irritants condition))
-            (or (%error-trace condition) trace))
-      (list 'failed 'error "nothing caught the raise of"
-            (list (abbreviate condition 'write)) trace)))
+      (report (error-kind condition) (exception-message condition)
+              (error-object-irritants condition) (or (%error-trace condition) trace))
+      (report 'error "nothing caught the raise of" (list condition) trace)))
 
 (define (call-by-name name arguments)
   (let ((cell (bound? name)))
@@ -34,12 +45,13 @@
     ((survey) (apply survey arguments))
     ((arity) (apply arity arguments))
     ((define-primitives) (define-primitives! arguments) #t)
-    ((expect-primitives) (set! primitive-names arguments) #t)
+    ((expect-primitives) (set! shipped-names arguments) #t)
     ((unbound-names) (unbound-names))))
 
 (define (run-job job fork)
   (when fork (run-branch fork job))
   (begin-wind-chain! #f)
+  (use-console!)
   (let ((first-failure #f))
     (%with-exception-handler
      (lambda (raised)

@@ -1,9 +1,44 @@
 ;; List helpers.
 
+;; Chibi's versions of these take a vector, which is what a JSON array becomes, for an empty list.
+;; Each clause has a name and the parameters that come before the list.
+(define-syntax define-for-lists-only
+  (er-macro-transformer
+   (lambda (form rename compare)
+     `(begin
+        ,@(map (lambda (head)
+                 (let ((own (string->symbol (string-append "srfi-" (symbol->string (car head))))))
+                   `(define (,@head items . more)
+                      (unless (or (pair? items) (null? items)) (expect-list items))
+                      (if (null? more)
+                          (,own ,@(cdr head) items)
+                          (apply ,own ,@(cdr head) items more)))))
+               (cdr form))))))
+
+(define-for-lists-only
+  (fold combine start) (fold-right combine start) (filter keep?) (remove drop?) (filter-map change)
+  (find wanted?) (find-tail wanted?) (any holds?) (every holds?) (count holds?) (list-index holds?)
+  (take-while holds?) (drop-while holds?) (delete item) (delete-duplicates))
+
+;; Chibi's versions of these work from the last item to the first.
+(define (append-map change items . more) (srfi-concatenate (apply map change items more)))
+
+(define (vector-map change items . more)
+  (list->vector (apply map change (map vector->list (cons items more)))))
+
+(define (list-tabulate count item-at) (map item-at (srfi-iota count)))
+
+(define (unfold stop? item-of next seed . tail-of)
+  (let grow ((seed seed) (items '()))
+    (if (stop? seed)
+        (srfi-append-reverse items (if (pair? tail-of) ((car tail-of) seed) '()))
+        (let ((item (item-of seed)))
+          (grow (next seed) (cons item items))))))
+
 ;;> The value for KEY in ALIST; or DEFAULT, which is #f unless given.
 (define (assoc-ref alist key . default)
   (expect-list alist)
-  (let ((entry (if (symbol? key) (standard-assq key alist) (standard-assoc key alist))))
+  (let ((entry (if (symbol? key) (standard-assq key alist) (assoc key alist))))
     (cond (entry (cdr entry))
           ((pair? default) (car default))
           (else #f))))
@@ -11,8 +46,8 @@
 ;; The sort is Scheme, not Chibi's C, so that LESS? may raise an error or escape.
 (define (merge-sorted less? left right)
   (let next ((left left) (right right) (merged '()))
-    (cond ((null? left) (append-reverse! merged right))
-          ((null? right) (append-reverse! merged left))
+    (cond ((null? left) (srfi-append-reverse! merged right))
+          ((null? right) (srfi-append-reverse! merged left))
           ((less? (car right) (car left)) (next left (cdr right) (cons (car right) merged)))
           (else (next (cdr left) right (cons (car left) merged))))))
 

@@ -1,9 +1,12 @@
 ;; Output. What is written to the console port goes to the host.
 
 (define console (open-output-string))
-(define current-output-port (make-parameter console))
-(define current-error-port (make-parameter console))
-(define current-input-port (make-parameter (open-input-string "")))
+(define no-input (open-input-string ""))
+
+(define (use-console!)
+  (thread-parameters-set! (list (cons current-output-port console)
+                                (cons current-error-port console)
+                                (cons current-input-port no-input))))
 
 ;; Call (WRITER port), where PORT is a list of at most one port.
 (define (output port writer)
@@ -126,6 +129,3 @@
 ;; Chibi's own cuts a line at 8192 characters.
 (define (read-line . port)
   (standard-read-line (if (pair? port) (car port) (current-input-port)) max-length))
-
-(define (read . port)
-  (standard-read (if (pair? port) (car port) (current-input-port))))

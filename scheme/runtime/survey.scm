@@ -29,7 +29,7 @@
 ;;   (local line name)               a parameter or an inner definition
 ;;   (call line name constant ...)   a call of a global name
 ;;   (set line name value)           a definition or set!, to a string, a lambda's count-range or #f
-;;   (failed kind message irritants trace)
+;;   (failed kind message irritants trace place)
 (define (survey file text)
   (let ((findings '()))
     (define (found! finding) (set! findings (cons finding findings)))
@@ -56,7 +56,7 @@
     (define (attempt thunk)
       (call-with-guard thunk (lambda (error raise-again) (found! (failure error '())) '())))
     (let ((forms (attempt (lambda () (read-forms file text)))))
-      (for-each (lambda (entry) (shadow-early! (car entry))) forms)
+      (for-each (lambda (entry) (claim-name! (car entry))) forms)
       (for-each (lambda (entry)
                   (%note-trace! (trace-at (cdr entry)))
                   (attempt (lambda () (analyze-at (car entry) (cdr entry) observe))))

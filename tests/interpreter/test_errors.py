@@ -1,8 +1,8 @@
 import pytest
 
 from nodwyn.errors import Halt, UsageError
-from nodwyn.interpreter.machine import SchemeError
-from nodwyn.interpreter.sources import read_source
+from nodwyn.interpreter.machine import Interpreter, SchemeError
+from nodwyn.interpreter.sources import Source, read_source
 
 
 async def failure(scheme, source):
@@ -36,7 +36,22 @@ async def test_an_error_has_its_line_and_a_trace(scheme):
         ("(list (5 1))", "error", "5 is called, but it is not a procedure"),
         ("(let ((a)) a)", "syntax", "bad let syntax"),
         ("(guard e 1)", "syntax", "guard is written"),
-        ("(import (scheme file))", "syntax", "remove this import"),
+        ("(import (scheme file))", "syntax", "do not import (scheme file)"),
+        ("(import (prefix (srfi 1) s:))", "syntax", "do not import"),
+        ("(environment '(scheme load))", "error", "do not import (scheme load)"),
+        ("(let ([a 1]) a)", "syntax", "round brackets"),
+        ("(list “a”)", "unbound", "straight quotes"),
+        ("(list\u00a01)", "unbound", "unusual space"),
+        ("(when 1 (define a 1) a) 2", "syntax", "use let here"),
+        ("(work 1)", "error", "too many arguments for work: it was given 1"),
+        ("(5 1)", "error", "5 is called, but it is not a procedure"),
+        ("(apply refuse '())", "egress", "not allowed"),
+        ("(match 1 (2 3))", "error", "no matching pattern"),
+        ("(map (lambda (a b) a) '(1))", "error", "too few arguments for a lambda in work"),
+        ('(filter odd? (json-parse "[1]"))', "type", "filter: expected a list, got #(1)"),
+        ("(fold + 0 #(1))", "type", "fold: expected a list"),
+        ("(hash-table-ref (make-hash-table) 'a)", "error", "has no key a"),
+        ("(hash-table-set! (make-hash-table eq? car) 1 2)", "error", "not a pair"),
         ('(json-parse "{")', "json", "this is not JSON"),
         ("(json-emit (vector car))", "json", "no JSON form: #<procedure>"),
         ("(json-parse (make-string 100000 #\\[))", "json", "nested too deeply"),
@@ -74,6 +89,32 @@ async def test_a_file_that_cannot_be_read_has_no_effect(scheme, text):
     assert error.kind == "syntax"
     assert error.place == "mine.scm:2"
     assert scheme.notes == []
+
+
+async def test_an_error_inside_the_library_is_placed_at_the_users_call(scheme):
+    scheme.interpreter.close()
+    library = [Source("library.scm", "(define (shipped x)\n  (car x))")]
+    scheme.interpreter = await Interpreter.start([], library, scheme.host)
+    await scheme("(define (mine)\n\n  (shipped 1))")
+    assert str(await failure(scheme, "(mine)")).splitlines()[:3] == [
+        "mine.scm:3: car: not a pair 1",
+        "  library.scm:2 in shipped",
+        "  mine.scm:3 in mine",
+    ]
+    assert await scheme("(guard (e (#t (error-place e))) (mine))") == '"mine.scm:3"'
+
+
+async def test_a_long_trace_keeps_both_of_its_ends(scheme):
+    chain = "".join(f"(define (f{n}) (list (f{n + 1})))\n" for n in range(9))
+    lines = str(await failure(scheme, f"{chain}(define (f9) (refuse))\n(f0)")).splitlines()
+    assert lines[1] == "  mine.scm:10 in f9"
+    assert lines[-3:] == ["  ...", "  mine.scm:1 in f0", "  mine.scm:11"]
+
+
+async def test_a_definition_that_fails_leaves_the_old_one(scheme):
+    await scheme("(define (mine) 1)")
+    await failure(scheme, "(define (mine) (if))")
+    assert await scheme("(mine)") == "1"
 
 
 async def test_a_guard_tests_the_kind_of_a_primitives_error(scheme):

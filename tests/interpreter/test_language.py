@@ -4,8 +4,6 @@ import pytest
 
 from nodwyn.interpreter.machine import SchemeError
 
-NAMES_OUT_OF_REACH = """load include cond-expand open-input-file open-output-file delete-file exit
-    environment interaction-environment get-environment-variable %suspend run-job"""
 EXAMPLES = [
     ("(+ 1 2)", "3"),
     ("(define x 1)", None),
@@ -49,6 +47,14 @@ EXAMPLES = [
     ("(let ((v (vector 1))) (vector-set! v 0 v) (write-to-string v))", '"#0=#(#0#)"'),
     ("(let ((x (list 1))) (list x x))", "((1) (1))"),
     ("(equal? (circular-list 1 2) (circular-list 1 2))", "#t"),
+    ("(let ((a (echo 1)) (b (echo 2))) (list (- (echo a) (echo b)) (> (echo a) b)))", "(-1 #f)"),
+    ("(list (append-map list '(1 2) '(3 4)) (vector-map + #(1 2) #(3)))", "((1 3 2 4) #(4))"),
+    ("(import (scheme base) (only (srfi 1) fold)) 1", "1"),
+    ("(cond-expand ((library (scheme file)) 1) ((and r7rs (not guile)) 2) (else 3))", "2"),
+    ("(magnitude (make-rectangular 3 4))", "5"),
+    ("(list (> (current-second) 1e9) (<= (current-jiffy) (current-jiffy)))", "(#t #t)"),
+    ('(parameterize ((current-input-port (open-input-string "ab"))) (list (read-char) (read)))',
+     r"(#\a b)"),
 ]  # fmt: skip
 
 
@@ -79,26 +85,72 @@ async def test_string_helpers_take_a_megabyte(scheme):
     assert await scheme.call("measure", text) == [10_001, 510_004, 510_000, True]
 
 
+OUT_OF_REACH = """load include include-ci define-library open-input-file open-output-file
+    delete-file exit get-environment-variable %suspend run-job"""
+
+
+@pytest.mark.parametrize("where", ["", "(interaction-environment)", "(environment '(scheme base))"])
+async def test_nothing_names_the_disk_or_the_runtime(scheme, where):
+    for name in OUT_OF_REACH.split():
+        with pytest.raises(SchemeError, match="is not defined"):
+            await scheme(f"(eval '{name} {where})")
+
+
+async def test_asking_for_a_library_loads_nothing(scheme, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.sld").write_text("(define-library (mine))")
+    assert await scheme("(cond-expand ((library (mine)) 'found) (else 'absent))") == "absent"
+
+
 @pytest.mark.parametrize(
-    "name",
+    "source",
     [
-        "load",
-        "include",
-        "cond-expand",
-        "open-input-file",
-        "open-output-file",
-        "delete-file",
-        "environment",
-        "interaction-environment",
-        "get-environment-variable",
-        "exit",
-        "%suspend",
-        "run-job",
+        "(list (note 1) (note 2) (note 3))",
+        "(define (f . _) 0) (define (g) (f (note 1) 0 (f (note 2) (note 3)))) (g)",
+        "(let ((a (note 1)) (b (note 2))) (let again ((c (note 3))) c))",
+        "((lambda (a . rest) a) (note 1) (note 2) (note 3))",
+        "`(,(note 1) #(,(note 2)) ,(note 3))",
+        "(let ((x 1)) (for-each note (list x (begin (set! x 2) x) (begin (set! x 3) x))))",
+        "(let () (note 1) (define (f) (note 3)) (define a (note 2)) (f))",
+        "(define (f) (cond (#t (note 1) (define b (note 2)) (note 3)) (else 0))) (f)",
+        "(map note '(1 2 3))",
+        "(append-map (lambda (n) (list (note n))) '(1 2 3))",
+        "(vector-map note #(1 2 3))",
+        "(list-tabulate 3 (lambda (n) (note (+ n 1))))",
+        "(unfold (lambda (n) (> n 3)) note (lambda (n) (+ n 1)) 1)",
     ],
 )
-async def test_nothing_names_the_disk_or_the_runtime(scheme, name):
-    with pytest.raises(SchemeError, match="is not defined"):
-        await scheme(f"(eval '{name})")
+async def test_effects_come_in_the_order_in_which_they_are_written(scheme, source):
+    await scheme(source)
+    assert scheme.notes == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "(define x (+ x 1))",
+        "(begin (define x (+ x 1)))",
+        "(eval '(define x (+ x 1)))",
+        "(define-syntax bump (syntax-rules () ((_ v) (define v (+ v 1))))) (bump x)",
+    ],
+)
+async def test_a_new_definition_can_use_the_old_value(scheme, again):
+    assert await scheme(f"(define x 1) {again} x") == "2"
+
+
+async def test_tail_calls_between_a_users_files_take_no_stack(scheme):
+    await scheme("(define (ping n) (if (= n 0) 'done (pong (echo-less n) (+ n 0))))", "other.scm")
+    await scheme("(define (echo-less n) (- n 1)) (define (pong n _) (ping n))")
+    assert await scheme("(ping 250000)") == "done"
+
+
+async def test_a_sealed_library_follows_only_the_names_that_it_left_open(scheme):
+    await scheme(
+        """(define open 1) (define shut 1) (define (both) (list open shut (echo 1)))
+           (seal-library! '(open))"""
+    )
+    source = "(define open 2) (define shut (+ shut 1)) (define (echo _) 2) (cons shut (both))"
+    assert await scheme(source) == "(2 2 1 2)"
 
 
 async def test_a_later_file_redefines_for_earlier_ones(scheme):

@@ -1,5 +1,6 @@
 """Stopping, runaway programs, and memory."""
 
+import struct
 import subprocess
 import sys
 import threading
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 import trio
 
-from nodwyn.interpreter import bridge, stepper
+from nodwyn.interpreter import bridge, stepper, wire
 from nodwyn.interpreter.machine import Interpreter, SchemeError
 from nodwyn.interpreter.sources import Source, shipped_library
 from tests.support.interpreter import Scheme
@@ -32,6 +33,8 @@ async def until_running(scheme):
         "(define-syntax m (syntax-rules () ((_) (m)))) (m)",
         "(last-pair (circular-list 1))",
         "(expt 7 100000000)",
+        "'#0=(#0# . #0#)",
+        "(let again () (delete (circular-list 1) (list (circular-list 1))) (again))",
     ],
 )
 async def test_an_endless_loop_ends_by_itself(scheme, monkeypatch, source):
@@ -86,9 +89,13 @@ async def test_absurd_nesting_is_an_error(scheme, source):
         await scheme(source)
 
 
-async def test_a_fault_inside_chibi_is_an_error(scheme):
+async def test_a_fault_inside_chibi_is_an_error(scheme, monkeypatch):
+    async def echo(_):  # the answer is a list of five, taken from an empty stack
+        monkeypatch.setattr(wire, "encode", lambda *_: struct.pack("=cq", b"l", 5))
+
+    scheme.host.echo = echo
     with pytest.raises(SchemeError, match=r"mine\.scm:1: Chibi-Scheme failed inside"):
-        await scheme("(hash-by-identity 'divides-by-zero-in-c 0)")
+        await scheme("(echo 1)")
     assert scheme.interpreter.broken
 
 
@@ -141,6 +148,22 @@ async def test_closing_ends_what_is_under_way(scheme):
         nursery.start_soon(expect_a_stop, SPIN)
         await until_running(scheme)
         scheme.interpreter.close()
+
+
+async def test_a_long_answer_is_converted_off_the_event_loop(scheme):
+    threads = set()
+
+    class Items(list):
+        def __iter__(self):
+            yield from super().__iter__()
+            threads.add(threading.current_thread())
+
+    async def echo(_):
+        return Items(range(20_000))
+
+    scheme.host.echo = echo
+    assert await scheme("(length (echo 0))") == "20000"
+    assert threads and threading.current_thread() not in threads
 
 
 async def test_short_steps_use_no_thread(scheme, monkeypatch):

@@ -1,0 +1,90 @@
+/* Getting out of Chibi's C code, when it faults or runs on and on. Both are done by a signal's
+ * handler, which switches back to nw_run. */
+#include "bridge.h"
+
+#include <link.h>
+#include <signal.h>
+#include <time.h>
+
+enum { ALARM = SIGURG, ALARM_NANOSECONDS = 3000000 };
+
+static struct sigaction outer_actions[NSIG];
+static uintptr_t chibi_code, chibi_code_size;
+
+/* Chibi's reader recurses without a bound, and Chibi is not memory-safe. A fault inside a fiber
+ * ends that fiber; any other goes to whatever handled it before. */
+static void on_fault(int signal, siginfo_t *fault, void *unused) {
+  nw_fiber *fiber = nw_current();
+  if (!fiber) {
+    sigaction(signal, &outer_actions[signal], NULL);
+    raise(signal);
+    return;
+  }
+  int overflow = (size_t)((char *)fault->si_addr - fiber->stack) < NW_GUARD_BYTES;
+  fiber->status = overflow ? NW_TOO_NESTED : NW_LOST;
+  setcontext(&fiber->outside);
+}
+
+/* Some of Chibi's loops neither tick nor allocate, as when it compares or quotes a circular value.
+ * Its own code holds no lock and nothing of a thread's, so it can pause anywhere; libc's cannot. */
+static void on_alarm(int signal, siginfo_t *unused, void *context) {
+  ucontext_t *interrupted = context;
+#ifdef __aarch64__
+  uintptr_t instruction = interrupted->uc_mcontext.pc;
+#else
+  uintptr_t instruction = interrupted->uc_mcontext.gregs[REG_RIP];
+#endif
+  if (instruction - chibi_code >= chibi_code_size || !nw_current()) return;
+  nw_leave(nw_current(), NW_PAUSED);
+  /* To return installs this spare stack, and by now the fiber may be in another thread. */
+  sigaltstack(NULL, &interrupted->uc_stack);
+}
+
+static int find_chibi_code(struct dl_phdr_info *library, size_t size, void *unused) {
+  for (int i = 0; i < library->dlpi_phnum; i++) {
+    uintptr_t start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
+    if ((uintptr_t)sexp_scheme_init - start < library->dlpi_phdr[i].p_memsz) {
+      chibi_code = start;
+      chibi_code_size = library->dlpi_phdr[i].p_memsz;
+    }
+  }
+  return 0;
+}
+
+static void prepare_process(void) {
+  dl_iterate_phdr(find_chibi_code, NULL);
+  struct sigaction alarm = {.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_RESTART};
+  sigaction(ALARM, &alarm, NULL);
+  struct sigaction fault = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};
+  for (const int *signal = (const int[]){SIGSEGV, SIGBUS, SIGFPE, 0}; *signal; signal++)
+    sigaction(*signal, &fault, &outer_actions[*signal]);
+}
+
+static void prepare_thread(void) {
+  static __thread char spare_stack[64 << 10];
+  static __thread int thread_is_ready;
+  static int process_is_ready;
+  if (thread_is_ready) return;
+  thread_is_ready = 1;
+  stack_t present;
+  sigaltstack(NULL, &present);
+  if (present.ss_flags & SS_DISABLE)
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+  if (!__atomic_exchange_n(&process_is_ready, 1, __ATOMIC_SEQ_CST)) prepare_process();
+}
+
+/* Runs the fiber until it leaves. If it is still there a little after `seconds`, it is made to. */
+void nw_enter(nw_fiber *fiber, double seconds) {
+  prepare_thread();
+  struct sigevent target = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM};
+  target._sigev_un._tid = gettid();
+  timer_t timer;
+  int timed = seconds < 60 && !timer_create(CLOCK_MONOTONIC, &target, &timer);
+  if (timed) {
+    long first = seconds * 1e9 + ALARM_NANOSECONDS;
+    struct itimerspec times = {{0, ALARM_NANOSECONDS}, {first / 1000000000, first % 1000000000}};
+    timer_settime(timer, 0, &times, NULL);
+  }
+  swapcontext(&fiber->outside, &fiber->inside);
+  if (timed) timer_delete(timer);
+}
