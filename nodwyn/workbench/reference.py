@@ -18,7 +18,7 @@ _INTRODUCTION = """\
 
 <!-- Generated: python -m nodwyn.workbench.reference > docs/reference.md -->
 
-A strategy is R7RS-small without files, processes, `load` or `import`, plus SRFI 1, SRFI 69,
+A strategy is R7RS-small without files, processes, `load` or `define-library`, plus SRFI 1, SRFI 69,
 `match`, and what is on this page. In `nodwyn eval`, `(describe 'name)` shows any entry but the
 test kit's. The [tutorial](tutorial.md) shows them in use.
 
@@ -29,7 +29,10 @@ test kit's. The [tutorial](tutorial.md) shows them in use.
 - A continuation cannot outlive its turn.
 - All files load into one environment, so defining one of the library's names again changes the
   library too. A standard name, such as `map`, changes only from that file on.
-- Arguments and `let` bindings are evaluated right to left. Use `let*` where the order matters.
+- Arguments and `let` bindings are evaluated from left to right, and so are the items of `map`.
+- All that can be used is defined already. `import` only checks that a library is among it.
+- The clocks are not logged, so a request that depends on `current-second` reruns differently.
+- A call of a primitive or of the library keeps its frame for traces, so it is not a tail call.
 
 | Section | |
 |---|---|
