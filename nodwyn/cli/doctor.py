@@ -2,10 +2,11 @@
 
 import argparse
 import sys
+from functools import partial
 
 import trio
 
-from nodwyn.cli.setup.checks import CHECKS, Finding
+from nodwyn.cli.setup.checks import CHECKS, Check, Finding, check_models
 from nodwyn.cli.setup.dialogue import print_json
 from nodwyn.cli.terminal.ansi import Style, painter
 from nodwyn.errors import NodwynError
@@ -17,14 +18,16 @@ _STYLES: dict[str, Style] = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The exit status is 1 if anything fails; a warning leaves it 0."
+    parser.add_argument("--ask", action="store_true", help="spend a few tokens to try each model")
     parser.add_argument("--json", action="store_true", help="print a JSON array")
 
 
 async def main(args: argparse.Namespace) -> int:
+    checks = CHECKS | {"models": partial(check_models, ask=args.ask)}
     by_topic: dict[str, list[Finding]] = {topic: [] for topic in CHECKS}
     async with open_services() as services, trio.open_nursery() as nursery:
         for topic, found in by_topic.items():
-            nursery.start_soon(_examine, services, topic, found)
+            nursery.start_soon(_examine, services, topic, checks[topic], found)
     findings = [finding for found in by_topic.values() for finding in found]
     if args.json:
         print_json(findings)
@@ -37,9 +40,9 @@ async def main(args: argparse.Namespace) -> int:
     return int(any(finding.status == "fail" for finding in findings))
 
 
-async def _examine(services: Services, topic: str, found: list[Finding]) -> None:
+async def _examine(services: Services, topic: str, check: Check, found: list[Finding]) -> None:
     try:
-        found += await CHECKS[topic](services)
+        found += await check(services)
     except* (NodwynError, OSError) as errors:
         found += [Finding("fail", str(error)) for error in errors.exceptions]
     for finding in found:

@@ -2,16 +2,10 @@
 
 import argparse
 
-from nodwyn.cli.setup.candidate import (
-    HOSTED,
-    Candidate,
-    at_address,
-    ollama_address,
-    typed_address,
-)
+from nodwyn.cli.setup.candidate import HOSTED, Candidate, ollama_address, typed_address
 from nodwyn.cli.setup.dialogue import ask_secret, say
 from nodwyn.cli.setup.guide import MAX_LISTED, interview
-from nodwyn.config.load import LiveConfig
+from nodwyn.config.load import MIN_CONTEXT, LiveConfig
 from nodwyn.config.paths import Paths
 from nodwyn.egress import keys
 from nodwyn.egress.keychain import variable_for
@@ -50,7 +44,9 @@ async def set_up(paths: Paths) -> None:
 
 
 async def _set_up_by_flags(paths: Paths, args: argparse.Namespace) -> None:
-    candidate = await _server(paths, args)
+    if args.num_ctx is not None and args.num_ctx < MIN_CONTEXT:
+        raise UsageError(f"--num-ctx is in tokens, and at least {MIN_CONTEXT}")
+    candidate = _server(paths, args)
     if args.credential:
         keys.check_class(args.credential)
         candidate.name_key(args.credential)
@@ -62,19 +58,25 @@ async def _set_up_by_flags(paths: Paths, args: argparse.Namespace) -> None:
     elif candidate.server.url in HOSTED.values() and not candidate.server.credential:
         variable = variable_for(credential)
         raise UsageError(f"this server needs a key: add --key-stdin, or put it in {variable}")
+    if not (args.provider or args.no_check):
+        await candidate.prefer_ollama()
     model_id = args.model or await _only_model(candidate)
-    if not args.no_check and not (status := await candidate.try_model(model_id)).ok:
-        raise Refused(f"{model_id}: {status.detail}\nIt was not saved; --no-check saves it anyway.")
-    _save(candidate, model_id, **({"num_ctx": args.num_ctx} if args.num_ctx else {}))
+    if not args.no_check:
+        status = await candidate.try_model(model_id, args.num_ctx)
+        verdict = f"{model_id}: {status.detail}"
+        if not status.ok:
+            raise Refused(f"{verdict}\nIt was not saved; --no-check saves it anyway.")
+        say(verdict)
+    _save(candidate, model_id, args.num_ctx)
 
 
-async def _server(paths: Paths, args: argparse.Namespace) -> Candidate:
+def _server(paths: Paths, args: argparse.Namespace) -> Candidate:
     url = args.url and typed_address(args.url)
     if args.provider in HOSTED:
         return Candidate(paths, "openai", url or HOSTED[args.provider])
     if args.provider or not url:
         return Candidate(paths, "ollama", url or ollama_address())
-    return Candidate(paths, "openai", url) if args.no_check else await at_address(paths, url)
+    return Candidate(paths, "openai", url)
 
 
 async def _only_model(candidate: Candidate) -> str:
@@ -87,6 +89,6 @@ async def _only_model(candidate: Candidate) -> str:
     raise UsageError(f"choose a model with --model ID: {why}")
 
 
-def _save(candidate: Candidate, model_id: str, **fields: int) -> None:
-    candidate.save(model_id, **fields)
+def _save(candidate: Candidate, model_id: str, num_ctx: int | None = None) -> None:
+    candidate.save(model_id, num_ctx)
     say(f"Saved {model_id} as the default model in {candidate.paths.config_file}")

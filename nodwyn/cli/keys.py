@@ -34,7 +34,7 @@ class Row(Struct, rename={"credential": "class"}):
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(action="list", json=False)
+    parser.add_argument("--json", action="store_true", help="the same as `list --json`")
     actions = parser.add_subparsers(dest="action", metavar="ACTION")
 
     def action(name: str, summary: str) -> argparse.ArgumentParser:
@@ -55,7 +55,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action("unbind", "stop a key from going to a host, at once")
     action("remove", "delete a key and its bindings")
     listing = action("list", "show each class, where its key is and where it may go")
-    listing.add_argument("--json", action="store_true", help="print a JSON array")
+    listing.add_argument(
+        "--json", action="store_true", default=argparse.SUPPRESS, help="print a JSON array"
+    )
 
 
 async def main(args: argparse.Namespace) -> int:

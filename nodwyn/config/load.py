@@ -33,7 +33,9 @@ def base_url(url: str) -> str:
     origin, target = split_url(url)
     if "?" in url or "#" in url or " " in url.strip():
         raise UsageError("a server's address has no ?query, #fragment or space")
-    return f"{origin}{target}".rstrip("/")
+    # Servers announce that they listen on every address. They are reached on this computer.
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(origin.host, origin.host)
+    return f"{structs.replace(origin, host=host)}{target}".rstrip("/")
 
 
 def _origin(url: str) -> str:

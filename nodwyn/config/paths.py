@@ -31,7 +31,7 @@ class Paths(Struct, frozen=True):
 
     @classmethod
     def under(cls, folder: Path) -> "Paths":
-        home = Path(folder).expanduser().absolute()
+        home = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - never raises
         return cls(home, home, home, home / "cache")
 
     @property

@@ -50,6 +50,14 @@ _CURES = {
     r"""=\s*(?!true|false)[A-Za-z~/][^"']*$""": "put text in quotes",
 }
 
+# What other programs call our keys.
+_OTHER_NAMES = {
+    "url": "(base|api).?(url|base)|host|endpoint|address",
+    "num_ctx": "(max.?)?context.*|n_ctx|ctx.?size",
+    "max_output": "max.*tokens|num_predict",
+    "model": "name|id",
+}
+
 
 def parse_toml(text: str, file: Path | str) -> dict[str, Any]:
     try:
@@ -90,9 +98,12 @@ def _cause(text: str, error: ValueError) -> str:
 
 
 def _advice(key: str, rules: Mapping[str, Rule]) -> str:
-    if re.fullmatch(r"(api.?)?(key|token)|secret|password", key, re.IGNORECASE):
+    if re.fullmatch(r"(api.?|env.?)?(key|token)(.?env)?|secret|password", key, re.IGNORECASE):
         return (
             ". Keys are never kept in a file: run `nodwyn keys add CLASS --bind HOST`, "
             'and write credential = "CLASS"'
         )
+    for ours, theirs in _OTHER_NAMES.items():
+        if ours in rules and re.fullmatch(theirs, key.lower()):
+            return did_you_mean(ours, rules)
     return did_you_mean(key.lower(), rules) or f"; it takes {', '.join(rules)}"

@@ -16,7 +16,7 @@ from nodwyn.config.bindings import BEARER, METHODS, POSITION, RESERVED_HEADER, p
 from nodwyn.config.files import Watched
 from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
-from nodwyn.config.urls import Origin, split_url
+from nodwyn.config.urls import Origin, origin_of, split_url
 from nodwyn.egress.origin import is_configured, why_key_is_denied, why_origin_is_denied
 from nodwyn.egress.redact import Redactor
 from nodwyn.egress.vault import Vault
@@ -109,18 +109,20 @@ class Door:
         max_bytes: int = MAX_FETCH_BYTES,
     ) -> Fetched:
         """The whole response, redacted."""
-        host = split_url(outbound.url)[0].authority
+        from nodwyn.egress.pool import by_way_of
+
+        origin = origin_of(outbound.url)
         with trio.move_on_after(timeout):
             async with self.open(outbound, record) as response:
                 body = bytearray()
                 async for chunk in response.chunks():
                     body += chunk
                     if len(body) > max_bytes:
-                        message = f"{host} answered with more than {max_bytes} bytes"
+                        message = f"{origin.authority} answered with more than {max_bytes} bytes"
                         raise Refused(message, kind="egress")
                 redacted = self.redactor.redact_bytes(bytes(body))
                 return Fetched(response.status, response.headers, redacted)
-        message = f"{host} did not answer within {timeout:g} seconds"
+        message = f"{origin.authority} did not answer within {timeout:g} seconds{by_way_of(origin)}"
         raise ModelError(message, kind="unreachable", retryable=True)
 
     async def aclose(self) -> None:

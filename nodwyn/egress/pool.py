@@ -7,6 +7,7 @@ for the other 99. Here the idle ones lie on a stack for each origin, with no cap
 import os
 import ssl
 from collections import deque
+from contextlib import suppress
 from functools import cached_property, lru_cache
 
 import httpx
@@ -68,22 +69,32 @@ class Pool:
         return context
 
     def _proxy_for(self, origin: Origin) -> httpx.Proxy | None:
-        if origin.is_loopback:
+        if not (url := _proxy_url(origin)):
             return None
-        from urllib.request import getproxies, proxy_bypass
-
-        proxies = getproxies()
-        given = proxies.get(origin.scheme) or proxies.get("all")
-        if not given or proxy_bypass(origin.host_port):
-            return None
-        try:
-            url = httpx.URL(given if "://" in given else f"http://{given}")
-        except httpx.InvalidURL:
-            url = httpx.URL()
-        if url.scheme not in ("http", "https") or not url.host:
-            variable = f"{origin.scheme.upper()}_PROXY"
-            raise ConfigError(f"the proxy must be http(s)://HOST:PORT; set {variable}")
         return httpx.Proxy(url, ssl_context=self._tls if url.scheme == "https" else None)
+
+
+def _proxy_url(origin: Origin) -> httpx.URL | None:
+    if origin.is_loopback:
+        return None
+    from urllib.request import getproxies, proxy_bypass
+
+    proxies = getproxies()
+    given = proxies.get(origin.scheme) or proxies.get("all")
+    if not given or proxy_bypass(origin.host_port):
+        return None
+    with suppress(httpx.InvalidURL):
+        url = httpx.URL(given if "://" in given else f"http://{given}")
+        if url.scheme in ("http", "https") and url.host:
+            return url
+    variable = f"{origin.scheme.upper()}_PROXY"
+    raise ConfigError(f"the proxy must be http(s)://HOST:PORT; set {variable}")
+
+
+def by_way_of(origin: Origin) -> str:
+    """A clause for an error, since the proxy may be the cause. Empty if there is none."""
+    url = _proxy_url(origin)
+    return f" through the proxy {url.netloc.decode()}, which NO_PROXY would skip" if url else ""
 
 
 def request_for(

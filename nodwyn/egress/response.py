@@ -7,7 +7,7 @@ import httpx
 import trio
 
 from nodwyn.config.urls import Origin
-from nodwyn.egress.pool import FAILURES, explain
+from nodwyn.egress.pool import FAILURES, by_way_of, explain
 from nodwyn.egress.redact import MARKER, Redactor, spellings, unfinished_at
 from nodwyn.errors import ModelError
 
@@ -97,7 +97,7 @@ def unreachable(
     cause, retryable = explain(error)
     what = f"the reply from {origin} was cut off" if is_cut else f"cannot reach {origin}"
     return ModelError(
-        redactor.redact(f"{what}: {cause}")[:500],
+        redactor.redact(f"{what}{by_way_of(origin)}: {cause}")[:500],
         kind="unreachable",
         retryable=retryable,
         retry_after=STALE_RETRY_SECONDS if is_stale else None,

@@ -8,7 +8,7 @@ import trio
 from msgspec import Struct
 from msgspec.json import encode
 
-from nodwyn.config.schema import Model, Server
+from nodwyn.config.schema import CONTROL, Model, Server
 from nodwyn.egress.door import Door, Outbound, Record
 from nodwyn.errors import ConfigError, ModelError, NodwynError, Refused
 from nodwyn.log.events import EgressCheck
@@ -17,13 +17,14 @@ from nodwyn.providers.addresses import native_endpoint, openai_endpoint
 from nodwyn.providers.failures import Failures
 from nodwyn.providers.listings import OfferedModel as OfferedModel
 from nodwyn.providers.listings import OllamaModel
-from nodwyn.providers.values import parse
+from nodwyn.providers.values import dig, parse
 from nodwyn.session.exchange import JSON_HEADERS, MAX_ERROR_BYTES
 from nodwyn.text import did_you_mean
 
 LOOKUP_SECONDS = 10
 MAX_LISTING_BYTES = 16 * 2**20
 DEFAULT_OLLAMA_CONTEXT = 32768  # the trained size of a large model would not fit in memory
+SMALL_CONTEXT = 4096  # below it, the default prompt and tools leave little room for a task
 
 _OLD_OLLAMA = "This Ollama cuts a long prompt without saying so; upgrade it to 0.12.6 or later."
 
@@ -42,6 +43,7 @@ class Offered(Struct):
 class Status(Struct):
     ok: bool
     detail: str
+    is_doubtful: bool = False  # if ok, `detail` has a warning; if not, it may answer all the same
 
 
 class Catalog:
@@ -58,7 +60,8 @@ class Catalog:
             return Facts(model.num_ctx, bool(model.vision))
         if model.identity not in self._contexts:
             try:
-                self._contexts[model.identity] = await self._context(model, record)
+                listing = await self._list(model, record)
+                self._contexts[model.identity] = await self._context(model, *listing, record)
             except (ModelError, Refused) as error:  # the request itself will say what is wrong
                 if error.kind == "request":  # it keeps no list
                     self._contexts[model.identity] = None
@@ -74,7 +77,7 @@ class Catalog:
 
     async def offered(self, server: Server) -> Offered:
         try:
-            models, _ = await self._list(server, _unrecorded)
+            models, _ = await self._list(server, unrecorded)
         except NodwynError as error:
             return Offered([], str(error))
         return Offered(sorted(models, key=lambda model: model.id))
@@ -83,10 +86,18 @@ class Catalog:
         """Whether the model's server answers and has it. No tokens are spent."""
         try:
             if model.provider == "ollama":
-                return _ollama_status(*await self._show(model, _unrecorded))
-            return _listed_status(model, *await self._list(model, _unrecorded))
+                return _ollama_status(model, *await self._show(model, unrecorded))
+            return await self._listed_status(model)
         except NodwynError as error:
-            return Status(False, str(error))
+            # A key may be good for asking, and not for listing.
+            is_withheld = model.provider == "openai" and error.kind in ("request", "auth")
+            return Status(False, str(error), is_doubtful=is_withheld)
+
+    async def is_ollama(self, server: Server) -> bool:
+        """Whether a chat-completions server is Ollama, by its list of models."""
+        with suppress(NodwynError):
+            return (await self._list(server, unrecorded))[1] == "Ollama"
+        return False
 
     async def statuses(self, models: Sequence[Model]) -> list[Status]:
         found: dict[int, Status] = {}
@@ -120,8 +131,24 @@ class Catalog:
             version = await self._ask(model, native_endpoint(model.url, "/api/version"), record)
         return listings.ollama_model(shown), listings.ollama_cuts_prompts(version)
 
-    async def _context(self, model: Model, record: Record) -> int | None:
-        models, maker = await self._list(model, record)
+    async def _listed_status(self, model: Model) -> Status:
+        models, maker = await self._list(model, unrecorded)
+        if _entry_for(model, models, maker) is None:
+            near = did_you_mean(model.model, [entry.id for entry in models])
+            detail = f"the server answers, but does not list {model.model}{near}"
+            return Status(False, detail, is_doubtful=True)
+        if maker == "Ollama" and model.num_ctx:
+            return _but("listed", 'Ollama cuts long prompts here; set provider = "ollama"')
+        offered = None
+        with suppress(ModelError):
+            offered = await self._context(model, models, maker, unrecorded)
+        if offered and model.num_ctx and offered < model.num_ctx:
+            return _but("listed", f"its context is {offered} tokens; lower num_ctx to that")
+        return _sized("listed", model.num_ctx or offered)
+
+    async def _context(
+        self, model: Model, models: list[OfferedModel], maker: str | None, record: Record
+    ) -> int | None:
         if maker == "LM Studio":
             url = native_endpoint(model.url, "/api/v0/models")
             models = listings.offered_models(await self._ask(model, url, record)) or []
@@ -147,7 +174,10 @@ class Catalog:
         models = listings.offered_models(document)
         if models is None:
             raise self._failures(host, url).nonsense(b"its answer holds no list of models")
-        return models, listings.maker(document)
+        maker = listings.maker(document)
+        if host.provider == "ollama" and maker == "llama.cpp":  # some builds imitate the list
+            raise self._failures(host, url).nonsense(b"it is llama.cpp")
+        return models, maker
 
     async def _ask(self, host: Model | Server, url: str, record: Record, body: bytes = b"") -> Any:
         method, headers = ("POST", JSON_HEADERS) if body else ("GET", {})
@@ -159,17 +189,20 @@ class Catalog:
         if got.status >= 300:
             raise failures.refusal(got.status, got.headers, start)
         try:
-            return parse(got.body)
+            document = parse(got.body)
         except ValueError:
             raise failures.nonsense(start) from None
+        if dig(document, "error"):
+            raise failures.reported(document)
+        return document
 
     def _failures(self, host: Model | Server, url: str) -> Failures:
         model = host.model if isinstance(host, Model) else ""
         return Failures(host.provider, url, model, self._door.redactor.redact)
 
 
-def _unrecorded(check: EgressCheck) -> None:
-    """Listings and statuses belong to no session."""
+def unrecorded(check: EgressCheck) -> None:
+    """Listings, statuses and trials belong to no session."""
 
 
 def _ollama_context(model: Model, shown: OllamaModel) -> tuple[int, str | None]:
@@ -186,12 +219,26 @@ def _ollama_context(model: Model, shown: OllamaModel) -> tuple[int, str | None]:
     return context, f"{model.model} is given a context of {context} tokens: {why}."
 
 
-def _ollama_status(shown: OllamaModel, cuts: bool) -> Status:
+def _ollama_status(model: Model, shown: OllamaModel, cuts: bool) -> Status:
     if cuts:
         return Status(False, _OLD_OLLAMA)
     if shown.capabilities and "tools" not in shown.capabilities:
-        return Status(True, "installed, but it cannot call tools")
-    return Status(True, "installed")
+        if model.name == CONTROL:
+            return Status(False, "installed, but it cannot call tools; choose one that can")
+        return _but("installed", "it cannot call tools")  # which a judge or a planner need not
+    return _sized("installed", _ollama_context(model, shown)[0])
+
+
+def _sized(state: str, context: int | None) -> Status:
+    if context is None:
+        return _but(state, "the server gives no context size; set num_ctx")
+    if context < SMALL_CONTEXT:
+        return _but(state, f"a context of {context} tokens leaves little room for a task")
+    return Status(True, state)
+
+
+def _but(state: str, doubt: str) -> Status:
+    return Status(True, f"{state}, but {doubt}", is_doubtful=True)
 
 
 def _entry_for(model: Model, models: list[OfferedModel], maker: str | None) -> OfferedModel | None:
@@ -202,12 +249,3 @@ def _entry_for(model: Model, models: list[OfferedModel], maker: str | None) -> O
         if spelling in by_id:
             return by_id[spelling]
     return models[0] if maker == "llama.cpp" and len(models) == 1 else None  # any name will do
-
-
-def _listed_status(model: Model, models: list[OfferedModel], maker: str | None) -> Status:
-    if _entry_for(model, models, maker) is None:
-        near = did_you_mean(model.model, [entry.id for entry in models])
-        return Status(False, f"the server answers, but does not list {model.model}{near}")
-    if maker == "Ollama":
-        return Status(True, 'listed, but Ollama cuts long prompts here; set provider = "ollama"')
-    return Status(True, "listed")

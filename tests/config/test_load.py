@@ -61,6 +61,10 @@ def test_a_model_takes_its_address_and_key_class_from_its_server():
         (f"[model.a]\n{OWN}", "unknown key 'model' (did you mean models?)"),
         ("[limits]\ntoolcalls = 1", "'toolcalls' (did you mean tool_calls?)"),
         ("[sandbox]\nzzz = 1", "[sandbox] has an unknown key 'zzz'; it takes read, write, network"),
+        ('[servers.s]\nbase_url = "x"', "'base_url' (did you mean url?)"),
+        ("[control]\nmax_tokens = 1", "'max_tokens' (did you mean max_output?)"),
+        ("[control]\ncontextLength = 1", "'contextLength' (did you mean num_ctx?)"),
+        ('[control]\napi_key_env = "X"', "run `nodwyn keys add CLASS --bind HOST`"),
         (OWN, "provider is outside any table"),
         (f"[models]\n{OWN}", "[models] needs a name"),
         (f"[models.gpt-4.1]\n{OWN}", 'needs quotes: [models."gpt-4.1"]'),
@@ -239,3 +243,7 @@ def test_the_platforms_folders_are_used_without_nodwyn_home(monkeypatch, tmp_pat
     assert paths.sessions_dir == tmp_path / "DATA/nodwyn/sessions"
     assert paths.socket == tmp_path / "DATA/nodwyn/daemon.sock"
     assert not list(tmp_path.iterdir())
+
+
+def test_a_home_under_an_unknown_user_is_a_plain_path():
+    assert Paths.under("~no-such-user/x").config_dir.parts[-2:] == ("~no-such-user", "x")

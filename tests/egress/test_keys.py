@@ -84,6 +84,7 @@ def test_the_commands_bind_list_and_unbind_a_key_from_the_environment(cli, key):
     flags = ("--method", "put", "--position", "header:X-Api-Key")
     assert cli("keys", "bind", "main", "a.example", *flags).returncode == 0
     bound = {"dest": "a.example", "methods": ["PUT"], "positions": ["header:X-Api-Key"]}
+    assert cli("keys", "--json").stdout == cli("keys", "list", "--json").stdout
     assert json.loads(cli("keys", "list", "--json").stdout) == [
         {"class": "main", "source": "environment", "bindings": [bound]}
     ]

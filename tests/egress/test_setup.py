@@ -97,6 +97,7 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, given, url):
 def test_a_typed_address_is_https_unless_it_is_this_computers():
     assert typed_address("a.example/v1/") == "https://a.example/v1"
     assert typed_address("localhost:9") == "http://localhost:9"
+    assert typed_address("0.0.0.0:9") == typed_address("http://0.0.0.0:9") == "http://127.0.0.1:9"
 
 
 def test_models_says_which_answer_and_what_a_server_offers(cli, server, configure):
@@ -112,8 +113,8 @@ def test_models_says_which_answer_and_what_a_server_offers(cli, server, configur
     assert cli("models", "local").stdout.split("\n")[1].split() == ["local/scripted", "32768"]
 
 
-def diagnosis(cli):
-    ran = cli("doctor", "--json")
+def diagnosis(cli, *flags):
+    ran = cli("doctor", "--json", *flags)
     findings = json.loads(ran.stdout)
     amiss = {f["topic"]: f["detail"] for f in findings if f["status"] != "ok"}
     amiss.pop("sandbox", None)  # the machine's affair
@@ -149,3 +150,71 @@ def test_doctor_goes_on_past_broken_files(home, cli):
     assert ran.returncode == 1
     assert "did you mean limits?" in ran.stdout and "bindings.toml is not valid" in ran.stdout
     assert "  sandbox  " in ran.stdout and "ok    interpreter" in ran.stdout
+
+
+OLLAMAS_LIST = {"data": [{"id": "scripted", "owned_by": "library"}]}
+NO_TOOLS = {"capabilities": ["completion"]}
+LLAMAS_LIST = {"data": [{"id": "scripted", "owned_by": "llamacpp", "meta": {"n_ctx": 8192}}]}
+NO_SUCH_PATH = {"error": "Unexpected endpoint or method."}  # LM Studio's, with the status 200
+
+
+@pytest.mark.parametrize(
+    ("routes", "path", "provider"),
+    [
+        ({}, "", "ollama"),
+        ({"/v1/models": OLLAMAS_LIST}, "/v1/", "ollama"),
+        ({"/v1/models": OLLAMAS_LIST}, "/v1/chat/completions", "ollama"),
+        ({"/api/tags": LLAMAS_LIST}, "", "openai"),
+        ({"/api/tags": NO_SUCH_PATH}, "", "openai"),
+    ],
+)
+def test_init_tells_ollama_from_its_imitators(home, cli, server, routes, path, provider):
+    server.routes = routes
+    assert cli("init", "--url", server.ollama_url + path).returncode == 0
+    assert LiveConfig(home)().control.identity == (provider, server.ollama_url, "scripted")
+
+
+def test_init_finds_an_ollama_that_wants_a_key(home, cli, server):
+    server.key = "typed-at-the-prompt"
+    server.script("ready")
+    assert cli("init", stdin=f"{server.ollama_url}\n{server.key}\n\n").returncode == 0
+    control = LiveConfig(home)().control
+    assert (control.provider, control.credential) == ("ollama", "127-0-0-1")
+    assert server.requests[0].json["truncate"] is False
+
+
+@pytest.mark.parametrize(
+    ("provider", "routes", "cure"),
+    [
+        ("ollama", {"/api/show": NO_TOOLS}, "cannot call tools"),
+        ("ollama", {"/api/show": NO_SUCH_PATH}, 'provider = "openai"'),
+        ("openai", {"/v1/models": OLLAMAS_LIST}, 'provider = "ollama"'),
+    ],
+)
+def test_a_default_model_that_cannot_do_a_task_fails_init_and_doctor(
+    home, cli, server, configure, provider, routes, cure
+):
+    server.routes = routes
+    ran = cli("init", "--provider", provider, "--url", server.url)
+    assert ran.returncode == 1 and cure in ran.stderr and not home.config_file.exists()
+    configure(provider=provider, num_ctx=None)
+    status, amiss = diagnosis(cli)
+    assert status == 1 and cure in amiss["models"]
+
+
+def test_doctor_asks_a_model_only_when_told_to(cli, server, configure):
+    configure(model="unlisted")
+    status, amiss = diagnosis(cli)
+    assert status == 1 and "doctor --ask" in amiss["models"] and not server.requests
+    server.script(error(400, "stream_options is not supported"), "ready")
+    assert diagnosis(cli, "--ask") == (0, {})
+    configure()
+    server.script(error(500, "tools param requires --jinja flag"))
+    assert "Start llama-server with --jinja" in diagnosis(cli, "--ask")[1]["models"]
+    assert server.requests[-1].tool_names
+
+
+def test_doctor_names_a_proxy_that_stands_before_a_server(cli, server, configure, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", server.ollama_url)  # it answers a proxy's requests with 404
+    configure(provider="ollama", url="http://box.test")
+    assert f"the proxy 127.0.0.1:{server.port}, which NO_PROXY" in diagnosis(cli)[1]["models"]

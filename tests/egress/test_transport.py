@@ -106,7 +106,7 @@ async def test_other_hosts_use_the_proxy_which_never_sees_the_key(
     door, bind, key, authority, proxy
 ):
     bind("model.test")
-    with pytest.raises(ModelError, match="the proxy answered 502"):
+    with pytest.raises(ModelError, match=r"the proxy 127\.0\.0\.1:\d+, .* answered 502"):
         await get(door, "https://model.test")
     with tls_server(authority, "model.test") as server:
         server.key, proxy.onward_port = key, server.port

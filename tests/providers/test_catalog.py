@@ -146,3 +146,23 @@ async def test_statuses_say_which_models_answer_and_spend_no_tokens(catalog, mod
     assert "did you mean scripted" in found[1].detail and server.requests == []
     server.close()
     assert not (await catalog.status(models[0])).ok
+
+
+@pytest.mark.parametrize(
+    ("provider", "offered", "configured", "doubt"),
+    [
+        ("openai", 8192, 8192, None),
+        ("openai", None, 8192, None),
+        ("openai", None, None, "set num_ctx"),
+        ("openai", 8192, 32768, "its context is 8192 tokens"),
+        ("openai", 2048, None, "little room"),
+        ("ollama", 8192, 512, "little room"),
+    ],
+)
+async def test_a_status_doubts_a_context_that_will_not_do(
+    catalog, model, server, provider, offered, configured, doubt
+):
+    server.models["scripted"] = offered
+    status = await catalog.status(model(provider=provider, num_ctx=configured))
+    assert (status.ok, status.is_doubtful) == (True, bool(doubt))
+    assert (doubt or "listed") in status.detail

@@ -3,27 +3,25 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import Any
 
-import trio
 from msgspec.structs import replace
 
+from nodwyn.cli.setup.trial import try_model
 from nodwyn.config.edit import server_at, write_control
 from nodwyn.config.load import base_url
 from nodwyn.config.paths import Paths
-from nodwyn.config.schema import Config, Model
+from nodwyn.config.schema import CONTROL, Config
 from nodwyn.config.urls import join_host, origin_of, split_host
 from nodwyn.egress import keys
 from nodwyn.egress.door import Door
 from nodwyn.egress.origin import dest_of
-from nodwyn.errors import NodwynError, UsageError
-from nodwyn.providers.adapter import Settings, adapter_for
+from nodwyn.errors import UsageError
+from nodwyn.providers.addresses import native_endpoint
 from nodwyn.session.catalog import Catalog, Offered, Status
-from nodwyn.session.exchange import exchange
-from nodwyn.window.messages import UserMessage
 
 HOSTED = {"openrouter": "https://openrouter.ai/api/v1", "openai": "https://api.openai.com/v1"}
 OLLAMA_PORT = 11434
-TRIAL_SECONDS = 60
 
 
 def ollama_address() -> str:
@@ -31,22 +29,20 @@ def ollama_address() -> str:
     given = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
     try:
         if "://" in given:
-            url = base_url(given)
-        else:
-            dest, slash, path = given.partition("/")
-            is_port_alone = not dest or (dest.startswith(":") and dest.count(":") == 1)
-            host, port = split_host(f"localhost{dest}" if is_port_alone else dest)
-            url = base_url(f"http://{join_host(host, port or OLLAMA_PORT)}{slash}{path}")
+            return base_url(given)
+        dest, slash, path = given.partition("/")
+        is_port_alone = not dest or (dest.startswith(":") and dest.count(":") == 1)
+        host, port = split_host(f"localhost{dest}" if is_port_alone else dest)
+        return base_url(f"http://{join_host(host, port or OLLAMA_PORT)}{slash}{path}")
     except UsageError as error:
         raise UsageError(f"OLLAMA_HOST: {error}") from None
-    # A server that listens on every address is reached on this computer.
-    return url.replace("//0.0.0.0", "//127.0.0.1", 1).replace("//[::]", "//[::1]", 1)
 
 
 def typed_address(text: str) -> str:
     """An address without a scheme is HTTPS, unless it is this computer's."""
     if "://" not in text:
-        text = f"{'http' if origin_of(f'http://{text}').is_loopback else 'https'}://{text}"
+        is_local = origin_of(base_url(f"http://{text}")).is_loopback
+        text = f"{'http' if is_local else 'https'}://{text}"
     return base_url(text)
 
 
@@ -78,30 +74,40 @@ class Candidate:
         async with self._door() as door:
             return await Catalog(door).offered(self.server)
 
-    async def try_model(self, model_id: str) -> Status:
-        """A list of models may be public or partial, so only a question proves a key or an id."""
+    async def prefer_ollama(self) -> None:
+        """Ollama is used through its own API where it is found, since its /v1 cuts long prompts."""
+        url, origin = self.server.url, origin_of(self.server.url)
+        if self.server.provider == "ollama" or url in HOSTED.values():
+            return
+        native = server_at(self.paths, "ollama", native_endpoint(url, ""))
+        native = replace(native, credential=self.server.credential or native.credential)
+        async with self._door() as door:
+            catalog = Catalog(door)
+            is_likely = url == str(origin) or origin.port == OLLAMA_PORT
+            if not (is_likely or await catalog.is_ollama(self.server)):
+                return
+            if not (await catalog.offered(native)).error:
+                self.server = native
+
+    async def try_model(self, model_id: str, num_ctx: int | None = None) -> Status:
+        """A model is asked a question only to prove a key, or an id that is not listed."""
         model = self._config().model_on(self.server.name, model_id)
+        model = replace(model, name=CONTROL, num_ctx=num_ctx)
         async with self._door() as door:
             listed = await Catalog(door).status(model)
-            if model.provider == "ollama" or (listed.ok and not model.credential):
-                return listed
-            with trio.move_on_after(TRIAL_SECONDS):
-                try:
-                    await _greet(door, model)
-                except NodwynError as error:
-                    return Status(False, str(error))
-                return Status(True, "it answers")
-            return Status(False, f"no answer within {TRIAL_SECONDS} seconds")
+            is_unproven = model.credential if listed.ok else listed.is_doubtful
+            return await try_model(door, model, listed) if is_unproven else listed
 
-    def save(self, model_id: str, **fields: int) -> None:
+    def save(self, model_id: str, num_ctx: int | None = None) -> None:
         server = self.server
+        fields: dict[str, Any] = {"num_ctx": num_ctx} if num_ctx else {}
         write_control(
             self.paths,
             provider=server.provider,
             url=server.url,
             model=model_id,
             credential=server.credential,
-            **fields,  # type: ignore[arg-type]
+            **fields,
         )
 
     def _config(self) -> Config:
@@ -114,20 +120,3 @@ class Candidate:
             yield door
         finally:
             await door.aclose()
-
-
-async def at_address(paths: Paths, url: str) -> Candidate:
-    """Ollama is used through its own API where it is found, since its /v1 cuts long prompts."""
-    if url == str(origin_of(url)) or origin_of(url).port == OLLAMA_PORT:
-        native = Candidate(paths, "ollama", url.removesuffix("/v1"))
-        if not (await native.offered()).error:
-            return native
-    return Candidate(paths, "openai", url)
-
-
-async def _greet(door: Door, model: Model) -> None:
-    adapter = adapter_for(model.provider)
-    shape = adapter.shape(Settings(url=model.url, model=model.model, stream=False))
-    greeting = adapter.message(shape, UserMessage("Reply with one word: ready"))
-    body = adapter.head(shape, "", []) + greeting + b"]}"
-    await exchange(door, shape, body, model.credential, lambda check: None, lambda *live: None)

@@ -4,22 +4,27 @@ import os
 import shutil
 import tempfile
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import trio
 from msgspec import Struct
 
+from nodwyn.cli.setup.trial import try_model
 from nodwyn.cli.terminal.summaries import counted
-from nodwyn.config.schema import Config
+from nodwyn.config.schema import Config, Model
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
+from nodwyn.config.urls import origin_of
 from nodwyn.daemon.client import join
 from nodwyn.daemon.server import MAX_SOCKET_PATH_BYTES
 from nodwyn.egress import keychain, keys
+from nodwyn.egress.pool import by_way_of
 from nodwyn.egress.vault import from_environment
 from nodwyn.errors import ConfigError, Refused
 from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import read_source
+from nodwyn.session.catalog import Status
 from nodwyn.session.services import Services
 from nodwyn.tools import sandbox
 from nodwyn.workbench.check import check_source
@@ -83,13 +88,28 @@ async def _keys(services: Services) -> list[Finding]:
     return found
 
 
-async def _models(services: Services) -> list[Finding]:
-    models = _config_or_empty(services).entries
-    statuses = await services.catalog.statuses(models)
-    return [
-        Finding("ok" if status.ok else "fail", f"{model.name} ({model.model}): {status.detail}")
-        for model, status in zip(models, statuses, strict=True)
-    ]
+async def check_models(services: Services, *, ask: bool = False) -> list[Finding]:
+    """They are asked one at a time, since a local server may have to load each."""
+    models, found = _config_or_empty(services).entries, []
+    for model, status in zip(models, await services.catalog.statuses(models), strict=True):
+        if ask:
+            status = await try_model(services.door, model, status)
+        detail = f"{model.name} ({model.model}): {status.detail}"
+        if status.ok:
+            found.append(Finding("warn" if status.is_doubtful else "ok", detail))
+        else:
+            found.append(Finding("fail", detail + _other_causes(model, status)))
+    return found
+
+
+def _other_causes(model: Model, status: Status) -> str:
+    causes = ""
+    with suppress(ConfigError):  # a bad proxy's address is in the detail already
+        if (detour := by_way_of(origin_of(model.url))) not in status.detail:
+            causes += f"\nIt is reached{detour}."
+    if status.is_doubtful:
+        causes += "\nThat goes by the server's list; `nodwyn doctor --ask` asks the model itself."
+    return causes
 
 
 async def _sandbox(services: Services) -> list[Finding]:
@@ -167,11 +187,13 @@ def _config_or_empty(services: Services) -> Config:
         return Config()
 
 
-CHECKS: dict[str, Callable[[Services], Awaitable[list[Finding]]]] = {
+Check = Callable[[Services], Awaitable[list[Finding]]]
+
+CHECKS: dict[str, Check] = {
     "config": _config,
     "bindings": _bindings,
     "keys": _keys,
-    "models": _models,
+    "models": check_models,
     "sandbox": _sandbox,
     "interpreter": _interpreter,
     "strategies": _strategies,

@@ -7,6 +7,7 @@ from getpass import getpass
 import msgspec
 
 from nodwyn.cli.terminal.ansi import painter
+from nodwyn.cli.terminal.summaries import aligned
 from nodwyn.egress.vault import MAX_KEY_LENGTH
 from nodwyn.errors import UsageError
 from nodwyn.text import printable
@@ -50,12 +51,9 @@ def print_json(value: object) -> None:
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    lines = [header, *([printable(" ".join(cell.split())) for cell in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    paint = painter(sys.stdout)
-    for line in lines:
-        text = "  ".join(map(str.ljust, line, widths)).rstrip()
-        print(paint("bold" if line is header else "", text))
+    cells = ([printable(" ".join(cell.split())) for cell in row] for row in rows)
+    heading, *lines = aligned([header, *cells])
+    print(painter(sys.stdout)("bold", heading), *lines, sep="\n")
 
 
 def _read_line() -> str:

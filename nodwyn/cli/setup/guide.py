@@ -2,13 +2,7 @@
 
 import os
 
-from nodwyn.cli.setup.candidate import (
-    HOSTED,
-    Candidate,
-    at_address,
-    ollama_address,
-    typed_address,
-)
+from nodwyn.cli.setup.candidate import HOSTED, Candidate, ollama_address, typed_address
 from nodwyn.cli.setup.dialogue import ask, ask_secret, confirm, say
 from nodwyn.cli.terminal.summaries import counted, one_line, short_number
 from nodwyn.config.paths import Paths
@@ -26,8 +20,11 @@ async def interview(paths: Paths) -> tuple[Candidate, str]:
     """Ask until a model works, or the person settles for one that does not answer yet."""
     while True:
         candidate = await _choose_server(paths)
-        if candidate.server.provider == "openai":
+        await candidate.prefer_ollama()
+        if candidate.server.provider == "openai" or candidate.server.url.startswith("https:"):
             await _choose_key(candidate)
+            if candidate.server.credential:  # without it, the server may have kept silent
+                await candidate.prefer_ollama()
         offered = await candidate.offered()
         if offered.error:
             say(f"The server gave no list of models: {offered.error}")
@@ -65,7 +62,7 @@ async def _choose_server(paths: Paths) -> Candidate:
             if answer == "4":
                 answer = ask("Its address, such as http://localhost:8080/v1")
             if answer and not answer.isdigit():
-                return await at_address(paths, typed_address(answer))
+                return Candidate(paths, "openai", typed_address(answer))
         except UsageError as error:
             say(str(error))
 
