@@ -249,6 +249,14 @@ def test_helpers_side_by_side_are_told_apart_by_number(chat, server, models):
     assert all(f"  {number} Saw the {side}." in screen.lines for number, side in headings)
 
 
+def test_a_plan_is_shown_once_above_its_question(chat, server):
+    server.script("1. Look.\n2. Mend.", "Mended.")
+    screen = chat()
+    screen.say("/plan tidy up")
+    screen.see("┃ Go ahead", "[y] yes")
+    assert screen.text.count("2. Mend.") == 1
+
+
 def test_a_new_file_shows_only_its_start(chat, server):
     server.script(call("fs-write", path="a.txt", content="row\n" * 30), "Written.")
     screen = chat()
@@ -373,9 +381,9 @@ def test_with_no_config_it_walks_through_the_set_up(terminal, server, home):
     screen.type(ENTER)
     screen.see("scripted", "Which model?")
     screen.type(ENTER)
-    screen.see("% of")
+    screen.see("scripted · 0 tokens")
     screen.say("hello")
-    screen.see("Ready.")
+    screen.see("Ready.", "% of 18.4k")
     assert "[control]" in home.config_file.read_text()
 
 

@@ -56,6 +56,14 @@ def test_parallel_helpers_do_not_interleave_their_words():
     ]
 
 
+def test_a_number_is_the_place_among_the_branches_whichever_began_first():
+    assert shown(
+        ev.ContextNarrow(agent="outer", branch="1.2", seq=1),
+        ev.ContextNarrow(agent="inner", branch="1.2/1.0/1.1", seq=2, ctx=1),
+        ev.Note("Deep.", ctx=2),
+    ) == ("  [3]   [1.2] Deep.\n")
+
+
 def test_a_lone_helper_has_no_number_and_streams():
     assert shown(
         request(1),

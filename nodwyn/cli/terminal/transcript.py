@@ -19,7 +19,7 @@ from nodwyn.text import printable
 INDENT = "  "
 MAX_MARGIN = 24  # columns; sub-agents nested deeper are drawn no further in
 
-_ONE_FIRST_BRANCH = re.compile(r"/?\d+\.0")
+_BRANCH_INDEX = re.compile(r"\.(\d{1,9})")  # a branch such as "1.0/3.2" has the indexes 0 and 2
 
 
 class Screen(Protocol):
@@ -70,7 +70,6 @@ class Transcript:
         self.screen = screen
         self.tally = Tally()  # of the latest turn
         self._contexts = {0: _Context()}
-        self._numbers = 0
         self._calls: dict[str, tuple[str, str]] = {}  # unanswered: id -> name, subject
         self._streaming = 0  # the request whose pieces are shown as they come
         self._streamed: list[str] = []
@@ -91,6 +90,10 @@ class Transcript:
     def has_shown(self, answer: str) -> bool:
         return answer.strip() == self._last_reply
 
+    def without_last_reply(self, text: str) -> str:
+        """A question about a plan begins with the plan, which has just been shown."""
+        return text.removeprefix(f"{self._last_reply}\n\n") if self._last_reply else text
+
     def _show_event(self, event: ev.Event, context: _Context) -> None:
         match event:
             case ev.LlmReq():
@@ -110,7 +113,7 @@ class Transcript:
             case ev.HarnessMsg():
                 context.task = context.task or one_line(event.text, 100)
             case ev.UserMsg(steer=False):
-                self.tally, self._numbers, self._last_reply = Tally(), 0, ""
+                self.tally, self._last_reply = Tally(), ""
             case ev.TurnEnd():
                 self._end_stream()
             case _:
@@ -121,16 +124,13 @@ class Transcript:
                     self.screen.note(summary, "yellow" if warns else "dim", context.margin)
 
     def _narrowed(self, event: ev.ContextNarrow, outer: _Context) -> _Context:
-        branches = event.branch != outer.branch
-        if event.lasting and not branches:  # the same conversation goes on in it
+        places = [int(n) + 1 for n in _BRANCH_INDEX.findall(event.branch, len(outer.branch))]
+        if event.lasting and not places:  # the same conversation goes on in it
             return outer
-        margin = outer.margin if len(outer.margin) < MAX_MARGIN else outer.outer_margin
         # A reply's only call is answered in a branch too, which has none beside it.
-        alone = outer.calls == 1 and _ONE_FIRST_BRANCH.fullmatch(event.branch, len(outer.branch))
-        number = ""
-        if branches and not alone:
-            self._numbers += 1
-            number = f"[{self._numbers}] "
+        alone = not places or (places == [1] and outer.calls == 1)
+        number = "" if alone else f"[{'.'.join(map(str, places))}] "
+        margin = outer.margin if len(outer.margin) < MAX_MARGIN else outer.outer_margin
         return _Context(margin, number, one_line(event.agent or "agent"), event.branch, None)
 
     def _begin_reply(self, request: ev.LlmReq, context: _Context) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import trio
+from msgspec.structs import replace
 from rich.text import Text
 
 from nodwyn.cli.main import INTERRUPTED
@@ -222,7 +223,8 @@ class _Chat:
         if confirm != self.answering.confirm:
             self.answering.ask(confirm, time.monotonic())
             if confirm:
-                self.screen.confirm(confirm)
+                question = link.transcript.without_last_reply(confirm.text)
+                self.screen.confirm(replace(confirm, text=question))
                 self.composer.app.output.bell()
             elif self._aside:
                 self.composer.restore(self._aside)

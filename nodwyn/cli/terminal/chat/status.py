@@ -8,11 +8,12 @@ from nodwyn.session.details import Details
 
 GAUGE_CELLS = 8
 NEARLY_FULL = 0.8
+ROOM_FOR_BAR = 70
 
 
 def status_line(details: Details, flags: list[str], room: int) -> Text:
     """The model's name is shortened first, so that the figures always show."""
-    parts = [_gauge(details.context_tokens, details.high_water, wide=room >= 70)]
+    parts = [_gauge(details, wide=room >= ROOM_FOR_BAR)]
     if details.cost:
         parts.append(Text(dollars(details.cost), "dim"))
     parts += [Text(flag, "yellow") for flag in flags]
@@ -30,7 +31,10 @@ def status_line(details: Details, flags: list[str], room: int) -> Text:
     return Text.assemble(label, (effort, "cyan"), rest)
 
 
-def _gauge(tokens: int, high_water: int, *, wide: bool) -> Text:
+def _gauge(details: Details, *, wide: bool) -> Text:
+    tokens, high_water = details.context_tokens, details.high_water
+    if not details.sized:  # its server is asked for the size at the first request
+        return Text(f"{short_number(tokens)} tokens", "dim")
     share = tokens / max(high_water, 1)
     filled = min(round(share * GAUGE_CELLS), GAUGE_CELLS)
     bar = "▰" * filled + "▱" * (GAUGE_CELLS - filled) + " " if wide else ""
