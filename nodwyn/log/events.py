@@ -295,6 +295,7 @@ class TurnEnd(Event, tag="turn.end"):
     reply: int | None = None  # the seq of that reply
     error: str | None = None
     error_kind: str | None = None
+    steps: int | None = None  # if it was cut short: the calls that its own line had made by then
 
 
 class Live(Struct, tag="live", tag_field="kind", omit_defaults=True):

@@ -15,7 +15,7 @@ from nodwyn.session.body import Body
 from nodwyn.session.branch import Branch
 from nodwyn.session.profile import Profile
 from nodwyn.session.world import Sending
-from nodwyn.text import did_you_mean, well_formed
+from nodwyn.text import did_you_mean
 from nodwyn.window.context import Context, Elided
 from nodwyn.window.sequence import portable_id
 from nodwyn.window.sizing import MOST_BYTES_PER_TOKEN, Window
@@ -182,13 +182,12 @@ class Question:
     def _with_unique_ids(self, calls: list[ev.Call], request: ev.LlmReq) -> list[ev.Call]:
         taken, unique = self._journal.conversation.call_ids, dict[str, ev.Call]()
         for call in calls:
-            call_id = well_formed(call.id)
+            call_id = call.id
             while (
                 not 0 < len(call_id) <= MAX_CALL_ID_CHARS or call_id in taken or call_id in unique
             ):
                 call_id = portable_id(f"{request.seq}.{len(unique)}.{call_id}")
-            name, args = well_formed(call.name), well_formed(call.args)
-            unique[call_id] = ev.Call(call_id, name, args, call.extra)
+            unique[call_id] = replace(call, id=call_id)
         return list(unique.values())
 
 

@@ -40,6 +40,7 @@ class Branch:
         self.where: Callable[[], str] = str
         self.outer = self.context = parts.journal.conversation.base
         self._budget_while_loading = Budget(Limits())
+        self.steps = 0  # calls of a primitive, or of `parallel`
         self._forks = 0
         self._looks: Counter[str] = Counter()
         self._seen: dict[str, tuple[str | None, object]] = {}
@@ -55,6 +56,7 @@ class Branch:
     async def call(self, name: str, args: list[Value], where: Callable[[], str]) -> Value:
         primitive = PRIMITIVES[name]
         budget = self.open_turn.budget if self.open_turn else self._budget_while_loading
+        self.steps += 1
         budget.before_host_call()
         if primitive.acts and not self.open_turn:
             raise UsageError(
@@ -62,7 +64,10 @@ class Branch:
                 "call it from a procedure such as agent-turn"
             )
         self.where = where
-        return await primitive.call(self, args)
+        value = await primitive.call(self, args)
+        if not self.path:
+            self.parts.world.stepped(self.steps)
+        return value
 
     def display(self, text: str) -> None:
         self.journal.publish(Output(self.parts.world.clean(text)))
@@ -73,6 +78,7 @@ class Branch:
 
     @contextmanager
     def branches(self, count: int) -> Iterator[list[Branch]]:
+        self.steps += 1
         self._forks += 1
         prefix = f"{self.path}/{self._forks}".lstrip("/")
         branches = [

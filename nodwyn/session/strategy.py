@@ -14,6 +14,8 @@ from nodwyn.session.agent_tools import read_specs
 from nodwyn.session.parts import Parts
 from nodwyn.session.primitives.registry import PRIMITIVES
 
+PROMPT_BRANCH = "prompt"  # marks what a strategy observes as it writes the system prompt
+
 
 class Strategy:
     def __init__(self, parts: Parts, name: str | None, host: Callable[[str], Host]) -> None:
@@ -113,7 +115,7 @@ class Strategy:
         # The library adds the project's instructions; a strategy without it has only its own.
         whole = "full-system-prompt"
         name = whole if self.interpreter.defines(whole) else "system-prompt"
-        system = await self.value_of(name, "prompt") or ""
+        system = await self.value_of(name, PROMPT_BRANCH) or ""
         if not isinstance(system, str):
             raise UsageError(f"{name} must be a string, or a procedure that returns one")
         prompt = SessionPrompt(parts.world.clean(system), self.specs)

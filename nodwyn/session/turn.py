@@ -90,6 +90,8 @@ class Turn:
         return TurnEnd("error", error=self._parts.world.clean(text), error_kind="internal")
 
     def finish(self, end: TurnEnd) -> TurnEnd:
+        if end.outcome in ("stopped", "limit"):
+            end.steps = self.root.steps
         try:
             return closing.end_turn(self._parts.journal, end)
         except Halt as error:

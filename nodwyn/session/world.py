@@ -86,5 +86,8 @@ class World:
     async def run_tool(self, toolbox: Toolbox, call: Call, use: Use, branch: str) -> Outcome:
         return await toolbox.run(call.name, call.args, use)
 
+    def stepped(self, steps: int) -> None:
+        """The turn's own line has made this many calls, and is about to go on."""
+
     async def sleep(self, seconds: float) -> None:
         await trio.sleep(seconds)

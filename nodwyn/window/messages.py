@@ -29,7 +29,6 @@ class AssistantMessage(Struct):
     thinking: str = ""
     thinking_field: str | None = None
     opaque: dict[str, Any] = {}
-    foreign: bool = False  # another model wrote it
 
 
 class ToolMessage(Struct):

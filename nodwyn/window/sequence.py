@@ -4,6 +4,9 @@ This is part of the stored format: old logs replay only while it gives the same 
 """
 
 import hashlib
+import json
+import math
+import re
 from collections.abc import Callable, Iterator
 
 import msgspec
@@ -18,6 +21,7 @@ GO_ON = "Continue."  # some servers would extend a last assistant message, not a
 GAP = "[earlier work was left out to save room]"
 
 _is_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_MAY_OVERFLOW = re.compile(r"\d(?:\d{200}|[eE]\+?\d{3})")
 
 
 class Sequencer:
@@ -84,7 +88,7 @@ class Sequencer:
             )
         else:
             calls = [Call(portable_id(c.id), c.name, _safe_args(c.args)) for c in reply.calls]
-            yield AssistantMessage(reply.content, calls, foreign=True)
+            yield AssistantMessage(reply.content, calls)
         for call, result in zip(calls, entry.results, strict=True):
             if result is None:
                 raise LookupError(f"call {call.id} has no result")
@@ -102,6 +106,13 @@ def _safe_args(args: str) -> str:
     """Servers parse the arguments in a history again, and refuse all of it for one bad call."""
     try:
         _is_object(args)
-    except (msgspec.DecodeError, RecursionError):
+        if _MAY_OVERFLOW.search(args):
+            json.loads(args, parse_int=_check_finite, parse_float=_check_finite)
+    except (msgspec.DecodeError, ValueError, RecursionError):
         return "{}"
     return args
+
+
+def _check_finite(number: str) -> None:
+    if math.isinf(float(number)):
+        raise ValueError("servers read each number as a double")

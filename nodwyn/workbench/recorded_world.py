@@ -14,7 +14,7 @@ import trio
 
 from nodwyn.config.schema import Limits, Model
 from nodwyn.egress.door import Record
-from nodwyn.errors import ModelError, NodwynError
+from nodwyn.errors import Halt, ModelError, NodwynError
 from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
 from nodwyn.providers.adapter import Reply
@@ -93,6 +93,10 @@ class RecordedWorld(World):
         built_in = {spec.name: spec for spec in toolbox.specs}
         core = (built_in.get(tool.name) if tool.agent else tool for tool in self.turn.prompt.tools)
         return list(filter(None, core)), []
+
+    def stepped(self, steps: int) -> None:
+        if self.turn.ended_by(steps):  # or it would set variables that it never set then
+            raise Halt("the recorded turn ended here")
 
     async def sleep(self, seconds: float) -> None:
         await trio.lowlevel.checkpoint()

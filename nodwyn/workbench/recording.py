@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from nodwyn.log import events as ev
 from nodwyn.session.state import State
+from nodwyn.session.strategy import PROMPT_BRANCH
 
 
 class RecordedTurn:
@@ -24,6 +25,7 @@ class RecordedTurn:
         self.delegates: list[str] = []
         self.unasked: dict[str, deque[ev.LlmReq]] = defaultdict(deque)  # by branch
         self.outcomes: dict[int, ev.LlmResp | ev.LlmError] = {}  # by the request's seq
+        self.unwritten: set[str] = set()  # what the strategy put into a context
         self.started: set[str] = set()
         self.results: dict[str, ev.ToolResult] = {}
         self.observed: dict[str, list[ev.Observed]] = defaultdict(list)
@@ -51,6 +53,12 @@ class RecordedTurn:
         due = (request for request in heads if request.seq in self.outcomes or not request.branch)
         return min(due, key=lambda request: request.seq, default=None)
 
+    def ended_by(self, steps: int) -> bool:
+        """Whether a strategy that has taken this many steps has got to where the turn was cut."""
+        if self.end is None or self.end.steps is None or steps < self.end.steps:
+            return False
+        return not self.unwritten and not any(self.unasked.values())
+
     def add(self, event: ev.Event) -> None:
         self.last_seq = event.seq
         match event:
@@ -63,8 +71,13 @@ class RecordedTurn:
                 self.started.add(event.call)
             case ev.ToolResult():
                 self.results[event.call] = event
+                if event.status == "answered":
+                    self.unwritten.add(event.text)
+            case ev.HarnessMsg() | ev.UserMsg(steer=True) if self.openers:
+                self.unwritten.add(event.text)
             case ev.Observed():
                 self.observed[event.key].append(event)
+                self.prompted |= event.branch == PROMPT_BRANCH
             case ev.SessionStrategy():
                 self.reloaded = True
             case ev.SessionPrompt():
@@ -86,10 +99,10 @@ def each_turn(events: Iterable[ev.Event]) -> Iterator[RecordedTurn]:
             yield turn
             turn = RecordedTurn(turn.prompt)
         state.apply(event)
-        turn.add(event)
-        turn.strategy = state.strategy
         if not turn.openers:
             turn.judge, turn.delegates = state.judge, state.delegates
+        turn.add(event)
+        turn.strategy = state.strategy
     if turn.openers:
         yield turn
 

@@ -33,8 +33,6 @@ from nodwyn.workbench.request_diff import request_diff
 SPIN_SECONDS = 1
 POLL_SECONDS = 0.002
 
-_WRITTEN = (ev.UserMsg, ev.HarnessMsg, ev.ToolResult)
-
 
 class Verdict(Struct):
     matched: int  # requests that were the same
@@ -91,14 +89,13 @@ class _Rerun:
         self._world = world
         self._turn = world.turn = turn
         self._events = events
-        self._began = len(session.events)
         self._had_prompt = session.strategy.prompt_fixed and not turn.reloaded
         self._departure: Departure | None = None
         self._stalled = False
 
     async def play(self) -> Verdict | None:
         self._catch_up()
-        end = None
+        end, leave = None, self._session.listen(self._cross_off)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._hand_over_in_order)
             for opener in self._turn.openers:
@@ -107,12 +104,12 @@ class _Rerun:
                 end = await self._open(opener)
             self._session.end_held_turn()
             nursery.cancel_scope.cancel()
+        leave()
         return self._judge(end)
 
     def rewind(self) -> Verdict | None:
         """Go on from where the turn was cut short, which the strategy may have run past."""
         journal, strategy = self._session.journal, self._session.strategy
-        written = {e.text for e in journal.events[self._began :] if isinstance(e, _WRITTEN)}
         own_prompt = journal.conversation.prompt
         journal.restore(self._events[: self._turn.last_seq])
         journal.state.queue.clear()  # what waited is in the recording's later turns
@@ -122,7 +119,7 @@ class _Rerun:
             journal.append(replace(own_prompt.event))
         # No request of this turn may have shown these, but the next turn's will.
         for seq, text in _written_since(journal.conversation.base, self._turn.openers[0].seq):
-            if text not in written:
+            if text in self._turn.unwritten:
                 sentence = f"the strategy does not write event {seq}: {clip(text, 300)}"
                 return Verdict(self._world.matched, sentence, seq)
         return None
@@ -135,6 +132,10 @@ class _Rerun:
                 self._session.parts.shapes.clear()
             elif isinstance(event, ev.Attach | ev.HarnessMsg):
                 journal.append(replace(event, ctx=journal.conversation.base.id))
+
+    def _cross_off(self, item: object) -> None:
+        if isinstance(item, ev.UserMsg | ev.HarnessMsg | ev.ToolResult):
+            self._turn.unwritten.discard(item.text)
 
     async def _open(self, opener: ev.UserMsg | ev.Eval) -> ev.TurnEnd | None:
         if isinstance(opener, ev.UserMsg):

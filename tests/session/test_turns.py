@@ -302,3 +302,21 @@ async def test_a_long_log_is_read_off_the_event_loop(agent, monkeypatch):
     )
     await agent.resume(await agent.open())
     assert readers not in ([], [threading.current_thread()])
+
+
+@pytest.mark.parametrize(
+    ("value", "kept"),
+    [
+        ("1e999", False),
+        ("9" * 400, False),
+        (r'"\ud83d"', False),
+        ("1e300", True),
+        ('"1e999"', True),
+    ],
+    ids=["exponent", "digits", "half an emoji", "large", "in a string"],
+)
+async def test_arguments_that_a_server_could_not_parse_go_back_empty(agent, server, value, kept):
+    server.script(raw_call("fs-read", args := f'{{"limit":{value}}}'), "done")
+    await (await agent.open()).run_turn("go")
+    (made,) = server.requests[1].messages[-2]["tool_calls"]
+    assert made["function"]["arguments"] == (args if kept else "{}")

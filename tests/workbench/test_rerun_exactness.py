@@ -186,3 +186,32 @@ async def test_an_endless_loop_that_was_stopped_is_stopped_again(
     await stop_when(session, lambda: of(session, ev.Note))
     await session.run_turn("again")
     assert await verdict(session) == "same (2 requests)"
+
+
+@pytest.mark.parametrize("after", [ev.LlmResp, ev.HarnessMsg, ev.Note])
+async def test_a_strategy_is_stopped_where_it_was_so_that_its_variables_are_the_same(
+    agent, server, verdict, after
+):
+    server.always("ok")
+    session = await agent.open("""
+        (define reached "nothing")
+        (define (agent-turn request)
+          (add-message reached) (model-turn) (set! reached "a reply")
+          (add-message "noted") (set! reached "a message")
+          (log-note "noted") (set! reached "a note"))""")
+    leave = session.listen(lambda e: server.requests and isinstance(e, after) and session.abort())
+    assert (await session.run_turn("go")).outcome == "stopped"
+    leave()
+    await session.run_turn("again")
+    assert await verdict(session) == "same (2 requests)"
+
+
+async def test_a_changed_strategy_is_told_the_helpers_in_any_turn(
+    agent, server, configure, verdict
+):
+    configure(f'[models.aide]\nprovider="openai"\nurl="{server.url}"\nmodel="a"\nnum_ctx=9999')
+    server.always("ok")
+    session = await agent.open(loop('(ask "aide")'), delegates=["aide"])
+    await session.run_turn("one")
+    await session.run_turn("two")
+    assert await verdict(session, '"aide"', "(car (delegate-models))") == "same (2 requests)"
