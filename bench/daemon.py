@@ -14,6 +14,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from model_server import ANSWER, MODEL, file_lines
@@ -21,14 +22,18 @@ from model_server import ANSWER, MODEL, file_lines
 MODEL_DELAY = 0.05
 LATENCY_SAMPLES = 500
 LONG_LOG_EVENTS = 20_000
+LONG_ROUNDS = 1000
 
 
 class Daemon:
-    def __init__(self, process, path):
-        self._pid = process.pid
+    def __init__(self, pid, path):
+        self._pid, self._path = pid, path
         self._socket = socket.socket(socket.AF_UNIX)
         self._socket.connect(str(path))
         self._lines = self._socket.makefile("rb")
+
+    def another_client(self):
+        return Daemon(self._pid, self._path)
 
     def post(self, method, **params):
         request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
@@ -77,14 +82,22 @@ def fresh_daemon(url, rounds):
         for index in range(rounds):
             (project / f"{index:04d}.txt").write_text("\n".join(file_lines(index)) + "\n")
         (home / "config.toml").write_text(
-            f'[control]\nprovider = "openai"\nurl = "{url}"\nmodel = "{MODEL}"\nnum_ctx = 1048576\n'
+            "[limits]\nrequests = 100000\ntool_calls = 100000\n"
+            f'[control]\nprovider = "openai"\nurl = "{url}"\nmodel = "{MODEL}"\nnum_ctx = 9000000\n'
         )
         command = [sys.executable, "-m", "nodwyn", "daemon"]
         environment = {"PATH": os.environ["PATH"], "HOME": folder, "NODWYN_HOME": str(home)}
         with started(command, env=environment, stderr=subprocess.PIPE) as process:
             if "serving on" not in (said := process.stderr.readline()):
                 sys.exit(said + process.stderr.read())
-            yield Daemon(process, home / "daemon.sock"), str(project)
+            yield Daemon(process.pid, home / "daemon.sock"), str(project)
+
+
+@contextlib.contextmanager
+def model_url(delay):
+    command = [sys.executable, Path(__file__).with_name("model_server.py"), f"--delay={delay}"]
+    with started(command, stdout=subprocess.PIPE) as server:
+        yield server.stdout.readline().strip()
 
 
 def open_sessions(daemon, project, count):
@@ -128,20 +141,52 @@ def many_at_once(url, sessions, rounds):
         }
 
 
+def info_times(daemon, session_id, going_on):
+    waits = []
+    while going_on(len(waits)):
+        began = time.perf_counter()
+        daemon.call("session.info", id=session_id)
+        waits.append(1000 * (time.perf_counter() - began))
+        time.sleep(0.002)
+    return {"median, ms": statistics.median(waits), "slowest, ms": max(waits)}
+
+
 def beside_a_spinning_session(url):
     with fresh_daemon(url, 0) as (daemon, project):
         spinning, other = open_sessions(daemon, project, 2)
         daemon.post("session.eval", id=spinning, source="(let spin () (spin))")
         time.sleep(0.2)
-        waits = []
-        for _ in range(LATENCY_SAMPLES):
-            began = time.perf_counter()
-            daemon.call("session.info", id=other)
-            waits.append(1000 * (time.perf_counter() - began))
-            time.sleep(0.002)
+        figures = info_times(daemon, other, lambda count: count < LATENCY_SAMPLES)
         if not daemon.call("session.info", id=spinning)["busy"]:
             sys.exit("the session was not spinning")
-        return {"median, ms": statistics.median(waits), "slowest, ms": max(waits)}
+        return figures
+
+
+def beside_a_long_session(url):
+    """The slowest `session.info` of another session, in each part of a long one's life."""
+    with fresh_daemon(url, LONG_ROUNDS) as (daemon, project), ThreadPoolExecutor(1) as pool:
+        long, other = open_sessions(daemon, project, 2)
+        watcher = daemon.another_client()
+
+        def work():
+            daemon.call("session.subscribe", id=long)
+            daemon.call("session.send", id=long, text=f"ROUNDS={LONG_ROUNDS} FILE=.")
+            end = next(event for event in daemon.events() if event["kind"] == "turn.end")
+            if end["outcome"] != "done":
+                sys.exit(f"the long session did not finish: {end}")
+
+        def slowest_during(job, *args, **params):
+            running = pool.submit(job, *args, **params)
+            figures = info_times(watcher, other, lambda count: not (count and running.done()))
+            running.result()
+            return figures["slowest, ms"]
+
+        return {
+            "while it works, ms": slowest_during(work),
+            "while it closes, ms": slowest_during(close_sessions, daemon, [long]),
+            "while it is read, ms": slowest_during(daemon.call, "session.info", id=long),
+            "while it resumes, ms": slowest_during(daemon.call, "session.resume", id=long),
+        }
 
 
 def many_open(url, count):
@@ -182,14 +227,13 @@ def main():
     parser.add_argument("--open", type=int, default=1000, help="sessions to hold open")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    model = [sys.executable, Path(__file__).with_name("model_server.py"), f"--delay={MODEL_DELAY}"]
-    with started(model, stdout=subprocess.PIPE) as server:
-        url = server.stdout.readline().strip()
+    with model_url(MODEL_DELAY) as url, model_url(0) as prompt_url:
         results = {
             f"{args.sessions} sessions x {args.rounds} rounds at once": many_at_once(
                 url, args.sessions, args.rounds
             ),
             "session.info while another session spins": beside_a_spinning_session(url),
+            f"session.info beside {LONG_ROUNDS:,} rounds": beside_a_long_session(prompt_url),
             f"{args.open:,} open sessions": many_open(url, args.open),
             f"catching up on {LONG_LOG_EVENTS:,} events": catching_up(url),
         }

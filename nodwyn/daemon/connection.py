@@ -172,17 +172,7 @@ class Connection:
             raise wire.Fault(
                 wire.NO_SUCH_METHOD, f"no method {name!r}{did_you_mean(name, METHODS)}"
             )
-        method.admit(self.via)
-        try:
-            params = msgspec.json.decode(request.params, type=method.params | None)
-        except (msgspec.DecodeError, RecursionError) as error:
-            takes = ", ".join(method.params.__struct_fields__)
-            hint = f"its named parameters are {takes}" if takes else "it has no parameters"
-            raise wire.Fault(wire.INVALID_PARAMS, f"{method.name}: {error}; {hint}") from None
-        if params is None:
-            return await self._call(msgspec.structs.replace(request, params=Raw(b"{}")))
-        method.admit_params(self.via, params)
-        return await method.handler(self, params)
+        return await method.handler(self, method.admit(self.via, request.params))
 
     def _answer(self, frame: bytes | None) -> None:
         if frame:

@@ -101,10 +101,12 @@ class Hub:
                 return self.sessions[session_id]
             return await self._open(partial(Session.resume, self.services, session_id), options)
 
-    async def close(self, session_id: str) -> None:
+    async def close(self, session_id: str, unless: Callable[[Session], bool] | None = None) -> None:
+        """`unless` is asked at the last moment, so that no message can slip in after it."""
         async with self._lock(session_id):
-            if session := self.sessions.pop(session_id, None):
-                del self.options[session_id]
+            session = self.sessions.get(session_id)
+            if session and not (unless and unless(session)):
+                del self.sessions[session_id], self.options[session_id]
                 await session.close()
                 self._announce(session)
                 self._closings += 1

@@ -1,26 +1,16 @@
 """Write docs/protocol.md from the table: `python -m nodwyn.daemon.manual > docs/protocol.md`."""
 
-from typing import Any
-
 from msgspec import Struct, inspect
 
 from nodwyn.daemon import wire
 from nodwyn.daemon.methods import METHODS
+from nodwyn.daemon.spelling import Types
 from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Method
 from nodwyn.daemon.views import SessionRow
 from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Event, Live, Output
 
 _CALLERS = {LOCAL: "this computer", OWNER: "this computer or a passkey device", EVERYONE: "anyone"}
-_SCALARS = {
-    inspect.AnyType: "any",
-    inspect.NoneType: "null",
-    inspect.BoolType: "boolean",
-    inspect.IntType: "integer",
-    inspect.FloatType: "number",
-    inspect.StrType: "string",
-    inspect.BytesType: "base64",
-}
 
 _INTRODUCTION = f"""\
 # The protocol
@@ -28,7 +18,8 @@ _INTRODUCTION = f"""\
 <!-- Generated from the method table: python -m nodwyn.daemon.manual > docs/protocol.md -->
 
 [The daemon](daemon.md) speaks JSON-RPC 2.0 with named parameters: one value a line on its socket,
-and one a message on the console's WebSocket. An unknown parameter is an error.
+and one a message on the console's WebSocket. An unknown parameter is an error, which lists the
+known ones.
 
 - Requests start in the order in which they arrive. A method marked *waits* answers when it is
   done, and later requests go ahead meanwhile. The others answer in order.
@@ -78,7 +69,7 @@ Every event has `kind`. A logged one also has `seq` (from 1, with no gaps), `ts`
 
 
 def page() -> str:
-    types = _Types()
+    types = Types()
     types.spell(inspect.type_info(SessionRow))
     parts = [_INTRODUCTION, *(_section(METHODS[name], types) for name in sorted(METHODS)), _EVENTS]
     kinds: list[type[Struct]] = [*EVENT_TYPES, Live, Output]
@@ -90,7 +81,7 @@ def page() -> str:
     return "\n".join(parts) + "\n"
 
 
-def _section(method: Method, types: "_Types") -> str:
+def _section(method: Method, types: Types) -> str:
     callers = _CALLERS[method.callers]
     for who in (OWNER, LOCAL):
         if names := [name for name, allowed in method.restricted.items() if allowed == who]:
@@ -101,44 +92,6 @@ def _section(method: Method, types: "_Types") -> str:
         f"- Parameters: {types.fields(method.params) or 'none'}\n"
         f"- Result{' (*waits*)' * method.slow}: {types.spell(inspect.type_info(method.result))}\n"
     )
-
-
-class _Types:
-    """Spells types out, and collects the records that they name."""
-
-    def __init__(self) -> None:
-        self.named: dict[str, str] = {}
-
-    def fields(self, record: Any, without: tuple[str, ...] = ()) -> str:
-        described = inspect.type_info(record)
-        assert isinstance(described, inspect.StructType)
-        shown = sorted(described.fields, key=lambda field: not field.required)
-        return ", ".join(
-            f"`{field.name}{'' if field.required else '?'}` "
-            + self.spell(field.type).removesuffix(" or null" if field.default is None else "")
-            for field in shown
-            if field.name not in without
-        )
-
-    def spell(self, of: inspect.Type) -> str:
-        match of:
-            case inspect.UnionType():
-                return " or ".join(map(self.spell, of.types))
-            case inspect.LiteralType():
-                return " or ".join(f'"{value}"' for value in of.values)
-            case inspect.ListType() | inspect.VarTupleType():
-                return f"[{self.spell(of.item_type)}]"
-            case inspect.TupleType():
-                return f"[{', '.join(map(self.spell, of.item_types))}]"
-            case inspect.DictType():
-                return f"{{{self.spell(of.key_type)}: {self.spell(of.value_type)}}}"
-            case inspect.StructType():
-                name = of.cls.__name__
-                if name not in self.named:
-                    self.named[name] = ""
-                    self.named[name] = self.fields(of.cls)
-                return f"`{name}`"
-        return _SCALARS[type(of)]
 
 
 if __name__ == "__main__":

@@ -1,6 +1,26 @@
-"""Give the system back what closed sessions held."""
+"""What a long-lived process keeps for good, and giving back what closed sessions held."""
 
 import gc
+from functools import cache
+from importlib import import_module
+
+# A command imports these on first use, to start quickly. In a daemon that stalls every session.
+_SLOW_TO_IMPORT = (
+    "httpcore",
+    "nodwyn.daemon.methods",
+    "nodwyn.egress.pool",
+    "nodwyn.tools.search",
+    "nodwyn.tools.shell",
+    "nodwyn.tools.writing",
+    "tomlkit",
+)
+
+
+@cache
+def load_ahead() -> None:
+    for name in _SLOW_TO_IMPORT:
+        import_module(name)
+    gc.freeze()  # or each full collection would pause to walk all that code again
 
 
 def give_back() -> None:

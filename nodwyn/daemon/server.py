@@ -12,8 +12,10 @@ from pathlib import Path
 import trio
 
 from nodwyn.config.paths import Paths
+from nodwyn.daemon import memory
 from nodwyn.daemon.connection import serve_connection
 from nodwyn.daemon.hub import Hub, open_hub
+from nodwyn.daemon.idle import keep_closing_idle
 from nodwyn.daemon.sockets import Lines, is_same_user
 from nodwyn.daemon.wire import MAX_FRAME_BYTES
 from nodwyn.errors import ConfigError, Refused
@@ -34,9 +36,11 @@ async def serving(paths: Paths) -> AsyncIterator[Hub]:
     heard: list[int] = []
     with _sole_daemon(paths.socket), trio.open_signal_receiver(*_ending_signals()) as signals:
         listener = await _listen(paths.socket)
+        memory.load_ahead()
         async with listener, open_services(paths) as services, trio.open_nursery() as nursery:
             async with open_hub(services) as hub:
                 nursery.start_soon(_stop_on, signals, hub, heard)
+                nursery.start_soon(keep_closing_idle, hub)
                 await nursery.start(trio.serve_listeners, partial(_serve, hub), [listener])
                 yield hub
             nursery.cancel_scope.cancel()

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+import trio
 from msgspec import Struct, structs
 
 from nodwyn.daemon import newtask
@@ -10,6 +11,7 @@ from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Params, method
 from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import Answer, Attach, Choice
+from nodwyn.session.attachments import MAX_ATTACHMENT_BYTES
 from nodwyn.session.details import Details
 from nodwyn.session.opening import project_folder
 from nodwyn.session.session import Options, Session
@@ -78,8 +80,7 @@ async def open_session(caller: Connection, params: Open) -> Details:
     that already has a session. The model is a `name`, or a `model` id on a `server`; with
     neither it is `[control]`. `strategy` is a shipped name or an absolute path. With `deferred`,
     no log is written until there is something to record, and it closes if you leave before then.
-    `remember` says whether `newtask.last`
-    keeps these choices; by default it does if any was made."""
+    `remember` says whether `newtask.last` keeps these choices; by default, if any was made."""
     hub = caller.hub
     if caller.via != "local" and params.repo not in await newtask.projects(hub):
         raise Refused(
@@ -100,8 +101,7 @@ async def open_session(caller: Connection, params: Open) -> Details:
 async def _close_if_unused(opener: Connection, session_id: str) -> None:
     """No list shows a session without a log, so nobody else would ever close it."""
     await opener.left.wait()
-    if not opener.hub.has_log(session_id):
-        await opener.hub.close(session_id)
+    await opener.hub.close(session_id, unless=lambda session: opener.hub.has_log(session.id))
 
 
 class Resume(Opening):
@@ -147,12 +147,11 @@ async def close(caller: Connection, params: Close) -> None:
     """Stop the turn, end background commands, and let go of the log and the interpreter. With
     `unless_used`, a session that is busy or has another subscriber stays open."""
     hub = caller.hub
-    session_id = hub.resolve(params.id)
-    if params.unless_used and (session := hub.sessions.get(session_id)):
-        others = hub.subscribers(session_id) - {caller.outbox}
-        if others or session.busy:
-            return
-    await hub.close(session_id)
+
+    def is_used(session: Session) -> bool:
+        return session.busy or bool(hub.subscribers(session.id) - {caller.outbox})
+
+    await hub.close(hub.resolve(params.id), unless=is_used if params.unless_used else None)
 
 
 class Send(Target):
@@ -196,17 +195,31 @@ async def answer(caller: Connection, params: Answering) -> None:
 
 
 class Attaching(Target):
-    name: str
-    data: bytes
+    path: str | None = None
+    name: str | None = None
+    data: bytes | None = None
     confirmed: bool = False
 
 
-@method("session.attach", callers=EVERYONE, slow=True)
+@method("session.attach", callers=EVERYONE, restricted={"path": LOCAL}, slow=True)
 async def attach(caller: Connection, params: Attaching) -> Attach:
-    """Attach a text file or an image to the next message. Unless it is `confirmed`, this waits
-    for the answer to a `confirm` that names the host which will receive it."""
+    """Attach a text file or an image to the next message: the file at `path`, which may be
+    relative to the project, or `data` with a `name`. Unless it is `confirmed`, this waits for the
+    answer to a `confirm` that names the host which will receive it."""
+    name, data = params.name or params.path, params.data
+    if not name or (params.path is None) == (data is None):
+        raise UsageError("give the file's `path`, or else its `name` and its `data` in base64")
     session = await acting_on(caller, params.id)
-    return await session.attach(params.name, params.data, confirmed=params.confirmed, by=caller.via)
+    if data is None:
+        data = await trio.to_thread.run_sync(_read_file, session.repo / (params.path or ""))
+    return await session.attach(name, data, confirmed=params.confirmed, by=caller.via)
+
+
+def _read_file(path: Path) -> bytes:
+    if not path.is_file():
+        raise UsageError(f"{path} is not a file; check its path")
+    with path.open("rb") as file:
+        return file.read(MAX_ATTACHMENT_BYTES + 1)  # enough for the session to refuse it
 
 
 class Evaluate(Target):
@@ -279,6 +292,6 @@ async def stop_run(caller: Connection, params: Target) -> None:
 
 def _folder(repo: str) -> Path:
     """The daemon's own working folder means nothing to its clients."""
-    if not repo.startswith(("/", "~/")) or "\0" in repo:
+    if not (repo == "~" or repo.startswith(("/", "~/"))) or "\0" in repo:
         raise UsageError(f"repo must be an absolute path, and {repo!r} is not")
     return project_folder(repo)

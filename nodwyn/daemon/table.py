@@ -7,14 +7,18 @@ takes the types from its annotations and the manual from its docstring.
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
-from msgspec import Struct
+import msgspec
+from msgspec import Raw, Struct
 
+from nodwyn.daemon import wire
 from nodwyn.errors import Refused
 from nodwyn.log.events import Via
 
 LOCAL: frozenset[Via] = frozenset({"local"})
 OWNER: frozenset[Via] = LOCAL | {"passkey"}
 EVERYONE: frozenset[Via] = OWNER | {"invite"}
+
+_NO_PARAMS = (Raw(b"null"), Raw(b"[]"))  # as some client libraries write it
 
 Handler = TypeVar("Handler", bound=Callable[[Any, Any], Awaitable[Any]])
 
@@ -36,14 +40,26 @@ class Method(Struct, frozen=True):
     def closed_params(self, via: Via) -> list[str]:
         return [name for name, callers in self.restricted.items() if via not in callers]
 
-    def admit(self, via: Via) -> None:
+    def admit(self, via: Via, given: Raw) -> Params:
+        """The parameters, if this caller may make this call with them."""
         if via not in self.callers:
             raise _forbidden(f"call {self.name}", self.callers)
-
-    def admit_params(self, via: Via, params: Params) -> None:
+        params = self._read(given)
         for name in self.closed_params(via):
             if getattr(params, name) is not None:
                 raise _forbidden(f"give `{name}` to {self.name}", self.restricted[name])
+        return params
+
+    def _read(self, given: Raw) -> Params:
+        try:
+            return msgspec.json.decode(b"{}" if given in _NO_PARAMS else given, type=self.params)
+        except (msgspec.DecodeError, RecursionError) as error:
+            from nodwyn.daemon.spelling import Types
+
+            takes = Types().fields(self.params)
+            hint = f"its named parameters are {takes}" if takes else "it has no parameters"
+            message = f"{self.name}: {error}; {hint}. {self.doc}"
+            raise wire.Fault(wire.INVALID_PARAMS, message) from None
 
 
 METHODS: dict[str, Method] = {}

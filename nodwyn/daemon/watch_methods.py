@@ -84,7 +84,7 @@ async def subscribe(caller: Connection, params: Subscribe) -> Subscribed:
     Subscribing again replaces the earlier subscription."""
     session_id = caller.hub.resolve(params.id)
     events = await caller.hub.events(session_id)
-    caller.subscribe(session_id, events, min(params.after, len(events)))
+    caller.subscribe(session_id, events, params.after)
     return Subscribed(session_id, len(events))
 
 

@@ -1,11 +1,13 @@
 """Where an attached image may go. Every model here is scripted."""
 
 import base64
+import os
 
 import pytest
 
-from nodwyn.errors import Refused
+from nodwyn.errors import Refused, UsageError
 from nodwyn.log import events as ev
+from tests.support.daemon import device
 
 PNG = b"\x89PNG\r\n\x1a\n" + b"the rest of a picture"
 ENCODED = base64.b64encode(PNG)
@@ -26,6 +28,28 @@ async def test_a_chat_completions_model_takes_images_only_if_its_table_says_so(
     await task.say("what is this?")
     assert ENCODED in server.requests[0].body and ENCODED not in task.file.read_bytes()
     await task.replays()
+
+
+async def test_this_computer_alone_attaches_a_file_by_its_path(
+    open_task, hub, models, server, project
+):
+    models(vision=True)
+    (project / "shot.png").write_bytes(PNG)
+    os.mkfifo(project / "pipe")
+    task = await open_task()
+    for path in ("shot.png", project / "shot.png"):
+        assert (await task.call("session.attach", path=path, confirmed=True))["name"] == "shot.png"
+    await task.say("what is this?")
+    assert ENCODED in server.requests[0].body
+    for path in ("absent.png", ".", "pipe", "\0"):
+        with pytest.raises(UsageError, match="is not a file"):
+            await task.call("session.attach", path=path)
+    for wrong in ({}, {"data": PNG}, {"name": "a"}, {"path": "shot.png", "data": PNG}):
+        with pytest.raises(UsageError, match="`path`, or else"):
+            await task.call("session.attach", **wrong)
+    async with device(hub, "passkey") as phone:
+        with pytest.raises(Refused, match="may not give `path`"):
+            await phone.call("session.attach", id=task.id, path="shot.png")
 
 
 async def test_an_ollama_model_takes_images_if_its_server_says_so(open_task, models, server):

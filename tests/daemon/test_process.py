@@ -4,6 +4,8 @@ import os
 import resource
 import signal
 import stat
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -14,6 +16,25 @@ from nodwyn.errors import NodwynError
 from nodwyn.log import events as ev
 from tests.support.daemon import Task, daemon_process, eventually, request, wire_to
 from tests.support.scripted import call, reply
+
+FIRST_TURN = """
+import sys, trio
+from nodwyn.config.paths import Paths
+from nodwyn.daemon.server import serving
+from nodwyn.session.session import Options
+
+def libraries():
+    return {name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names
+
+async def main():
+    async with serving(Paths.find()) as hub:
+        session = await hub.create(Options(repo=sys.argv[1]))
+        before = libraries()
+        end = await session.run_turn("go")
+        print(end.error or sorted(libraries() - before))
+
+trio.run(main)
+"""
 
 
 async def test_the_socket_is_private_and_a_second_daemon_is_refused(home, cli):
@@ -33,6 +54,13 @@ async def test_a_peer_that_is_another_user_is_not_served(hub, home, monkeypatch)
     with pytest.raises(NodwynError, match="another user"):
         async with connect(home):
             pass
+
+
+def test_a_first_turn_imports_no_library_while_other_sessions_wait(configure, server, project):
+    configure()
+    server.script(call("fs-write", path="a", content="b"), call("fs-search", glob="*"), "Done.")
+    command = [sys.executable, "-c", FIRST_TURN, project]
+    assert subprocess.check_output(command, text=True, timeout=60) == "[]\n"
 
 
 def test_a_socket_path_that_is_too_long_is_explained(home, cli, monkeypatch):

@@ -254,6 +254,16 @@ async def test_watchers_hear_when_a_session_works_waits_rests_and_closes(open_ta
     await row_becomes(open=False)
 
 
+async def test_no_event_is_sent_until_the_log_has_passed_after(open_task):
+    task = await open_task()
+    await task.eval("1")
+    after = len(task.logged()) + 2
+    await task.call("session.subscribe", after=after)
+    task.seen.clear()
+    await task.say("hello")
+    assert logged_only(task.seen) == task.logged()[after:]
+
+
 async def test_unsubscribing_ends_the_events(open_task):
     task = await open_task()
     await task.eval("1")

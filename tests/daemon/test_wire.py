@@ -63,8 +63,12 @@ async def test_a_bad_frame_gets_an_error_and_the_connection_goes_on(wire, frame,
 async def test_an_error_names_the_fix(client):
     with pytest.raises(UsageError, match=r"did you mean session\.open"):
         await client.call("session.opn")
-    with pytest.raises(UsageError, match=r"`txet`.*id, text, mode"):
-        await client.call("session.send", id="a", txet="b")
+    takes = '`id` string, `text` string, `mode\\?` "queue" or "steer"'
+    for wrong in ({"txet": "b"}, {"text": "b", "mode": "now"}, {"text": 5}):
+        with pytest.raises(UsageError, match=takes):
+            await client.call("session.send", id="a", **wrong)
+    with pytest.raises(UsageError, match=r"`confirm` integer.*event with this seq"):
+        await client.call("session.answer", id="a", answer=True)
 
 
 async def test_an_oversized_frame_is_refused_and_the_next_is_read(wire):
@@ -91,7 +95,8 @@ async def test_a_line_without_end_is_never_held_whole():
 async def test_frames_as_people_write_them_work(wire):
     await wire.stream.send_all(b'\r\n\n {"jsonrpc": "2.0", "id": null, "method": "hello"}\r\n')
     assert "result" in await wire.receive()
-    assert "result" in await wire.ask(request(1.5, "hello") | {"params": None})
+    for nothing in (None, [], {}):
+        assert "result" in await wire.ask(request(1.5, "hello") | {"params": nothing})
 
 
 async def test_half_an_emoji_is_replaced_and_the_rest_is_kept(wire, open_task, models):
@@ -190,9 +195,9 @@ VALUES = st.recursive(
     max_leaves=5,
 )
 AWKWARD = st.sampled_from(["", "last", "control", "\0", "/\0", "..", "\ud800", "x" * 5000, "é"])
-# Without an address or a key, no call can name a server or reach a keychain.
+# Without these, no call can name a server, reach a keychain or read a file.
 FUZZED = {
-    name: [field for field in each.params.__struct_fields__ if field not in ("url", "key")]
+    name: [field for field in each.params.__struct_fields__ if field not in ("url", "key", "path")]
     for name, each in METHODS.items()
     if not name.startswith(("console.", "devices."))
 }

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -57,6 +58,8 @@ def make_app(hub: Hub, access: Access, origins: set[str]) -> ASGIApp:
         return PlainTextResponse("Not found", 404)
 
     async def sign_in(request: Request) -> Response:
+        if request.path_params["step"].startswith("passkey"):  # its library is slow to import
+            await trio.to_thread.run_sync(import_module, f"{__package__}.passkeys")
         try:
             return JSONResponse(_take_step(access, request, await _read_attempt(request)))
         except NodwynError as error:

@@ -1,5 +1,8 @@
 """Methods that serve the console and manage its devices. All stay with this computer."""
 
+from importlib import import_module
+
+import trio
 from msgspec import Struct
 
 from nodwyn.daemon.connection import Connection
@@ -21,11 +24,13 @@ class Served(Struct):
     public: str | None
 
 
-@method("console.serve")
+@method("console.serve", slow=True)
 async def serve(caller: Connection, params: Serving) -> Served:
     """Serve the web console until this connection closes, with the options of `nodwyn console`.
     `url` has a single-use ticket that signs a browser in as this computer. `public` is the
     address for other devices."""
+    for module in ("app", "server"):  # slow enough to hold up the sessions of a running daemon
+        await trio.to_thread.run_sync(import_module, f"{__package__}.{module}")
     site = hold_site(caller, Where(*(getattr(params, name) for name in Where.__struct_fields__)))
     site.folder = params.folder
     return Served(f"{site.listening.local}/#ticket={site.access.ticket()}", site.listening.public)

@@ -18,7 +18,7 @@ from webauthn.helpers.structs import (
     UserVerificationRequirement,
 )
 
-from nodwyn.daemon.devices import Passkey, checked_name
+from nodwyn.daemon.devices import Device, Passkey, checked_name
 from nodwyn.daemon.web.access import CHALLENGE_SECONDS, Access
 from nodwyn.errors import Refused
 
@@ -49,8 +49,10 @@ class Passkeys:
         name = checked_name(name)
         with self._verifying(challenge) as expected:
             made = webauthn.verify_registration_response(credential=credential, **expected)
-        self._access.invitations.spend(invitation, "passkey")
         key_id = bytes_to_base64url(made.credential_id)
+        if self._holder_of(key_id):
+            raise Refused("this passkey is already enrolled; sign in with it")
+        self._access.invitations.spend(invitation, "passkey")
         passkey = Passkey(key_id, made.credential_public_key, made.sign_count)
         return self._access.passkey_token(self._access.devices.add(name, passkey))
 
@@ -63,21 +65,25 @@ class Passkeys:
         return options_to_json_dict(options)
 
     def sign_in(self, challenge: str, credential: Json) -> str:
-        for device in self._access.devices.all():
-            if device.passkey and device.passkey.id == credential.get("id"):
-                with self._verifying(challenge) as expected:
-                    device.passkey.sign_count = webauthn.verify_authentication_response(
-                        credential=credential,
-                        credential_public_key=device.passkey.public_key,
-                        credential_current_sign_count=device.passkey.sign_count,
-                        **expected,
-                    ).new_sign_count
-                self._access.devices.update(device)
-                return self._access.passkey_token(device)
-        raise Refused(
-            "this passkey is not enrolled, or was revoked; "
-            "enrol one with nodwyn devices invite --passkey"
-        )
+        device = self._holder_of(credential.get("id"))
+        if not (device and device.passkey):
+            raise Refused(
+                "this passkey is not enrolled, or was revoked; "
+                "enrol one with nodwyn devices invite --passkey"
+            )
+        with self._verifying(challenge) as expected:
+            device.passkey.sign_count = webauthn.verify_authentication_response(
+                credential=credential,
+                credential_public_key=device.passkey.public_key,
+                credential_current_sign_count=device.passkey.sign_count,
+                **expected,
+            ).new_sign_count
+        self._access.devices.update(device)
+        return self._access.passkey_token(device)
+
+    def _holder_of(self, key_id: object) -> Device | None:
+        devices = self._access.devices.all()
+        return next((each for each in devices if each.passkey and each.passkey.id == key_id), None)
 
     def _challenge(self) -> bytes:
         return base64url_to_bytes(self._access.challenges.issue(self._origin, CHALLENGE_SECONDS))
