@@ -4,11 +4,16 @@ import argparse
 import os
 import sys
 import threading
-from contextlib import AsyncExitStack
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
+from nodwyn.cli.setup.dialogue import say
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError, Refused
+
+REDIRECT_SECONDS = 60
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -49,20 +54,18 @@ async def main(args: argparse.Namespace) -> int:
             )
         served = await client.call("console.serve", folder=Path.cwd(), **where)
         print(served["url"], flush=True)
-        _say("That link signs one browser in, within ten minutes.")
+        say("That link signs one browser in, within ten minutes. Paste it if none opens.")
         if served["public"]:
-            _say(f"Other devices reach it at {served['public']}; see nodwyn devices invite.")
-        _say(
-            f"Ctrl-C closes the console{' and ends its tasks' if hub else '; the daemon goes on'}."
-        )
-        if not args.no_open:
-            threading.Thread(target=_open_browser, args=[served["url"]], daemon=True).start()
+            say(f"Other devices reach it at {served['public']}; see nodwyn devices invite.")
+        say(f"Ctrl-C closes the console{' and ends its tasks' if hub else '; the daemon goes on'}.")
+        if not args.no_open and _has_screen():
+            stack.enter_context(_opened_in_browser(served["url"], paths))
         if hub:
             await hub.stopped()
         else:
             async for _ in client.events:
                 pass
-            _say("The daemon has stopped.")
+            say("The daemon has stopped.")
     return 0
 
 
@@ -71,14 +74,29 @@ def _file(name: str) -> str:
     return str(Path(name).expanduser().absolute())
 
 
-def _open_browser(url: str) -> None:
+def _has_screen() -> bool:
+    """With no display, webbrowser would start a text browser here, and spend the ticket."""
+    named = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    return sys.platform == "darwin" or any(map(os.environ.get, named))
+
+
+@contextmanager
+def _opened_in_browser(url: str, paths: Paths) -> Iterator[None]:
+    """Other users can read a command's arguments, so the link goes by way of a private file."""
+    import tempfile
     import webbrowser
 
-    # With no display, webbrowser would start a text browser in this terminal and spend the ticket.
-    has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-    if has_screen or sys.platform == "darwin":
-        webbrowser.open(url)
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    # Ubuntu's browsers are snaps, which can read only the home folder's visible files.
+    folder = Path.home() if (Path.home() / "snap").is_dir() else paths.runtime_dir
+    descriptor, name = tempfile.mkstemp(".html", "nodwyn-console-", folder)
+    with os.fdopen(descriptor, "w") as page:
+        page.write(f'<!doctype html><meta http-equiv="refresh" content="0; url={url}">')
+    remove = partial(Path(name).unlink, missing_ok=True)
+    expiry = threading.Timer(REDIRECT_SECONDS, remove)
+    expiry.start()
+    threading.Thread(target=webbrowser.open, args=[Path(name).as_uri()], daemon=True).start()
+    try:
+        yield
+    finally:
+        expiry.cancel()
+        remove()

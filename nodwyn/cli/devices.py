@@ -1,11 +1,11 @@
 """`nodwyn devices`: invite, list and revoke the devices that may use the console."""
 
 import argparse
-import json
 import sys
 import time
 from typing import Any
 
+from nodwyn.cli.setup.dialogue import print_json, print_table, say
 from nodwyn.config.paths import Paths
 from nodwyn.text import printable
 
@@ -33,7 +33,7 @@ async def main(args: argparse.Namespace) -> int:
             device = await client.call("devices.revoke", device=args.device)
             print(f"Revoked {printable(device['name'])} ({device['id']}).")
         elif args.json:
-            print(json.dumps(await client.call("devices.list"), indent=2))
+            print_json(await client.call("devices.list"))
         else:
             _show_devices(await client.call("devices.list"))
     return 0
@@ -47,19 +47,23 @@ def _show_invitation(invitation: dict[str, Any]) -> None:
         cells = (" ▄▀█"[int(top + bottom, 2)] for top, bottom in zip(upper, lower, strict=True))
         print(start, *cells, end, sep="", file=sys.stderr)
     print(invitation["url"], flush=True)
-    print(f"It works once, within {invitation['seconds'] // 60} minutes.", file=sys.stderr)
+    say(f"It works once, within {invitation['seconds'] // 60} minutes.")
     if not invitation["public"]:
-        print(
-            "Only this computer can reach it. For a phone, start nodwyn console with --proxy or "
-            "--cert.",
-            file=sys.stderr,
-        )
+        say("Only this computer can reach it. For a phone, give nodwyn console --proxy or --cert.")
 
 
 def _show_devices(devices: list[dict[str, Any]]) -> None:
-    if not devices:
-        print("No devices. Pair one with nodwyn devices invite.", file=sys.stderr)
-    for device in devices:
-        seen = time.strftime("seen %Y-%m-%d %H:%M", time.localtime(device["seen"]))
-        state = "connected" if device["connected"] else seen
-        print(f"{device['id']}  {device['via']:<7}  {state:<21}  {printable(device['name'])}")
+    if devices:
+        print_table(("ID", "VIA", "SEEN", "NAME"), list(map(_cells, devices)))
+    else:
+        say("No devices. Pair one with nodwyn devices invite.")
+
+
+def _cells(device: dict[str, Any]) -> list[str]:
+    seen = time.strftime("%Y-%m-%d %H:%M", time.localtime(device["seen"]))
+    return [
+        device["id"],
+        device["via"],
+        "connected" if device["connected"] else seen,
+        device["name"],
+    ]

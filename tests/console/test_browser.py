@@ -2,8 +2,13 @@
 
 import base64
 import hashlib
+import os
 import re
+import signal
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
 import trustme
@@ -11,7 +16,7 @@ from playwright.sync_api import expect
 
 from nodwyn.log import events as ev
 from nodwyn.log.store import read_log
-from tests.support.console import Console, add_authenticator
+from tests.support.console import PATIENCE, Console, add_authenticator
 from tests.support.keychain import keychain  # noqa: F401
 from tests.support.scripted import ScriptedServer, call, delta, error, raw, reply, sse
 
@@ -120,6 +125,32 @@ def test_the_first_set_up_leads_from_no_config_to_a_reply(home, server, project,
     assert heard and server.key not in "".join(heard) + home.config_file.read_text()
 
 
+@pytest.mark.parametrize("has_snaps", [False, True])
+def test_the_browser_is_signed_in_through_a_private_file(home, tmp_path, new_page, has_snaps):
+    opened, browser = tmp_path / "opened", tmp_path / "browser"
+    os.mkfifo(opened)
+    browser.write_text(f'#!/bin/sh\nprintf %s "$*" > {opened}\n')
+    browser.chmod(0o700)
+    if has_snaps:
+        (tmp_path / "snap").mkdir()
+    command = [sys.executable, "-m", "nodwyn", "console"]
+    environment = os.environ | {"BROWSER": str(browser), "HOME": str(tmp_path)}
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, umask=0) as process:
+        try:
+            address = opened.read_text()
+            file = Path(address.removeprefix("file://"))
+            assert file.parent == (tmp_path if has_snaps else home.runtime_dir)
+            assert file.stat().st_mode & 0o777 == 0o600
+            page = new_page()
+            page.goto(address, wait_until="commit")
+            expect(page.get_by_role("link", name="Settings")).to_be_visible()
+            process.send_signal(signal.SIGINT)
+            assert process.wait(PATIENCE) == 130
+        finally:
+            process.kill()
+    assert not file.exists() and not home.socket.exists()
+
+
 def test_a_task_waits_on_a_confirm_and_shows_its_diff_and_its_request(page, task, server, project):
     (project / "a.txt").write_text("one\n-- two\n")
     server.script(
@@ -220,6 +251,7 @@ def test_a_label_edited_in_settings_reaches_a_task_that_is_open(page, server, pr
     expect(page.get_by_role("group", name="Helpers")).to_contain_text("reach the helper's provider")
     page.get_by_role("checkbox", name="strong").check()
     page.get_by_label("Task", exact=True).fill("Who can help?")
+    page.mouse.click(5, 5)  # a stray click outside the dialog loses nothing
     button(page, "Start").click()
     await_turns(page, 1)
     page.get_by_label("Message").fill("And now?")
@@ -316,7 +348,7 @@ def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(
         expect(compaction).to_have_text(re.compile(r"Compaction.*scripted · .* tokens · \$0\.07$"))
         expect(page.locator(".reply .prose p")).to_have_text(["Both looked.", "Going on."])
         left.locator("summary").click()
-        expect(left.locator(".reply .prose")).to_have_text("Nothing left.")
+        expect(left.get_by_text("Nothing left.")).to_have_count(1)
         page.reload()
 
 
@@ -441,7 +473,7 @@ def test_revoking_a_device_in_settings_drops_it_at_once(page, task, new_page):
     expect(page.get_by_role("img", name="QR code")).to_be_visible()
     phone = pair(new_page(), page.locator(".invitation").text_content())
     open_task(phone)
-    page.keyboard.press("Escape")
+    expect(page.get_by_role("dialog")).to_have_count(0)  # a spent invitation goes by itself
     button(page, "Revoke Phone").click()
     button(page, "Revoke").click()
     expect(phone.get_by_text("This browser is signed out")).to_be_visible()

@@ -1,7 +1,6 @@
 """`nodwyn console` and `nodwyn devices`, as a client without a browser meets them."""
 
 import json
-import os
 import re
 import shlex
 import signal
@@ -116,8 +115,8 @@ def test_the_commands_invite_list_and_revoke_a_device(console, cli):
             assert closed not in hello["methods"]
             assert websocket.call(closed)["error"]["data"]["kind"] == "forbidden"
         listed = cli("devices", "list").stdout
-        assert re.fullmatch(r"\w{8}  invite +connected +Phone\\x1b\[2J\n", listed)
-        assert cli("devices", "revoke", listed[:8]).returncode == 0
+        assert re.fullmatch(r"ID .*\n\w{8}  invite +connected +Phone\\x1b\[2J\n", listed)
+        assert cli("devices", "revoke", listed.split()[4]).returncode == 0
         assert websocket.receive() is None
     with console.websocket(token) as websocket:
         assert not websocket.accepted
@@ -180,23 +179,6 @@ def test_behind_a_proxy_its_name_is_accepted_and_invitations_use_it(home):
             assert websocket.call("hello")["result"]["via"] == "invite"
         with console.websocket(token, origin="http://box.example", host="box.example") as websocket:
             assert not websocket.accepted
-
-
-def test_it_opens_the_browser_at_its_address_and_ends_on_ctrl_c(home, tmp_path):
-    opened = tmp_path / "opened"
-    os.mkfifo(opened)
-    browser = tmp_path / "browser"
-    browser.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
-    browser.chmod(0o700)
-    command = [sys.executable, "-m", "nodwyn", "console"]
-    environment = os.environ | {"BROWSER": str(browser)}
-    with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout.readline() == opened.read_text()
-            process.send_signal(signal.SIGINT)
-            assert process.wait(PATIENCE) == 130 and not home.socket.exists()
-        finally:
-            process.kill()
 
 
 def test_the_method_table_loads_without_the_web_stack():

@@ -1,7 +1,7 @@
 // Where a person types: send, queue, steer, stop and attach.
 
 import { fill, h, iconButton } from "./dom.js";
-import { hasKeyboard, notify } from "./forms.js";
+import { complain, dismiss, hasKeyboard } from "./forms.js";
 
 export const MAX_ATTACHMENT_BYTES = 10 * 2 ** 20; // the session's limit, met before the upload
 
@@ -56,10 +56,10 @@ export class Composer {
   }
 
   async attach(files) {
+    dismiss();
     for (const file of files) {
-      if (file.size > MAX_ATTACHMENT_BYTES)
-        notify(`${file.name} is over 10 MB; attach a smaller file.`);
-      else await this.#try("session.attach", { name: file.name, data: await base64(file) });
+      const data = await base64(file).catch(complain);
+      if (data !== undefined) await this.#try("session.attach", { name: file.name, data });
     }
   }
 
@@ -112,6 +112,7 @@ export class Composer {
     const text = this.text.value;
     if (!text.trim() || this.#sending) return;
     this.#sending = true;
+    dismiss(); // what went wrong last time is no longer news
     if (await this.#try("session.send", { text, mode })) {
       this.#set(
         this.text.value.startsWith(text) ? this.text.value.slice(text.length) : this.text.value,
@@ -123,13 +124,16 @@ export class Composer {
 
   #try(method, params) {
     return this.#call(method, params).catch((error) => {
-      if (error.kind !== "declined") notify(error.message);
+      if (error.kind !== "declined") complain(error);
     });
   }
 }
 
 function base64(file) {
   return new Promise((resolve, reject) => {
+    if (file.size > MAX_ATTACHMENT_BYTES) {
+      throw new Error(`${file.name} is over 10 MB; attach a smaller file.`);
+    }
     const reader = new FileReader();
     reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
     reader.onerror = () => reject(new Error(`${file.name} cannot be read; is it a folder?`));

@@ -60,7 +60,8 @@ export class Connection extends EventTarget {
       data.split("\n").forEach((line) => this.#receive(JSON.parse(line)));
     socket.onclose = () => this.#dropped();
     socket.onopen = async () => {
-      const hello = await this.call("hello");
+      const hello = await this.call("hello").catch(() => null);
+      if (!hello) return; // it dropped again
       this.via = hello.via;
       this.#methods = new Set(hello.methods);
       this.online = true;

@@ -83,7 +83,9 @@ export function dialog(title, body, kind = "modal") {
     h("header", h("h2", title), close),
     h("div.scroll", body),
   );
-  node.addEventListener("mousedown", (event) => event.target === node && node.close());
+  // A stray click outside must not throw away what was typed.
+  node.onmousedown = (event) => event.target === node && node.close();
+  node.oninput = (event) => event.target.type !== "search" && (node.onmousedown = null);
   document.body.append(node);
   node.showModal();
   // On a phone, a focused field would cover the dialog with the keyboard.
@@ -104,8 +106,12 @@ export function formDialog(title, { submit, ...options }, ...fields) {
 
 export const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
 
+export const dismiss = () => document.querySelector(".toast")?.remove();
+
+export const complain = (error) => notify(error.message);
+
 export function notify(text) {
-  document.querySelector(".toast")?.remove();
+  dismiss();
   const toast = h("div.toast", { role: "alert", popover: "manual" }, h("span", sentence(text)));
   toast.append(iconButton("close", "Dismiss", () => toast.remove()));
   document.body.append(toast);
@@ -122,7 +128,7 @@ export function coalesced(work, pauseMs = 100) {
     running = true;
     while (wanted) {
       wanted = false;
-      await work().catch((error) => error.kind === "offline" || notify(error.message));
+      await work().catch((error) => error.kind === "offline" || complain(error));
       await new Promise((resolve) => setTimeout(resolve, pauseMs));
     }
     running = false;

@@ -3,7 +3,7 @@
 import { Connection } from "./connection.js";
 import { forgetToken, isSignedIn, savedToken } from "./credentials.js";
 import { fill, h } from "./dom.js";
-import { notify } from "./forms.js";
+import { complain, hasKeyboard } from "./forms.js";
 import { newTask } from "./newtask.js";
 import { settingsPage } from "./settings/page.js";
 import { applyTheme, Sidebar } from "./sidebar.js";
@@ -48,7 +48,7 @@ async function start() {
 }
 
 function showShell(connection) {
-  const startTask = () => newTask(connection).catch((error) => notify(error.message));
+  const startTask = () => newTask(connection).catch(complain);
   const sidebar = new Sidebar(connection, startTask);
   const main = h("main");
   const offline = h(
@@ -95,10 +95,11 @@ const home = (startTask) =>
     h("h1", "What shall we work on?"),
     h("p", "Start a task, or pick one from the list. Tasks go on while this page is closed."),
     h("button.primary", { onclick: startTask }, "Start a task"),
-    h(
-      "dl.keys",
-      KEYS.map(([keys, does]) => [h("dt", h("kbd", keys)), h("dd", does)]),
-    ),
+    hasKeyboard() &&
+      h(
+        "dl.keys",
+        KEYS.map(([keys, does]) => [h("dt", h("kbd", keys)), h("dd", does)]),
+      ),
   );
 
 start();

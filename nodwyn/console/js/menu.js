@@ -1,7 +1,7 @@
 // A task's less common actions, each offered only to a caller who may take it.
 
 import { h } from "./dom.js";
-import { dialog, field, formDialog, input, notify } from "./forms.js";
+import { complain, dialog, field, formDialog, input, notify } from "./forms.js";
 import { helpersField } from "./helpers.js";
 
 export function showMenu(connection, call, details, print) {
@@ -36,7 +36,7 @@ export function showMenu(connection, call, details, print) {
   const button = ([, label, hint, act]) => {
     const onclick = () => {
       menu.close();
-      Promise.resolve(act()).catch((error) => notify(error.message));
+      Promise.resolve(act()).catch(complain);
     };
     return h("button.plain", { onclick }, label, h("span.hint", hint));
   };

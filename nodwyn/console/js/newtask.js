@@ -1,7 +1,7 @@
 // The New task dialog, which starts from the choices made last time.
 
 import { fill, h, icon } from "./dom.js";
-import { field, formDialog, input, select, suggesting } from "./forms.js";
+import { complain, field, formDialog, input, select, suggesting } from "./forms.js";
 import { dotted, modelName } from "./format.js";
 import { helpersField } from "./helpers.js";
 import { choiceOf, pickModel } from "./picker.js";
@@ -61,10 +61,9 @@ export async function newTask(connection) {
     if (text.value.trim()) {
       // If sending fails, the task's page has the words as its draft.
       sessionStorage.setItem(`draft.${id}`, text.value);
-      await connection.call("session.send", { id, text: text.value }).then(
-        () => sessionStorage.removeItem(`draft.${id}`),
-        () => {},
-      );
+      await connection
+        .call("session.send", { id, text: text.value })
+        .then(() => sessionStorage.removeItem(`draft.${id}`), complain);
     }
     location.hash = `#/task/${id}`;
   }
@@ -79,7 +78,11 @@ export async function newTask(connection) {
     isLocal ? field("Project", suggesting(repo, last.projects)) : field("Project", repo, others),
     field("Task", text),
     mayChoose
-      ? h("div.pair", field("Model", chooser), isLocal && field("Judge", judge))
+      ? h(
+          "div.pair",
+          field("Model", chooser),
+          isLocal && field("Judge", judge, "Has the task planned first, and scores the plan."),
+        )
       : h("p.hint", "It runs on the default model. An invited device cannot choose another."),
     isLocal && helpers,
   );

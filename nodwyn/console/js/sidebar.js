@@ -1,7 +1,7 @@
 // The list of tasks: first those that wait for an answer, then the rest, the latest first.
 
 import { fill, h, icon, iconButton } from "./dom.js";
-import { input, notify } from "./forms.js";
+import { complain, input } from "./forms.js";
 import { ago, dotted, folderName, sentence, WHO } from "./format.js";
 
 export const MAX_TASKS_SHOWN = 200; // the filter reaches the rest
@@ -59,7 +59,7 @@ export class Sidebar {
       // A change that came while the list was being read is the newer of the two.
       this.#take((await connection.call("session.list")).filter((row) => !heard.has(row.id)));
     } catch (error) {
-      if (error.kind !== "offline") notify(error.message);
+      if (error.kind !== "offline") complain(error);
     }
     listening.abort();
   }

@@ -12,6 +12,7 @@ export class SpanRow {
   working = true;
   context = null; // set if the context's own events are shown inside
   call = null; // the tool call that it answers, if that is known
+  lastReply = null; // which is not shown twice if it is also the answer
   #parts = null;
 
   constructor(title, outer) {

@@ -3,7 +3,7 @@
 import { Composer } from "./composer.js";
 import { confirmCard } from "./confirm.js";
 import { fill, h, icon, iconButton } from "./dom.js";
-import { coalesced, hasKeyboard, notify } from "./forms.js";
+import { coalesced, complain, hasKeyboard } from "./forms.js";
 import { dotted, firstLine, folderName, modelName, sentence, tokens } from "./format.js";
 import { showMenu } from "./menu.js";
 import { pageHead } from "./page.js";
@@ -82,10 +82,8 @@ export class TaskPage {
 
   /** Gives whether the key was one of this page's. */
   shortcut(code) {
-    const answer = { KeyY: ".actions > :first-child", KeyN: ".actions > button:last-of-type" }[
-      code
-    ];
-    const target = code === "KeyM" ? this.#model : answer && this.#confirms.querySelector(answer);
+    const answer = (value) => this.#confirms.querySelector(`button[value="${value}"]`);
+    const target = { KeyM: this.#model, KeyY: answer("yes"), KeyN: answer("no") }[code];
     target?.click();
     return !!target;
   }
@@ -129,7 +127,7 @@ export class TaskPage {
     const ondrop = (event) => {
       if (!event.dataTransfer.files.length) return;
       event.preventDefault();
-      this.#composer.attach([...event.dataTransfer.files]).catch((error) => notify(error.message));
+      this.#composer.attach([...event.dataTransfer.files]);
     };
     return h(
       "div.page",
@@ -243,7 +241,7 @@ export class TaskPage {
     if (String(shown) === String(waiting.map((confirm) => confirm.seq))) return;
     if (this.#confirms.contains(document.activeElement)) this.shown();
     const answering = (confirm) => (answer) =>
-      this.#call("session.answer", { confirm, answer }).catch((error) => notify(error.message));
+      this.#call("session.answer", { confirm, answer }).catch(complain);
     fill(
       this.#confirms,
       waiting.map((confirm) => confirmCard(confirm, answering(confirm.seq))),

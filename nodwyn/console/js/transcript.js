@@ -172,7 +172,7 @@ export class Transcript {
     if (!call) return;
     this.#calls.delete(event.call);
     this.#change(event, call).finish(event);
-    if (call.span?.call !== call) return;
+    if (call.span?.call !== call || event.text === call.span.lastReply) return;
     const build = () => folded("Answer", event.text);
     this.#change(event, call.span).rows.push({ build });
   }
@@ -182,6 +182,7 @@ export class Transcript {
     this.#replies.delete(event.req);
     reply.finish(event);
     this.#lastReply = event.content;
+    if (this.#spans.get(event.ctx)) this.#spans.get(event.ctx).lastReply = event.content;
     const tallies = [this.total, this.#turn?.tally];
     for (let span = this.#spans.get(event.ctx); span; span = span.outer) tallies.push(span.tally);
     for (const tally of tallies) tally?.add(reply.request, event.usage);

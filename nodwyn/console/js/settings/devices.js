@@ -1,7 +1,7 @@
 // Paired devices, and invitations.
 
 import { copyButton, fill, h, svg } from "../dom.js";
-import { coalesced, dialog, formDialog, notify } from "../forms.js";
+import { coalesced, complain, dialog, formDialog } from "../forms.js";
 import { ago, dotted } from "../format.js";
 import { entries, sectionHead } from "./parts.js";
 
@@ -10,11 +10,15 @@ const POLL_MS = 2000;
 export function devicesSection({ connection, signal }) {
   const list = h("div");
   let drawn = null;
+  let known = [];
+  let invitation = null; // the dialog, until a device has used it
   const load = coalesced(async () => {
     const devices = await connection.call("devices.list");
     if (JSON.stringify(devices) !== drawn)
       fill(list, entries(devices.map(row), "No devices are paired."));
     drawn = JSON.stringify(devices);
+    if (devices.some(({ id }) => !known.includes(id))) invitation?.close();
+    known = devices.map(({ id }) => id);
   });
   const polling = setInterval(load, POLL_MS);
   signal.addEventListener("abort", () => clearInterval(polling));
@@ -56,7 +60,7 @@ export function devicesSection({ connection, signal }) {
     const onclick = () =>
       connection
         .call("devices.invite", { passkey })
-        .then(showInvitation, (error) => notify(error.message));
+        .then((made) => (invitation = showInvitation(made)), complain);
     return h(
       "li",
       h("div.grow", h("b", title), h("p.hint", about)),
@@ -92,7 +96,7 @@ function showInvitation({ url, qr, seconds, public: isPublic }) {
     role: "img",
     "aria-label": "QR code",
   };
-  dialog(
+  return dialog(
     "Open this on the device",
     h(
       "div.stack",

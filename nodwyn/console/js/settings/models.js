@@ -96,7 +96,7 @@ function edit({ connection, settings, save }, editing) {
   }
   const amount = (key, step, placeholder) =>
     box(key, number, { type: "number", min: 0, step, placeholder });
-  const name = input(editing, { required: true, placeholder: "strong" });
+  const name = input(editing, { required: true, placeholder: "Any short name" });
   const servers = Object.keys(settings.servers).map((each) => [each, each]);
   const server = select(table.url ? [["", table.url], ...servers] : servers, table.server ?? "");
   const vision = h("input", { type: "checkbox", checked: table.vision ?? false });
@@ -131,12 +131,12 @@ function edit({ connection, settings, save }, editing) {
     ],
     field(
       "Labels",
-      box("labels", words, { placeholder: "fast, code" }),
+      box("labels", words, { placeholder: "Such as: worker, strong" }),
       "Lower-case words. Open tasks see a change at once.",
     ),
     h(
       "div.pair",
-      field("Efforts it offers", box("efforts", words, { placeholder: "low, medium, high" })),
+      field("Efforts it offers", box("efforts", words, { placeholder: "Such as: low, high" })),
       field("Usual effort", box("effort", line, { placeholder: "The model's own" })),
     ),
     fold("more", "Context, prices and images", () => more),

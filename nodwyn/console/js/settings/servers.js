@@ -49,7 +49,7 @@ function keyState({ credential, has_key: hasKey, bound }) {
 
 export function serverForm(settings, save, editing) {
   const server = settings.servers[editing] ?? {};
-  const name = input(editing, { required: true, placeholder: "local" });
+  const name = input(editing, { required: true, placeholder: "Any short name" });
   const provider = select(PROVIDERS, server.provider);
   const url = input(server.url, {
     required: true,
@@ -62,7 +62,7 @@ export function serverForm(settings, save, editing) {
     placeholder: server.has_key ? "Saved. Type another to replace it." : "None",
   });
   const preset = select([
-    ["", "Another server"],
+    ["", "Choose one, or fill in your own"],
     ...Object.entries(KNOWN).map(([id, [label]]) => [id, label]),
   ]);
   preset.onchange = () => {
