@@ -1,14 +1,14 @@
 """A World that answers from a test's script. Nothing in it reaches a network, a key or a tool."""
 
 from collections import defaultdict, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import msgspec
 import trio
 
-from nodwyn.errors import Halt, ModelError
+from nodwyn.errors import Halt, ModelError, UsageError
 from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
 from nodwyn.providers.adapter import Reply
@@ -16,8 +16,8 @@ from nodwyn.session.services import Services
 from nodwyn.session.session import Session
 from nodwyn.session.sources import UserFiles
 from nodwyn.session.world import Look, Sending, World
+from nodwyn.text import clip
 from nodwyn.tools.toolbox import Outcome, Toolbox, Use
-from nodwyn.tools.use import capped
 from nodwyn.workbench.recorded_world import OfflineCatalog
 
 T = TypeVar("T")
@@ -42,8 +42,11 @@ _INWARD = (
     "project-info",
     "session-id",
     "session-judge",
+    "sleep",
     "take-steering",
 )
+
+FAILURES = (*ModelError.KINDS, "config", "key", "egress")
 
 Result = tuple[Literal["ok", "error"], str]
 
@@ -61,6 +64,10 @@ class Step(msgspec.Struct, forbid_unknown_fields=True):
     failure: str | None = None
     steering: str | None = None
     stop: bool = False
+
+    def __post_init__(self) -> None:
+        if self.failure not in (None, *FAILURES):
+            raise UsageError(f"a failure's kind is one of: {', '.join(FAILURES)}")
 
 
 class Asked(msgspec.Struct):
@@ -100,7 +107,9 @@ class ScriptedWorld(World):
         queue = next(filter(None, map(self.replies.get, [*agents, request.name])), None)
         if not queue:
             who = f"{request.name} (as {agents[0]})" if agents else request.name
-            raise Unscripted(f"{who} was asked, and has no reply left; add one with given-replies")
+            queued = ", ".join(name for name, steps in self.replies.items() if steps)
+            hint = f"there are replies for {queued}" if queued else "add one with given-replies"
+            raise Unscripted(f"{who} was asked, and has no reply left; {hint}")
         step = queue.popleft()
         if step.steering:
             self.session.send(step.steering, "steer")
@@ -116,7 +125,7 @@ class ScriptedWorld(World):
         self.tools_run.append(call.name)
         queue = self.results[call.name]
         status, text = queue.popleft() if queue else ("ok", "ok")
-        return Outcome(capped(text, use.max_bytes), status)
+        return Outcome(clip(text, use.max_bytes), status)
 
     async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
         primitive = look.key.partition(" ")[0]
@@ -128,6 +137,18 @@ class ScriptedWorld(World):
         if primitive not in _INWARD:
             raise Unscripted(f"the strategy called ({look.key}); script it with given-returns")
         return await for_real()
+
+    def unused(self) -> Iterator[str]:
+        """What the test gave and nothing took, often because a name is misspelt."""
+        for what, queues in (
+            ("replies", self.replies),
+            ("results", self.results),
+            ("values", self.returns),
+            ("answers", {"the user": self.answers}),
+        ):
+            for who, queue in queues.items():
+                if queue:
+                    yield f"{who} was never asked for {len(queue)} of its {what}"
 
     def answer_confirms(self, item: object) -> None:
         async def answer(confirm: ev.Confirm, yes: bool) -> None:

@@ -59,7 +59,7 @@ class Stage:
         method = getattr(self, f"kit_{name[1:]}".replace("-", "_"))
         parameters = inspect.signature(method).parameters.values()
         pairs = zip(args, parameters, strict=True)
-        return await method(*(convert(arg, one.annotation, one.name) for arg, one in pairs))
+        return await method(*(convert(arg, one.annotation, name[1:]) for arg, one in pairs))
 
     def display(self, text: str) -> None:
         self.output.append(text)
@@ -67,14 +67,15 @@ class Stage:
     def branches(self, count: int) -> AbstractContextManager[Sequence[Self]]:
         raise UsageError("a test does one thing at a time; call parallel inside evaluate")
 
-    def unused_replies(self) -> dict[str, int]:
-        return {who: len(steps) for who, steps in self._world.replies.items() if steps}
+    def check_script_is_used(self) -> None:
+        if unused := "\n".join(self._world.unused()):
+            raise NodwynError(unused)
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
-    async def kit_strategy(self, strategy: str) -> None:
+    async def kit_given_strategy(self, strategy: str) -> None:
         found = resolve_strategy(strategy, self._test_file.parent)
         if found in shipped_strategies():
             found = str(scheme_dir() / "strategies" / f"{found}.scm")
@@ -84,7 +85,7 @@ class Stage:
     async def kit_code(self, code: str) -> None:
         self._load(Source("given-code", code))
 
-    async def kit_model(self, name: str, fields: dict[str, Any]) -> None:
+    async def kit_given_model(self, name: str, fields: dict[str, Any]) -> None:
         services = self._world.services
         if taken := fields.keys() & {"provider", "url", "server", "credential", "name"}:
             raise UsageError(f"given-model: a test's model has no {min(taken)}; leave it out")
@@ -97,26 +98,26 @@ class Stage:
         else:
             write_model(services.paths, name, fields)
 
-    async def kit_options(self, options: Flags) -> None:
+    async def kit_given_options(self, options: Flags) -> None:
         self._before_session("given-options")
         given = {key: value for key, value in msgspec.structs.asdict(options).items() if value}
         self._flags = msgspec.structs.replace(self._flags, **given)
 
-    async def kit_instructions(self, text: str) -> None:
+    async def kit_given_instructions(self, text: str) -> None:
         self._before_session("given-instructions")
         (self._project / "AGENTS.md").write_text(text, encoding="utf-8")
 
-    async def kit_replies(self, who: str, steps: list[Step]) -> None:
+    async def kit_given_replies(self, who: str, steps: list[Step]) -> None:
         self._world.replies[who].extend(steps)
 
-    async def kit_results(self, tool: str, results: list[Result]) -> None:
+    async def kit_given_results(self, tool: str, results: list[Result]) -> None:
         self._world.results[tool].extend(results)
 
-    async def kit_answers(self, answers: list[bool]) -> None:
+    async def kit_given_answers(self, answers: list[bool]) -> None:
         self._world.answers.extend(answers)
 
     # A bare `list` arrives unconverted, with its symbols.
-    async def kit_returns(self, primitive: str, values: list) -> None:  # type: ignore[type-arg]
+    async def kit_given_returns(self, primitive: str, values: list) -> None:  # type: ignore[type-arg]
         if primitive not in SCRIPTABLE:
             raise UsageError(f"given-returns takes one of: {', '.join(SCRIPTABLE)}")
         self._world.returns[primitive].extend(map(_as_record, values))
@@ -167,7 +168,7 @@ class Stage:
         if self._session is None:
             world, flags = self._world, self._flags
             if not world.services.config().control:
-                await self.kit_model(CONTROL, {})
+                await self.kit_given_model(CONTROL, {})
             options = Options(repo=self._project, judge=flags.judge, delegates=flags.delegates)
             try:
                 self._session = await Session.create(world.services, options, world, logged=False)

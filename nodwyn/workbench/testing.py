@@ -105,8 +105,7 @@ class _TestFile:
                     await self._interpreter.call("%run-test", [index], stage)
                 if clock.cancelled_caught:
                     raise NodwynError(f"the test did not end in {TEST_SECONDS} s")
-                for who, count in stage.unused_replies().items():
-                    raise NodwynError(f"{who} was never asked for {count} of its replies")
+                stage.check_script_is_used()
             except NodwynError as error:
                 verdict = self.failed(name, error, stage.last_call)
         verdict.output = "".join(stage.output)

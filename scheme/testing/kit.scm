@@ -1,25 +1,26 @@
 ;;; The kit that `nodwyn test` loads before a test file. Tests run in an interpreter of their
-;;; own, so nothing here can clash with the strategy under test.
+;;; own, so nothing here can clash with the strategy under test, whose names `evaluate` reaches.
 
 (define all-tests '())
 
-;;> `(test name body ...)` defines a test. It gets a new session, with whatever the file gives
-;;> outside any test. It fails on an error, or if a scripted reply is left unused.
+;;> `(test name body ...)` define a test. It gets a new session, with whatever the file gives
+;;> outside any test. It fails on an error, or if part of its script is left unused.
 (define-syntax test
   (syntax-rules ()
     ((_ name body ...)
      ;; The last #t keeps the last check out of tail position, where its line would be lost.
-     (set! all-tests (cons (cons name (lambda () body ... #t)) all-tests)))))
+     (%add-test! name (lambda () body ... #t)))))
 
+(define (%add-test! name thunk) (set! all-tests (alist-cons name thunk all-tests)))
 (define (%test-names) (map car (reverse all-tests)))
 (define (%run-test index) ((cdr (list-ref (reverse all-tests) index))))
 
 ;;; Before the first turn
 
 ;;> Load STRATEGY after the library: a shipped strategy's name, or a path from the test file.
-(define (given-strategy strategy) (%strategy strategy))
+(define (given-strategy strategy) (%given-strategy strategy))
 
-;;> `(given-code form ...)` loads the FORMs, which are not quoted, as one more strategy file.
+;;> `(given-code form ...)` load the FORMs, which are not quoted, as one more strategy file.
 (define-syntax given-code
   (syntax-rules ()
     ((_ form ...) (%given-code '(form ...)))))
@@ -32,32 +33,35 @@
     (write form port)
     (get-output-string port)))
 
-;;> `(given-model name field ...)` configures a model, or changes it between turns. Each FIELD is
+;;> `(given-model name field ...)` configure a model, or change it between turns. Each FIELD is
 ;;> as in config.toml: `'(labels "worker")`, `'(num_ctx . 8192)`. "control" is always there.
 ;;> A model's context is 32768 unless given, and its host is NAME.invalid:443.
-(define (given-model name . fields) (%model name fields))
+(define (given-model name . fields) (%given-model name fields))
 
-;;> `(given-options option ...)` takes the flags of `nodwyn run`: `'(judge . "NAME")`,
+;;> `(given-options option ...)` take the flags of `nodwyn run`: `'(judge . "NAME")`,
 ;;> `'(delegates "NAME" ...)` and `'(until . "COMMAND")`.
-(define (given-options . options) (%options options))
+(define (given-options . options) (%given-options options))
 
 ;;> Give the project an AGENTS.md with this TEXT.
-(define (given-instructions text) (%instructions text))
+(define (given-instructions text) (%given-instructions text))
 
 ;;; The script
 
-;;> `(given-replies who step ...)` queues replies for WHO: a model, or a context's agent name
+;;> `(given-replies who step ...)` queue replies for WHO: a model, or a context's agent name
 ;;> such as "planner", whose queue comes first. A step is a string, or what `reply`, `call`,
 ;;> `cut-off`, `failure`, `steering` or `stop` gives. A request with no step left fails the test.
-(define (given-replies who . steps) (%replies who (map %step steps)))
+(define (given-replies who . steps) (%given-replies who (map %step steps)))
 
-(define (%step step) (if (string? step) (reply step) step))
+(define (%step step)
+  (cond ((string? step) (reply step))
+        ((pair? step) step)
+        (else (%fail "a step is a string, or what reply, call or failure gives, but not " step))))
 
-;;> `(reply text call ...)` is a reply with TEXT and any number of calls.
+;;> `(reply text call ...)` a reply with TEXT and any number of calls.
 (define (reply text . calls)
   `((content . ,text) (calls ,@(append-map (lambda (step) (assoc-ref step 'calls)) calls))))
 
-;;> `(call tool arg ...)` is a reply that calls TOOL. Each ARG is a pair such as
+;;> `(call tool arg ...)` a reply that calls TOOL. Each ARG is a pair such as
 ;;> `'(path . "a.txt")`. A single string is taken as the arguments' JSON text, valid or not.
 (define (call tool . args)
   `((calls (,tool ,(if (and (pair? args) (string? (car args))) (car args) (json-emit args))))))
@@ -74,21 +78,21 @@
 ;;> The user stops the turn while the model is replying.
 (define (stop) '((stop . #t)))
 
-;;> `(given-results tool result ...)` queues results for a core tool: each a string, or what
+;;> `(given-results tool result ...)` queue results for a core tool: each a string, or what
 ;;> `tool-error` gives. No tool really runs; with nothing queued, the result is "ok".
 (define (given-results tool . results)
-  (%results tool (map (lambda (result) (if (string? result) (list "ok" result) result)) results)))
+  (%given-results tool (map (lambda (one) (if (string? one) (list "ok" one) one)) results)))
 
 ;;> The result of a tool that failed, saying TEXT.
 (define (tool-error text) (list "error" text))
 
-;;> `(given-answers answer ...)` queues the user's answers, #t or #f, to `ask-user`.
-(define (given-answers . answers) (%answers answers))
+;;> `(given-answers answer ...)` queue the user's answers, #t or #f, to `ask-user`.
+(define (given-answers . answers) (%given-answers answers))
 
-;;> `(given-returns primitive value ...)` queues what a primitive that looks outside returns:
+;;> `(given-returns primitive value ...)` queue what a primitive that looks outside returns:
 ;;> `egress`, `check-until`, `session-list`, `session-events`, `propose-strategy` or
 ;;> `current-second`. Each but the last fails the test if it is called with nothing queued.
-(define (given-returns primitive . values) (%returns primitive values))
+(define (given-returns primitive . values) (%given-returns primitive values))
 
 ;;; Running
 
@@ -96,7 +100,7 @@
 ;;> the kind is `stopped` if it was stopped.
 (define (run-turn message) (%run-turn message))
 
-;;> `(evaluate form ...)` runs the FORMs in the session, as `nodwyn eval` does, and returns the
+;;> `(evaluate form ...)` run the FORMs in the session, as `nodwyn eval` does, and return the
 ;;> last value, which must be data that `read` can read back.
 (define-syntax evaluate
   (syntax-rules ()
@@ -111,7 +115,7 @@
 ;;> The name of the model of each request so far, in order.
 (define (models-asked) (map (lambda (request) (assoc-ref request 'model)) (%requests #f)))
 
-;;> `(request-to who [n])` is request N (from 1; the last unless given) to a model or an agent:
+;;> `(request-to who [n])` request N (from 1; the last unless given) to a model or an agent:
 ;;> an alist of `model`, `agent`, `tools` (names), `system`, and `messages`, which are texts.
 (define (request-to who . n)
   (let* ((requests (%requests who))
@@ -120,12 +124,12 @@
       (%fail "there is no request " n " to " who ", which was sent " (length requests)))
     (list-ref requests (- n 1))))
 
-;;> `(sent who [n])` is all the text of that request: its system prompt, then its messages.
+;;> `(sent who [n])` all the text of that request: its system prompt, then its messages.
 (define (sent who . n)
   (let ((request (apply request-to who n)))
     (string-join (cons (assoc-ref request 'system) (assoc-ref request 'messages)) "\n")))
 
-;;> `(offered who [n])` is the sorted names of the tools that the request offered.
+;;> `(offered who [n])` the sorted names of the tools that the request offered.
 (define (offered who . n)
   (list-sort string<? (assoc-ref (apply request-to who n) 'tools)))
 
@@ -150,7 +154,7 @@
   (define (shown part) (if (string? part) part (%source part)))
   (raise-error 'check (string-join (map shown parts) "")))
 
-;;> `(check expression)` fails the test if EXPRESSION is #f.
+;;> `(check expression)` fail the test if EXPRESSION is #f.
 (define-syntax check
   (syntax-rules ()
     ((_ expression) (%check expression 'expression))))
@@ -163,7 +167,7 @@
   (unless (equal? expected actual)
     (%fail "expected " (%source expected) "\nbut got  " (%source actual))))
 
-;;> `(check-contains text part ...)` fails the test unless TEXT has each PART, in that order.
+;;> `(check-contains text part ...)` fail the test unless TEXT has each PART, in that order.
 (define (check-contains text . parts)
   (fold (lambda (part from)
           (let ((at (string-contains text part from)))
@@ -173,14 +177,14 @@
             (+ at (string-length part))))
         0 parts))
 
-;;> `(check-lacks text part ...)` fails the test if TEXT has any PART.
+;;> `(check-lacks text part ...)` fail the test if TEXT has any PART.
 (define (check-lacks text . parts)
   (for-each (lambda (part)
               (when (string-contains text part)
                 (%fail "did not expect " (%source part) " in:\n" text)))
             parts))
 
-;;> `(check-error kind body ...)` fails the test unless BODY raises an error whose kind is the
+;;> `(check-error kind body ...)` fail the test unless BODY raises an error whose kind is the
 ;;> symbol KIND. It returns the error's message.
 (define-syntax check-error
   (syntax-rules ()
@@ -190,3 +194,6 @@
   (guard (error ((eq? (error-kind error) kind) (error-object-message error)))
     (thunk)
     (%fail "expected an error of kind " kind ", but there was none")))
+
+;; A test file's own `reply` or `events` must not change the kit.
+(seal-library! '())

@@ -32,6 +32,10 @@ def run(tmp_path):
         ('(given-model "m" \'(lables "a"))', "did you mean labels?"),
         ('(given-strategy "rout")', "did you mean route?"),
         ('(evaluate (ask-user "sure?"))', "given-answers"),
+        ('(given-replies "control" (failure \'ratelimit))', "rate-limit"),
+        ('(given-replies "control" 5)', "but not 5"),
+        ('(given-model "m" 5)', "given-model: expected an alist"),
+        ('(begin (given-model "m") (evaluate (add-message "a") (model-turn "m")))', "for control"),
         ('(events "notes")', "did you mean note?"),
     ],
 )
@@ -44,6 +48,26 @@ async def test_a_failure_names_its_line_and_cause(run, check, message):
 async def test_a_reply_left_unused_fails_the_test(run):
     (verdict,) = await run('(test "t" (given-replies "control" "1" "2") (run-turn "go"))')
     assert verdict.failure == "control was never asked for 1 of its replies"
+
+
+async def test_a_misspelt_tool_or_an_answer_left_unused_fails_the_test(run):
+    (verdict,) = await run('(test "t" (given-results "fs-raed" "x") (given-answers #t))')
+    assert verdict.failure.splitlines() == [
+        "fs-raed was never asked for 1 of its results",
+        "the user was never asked for 1 of its answers",
+    ]
+
+
+async def test_a_test_files_own_names_leave_the_kit_alone(run):
+    (verdict,) = await run("""
+        (define all-tests 0) (define reply 1) (define events 2)
+        (test "t" (given-replies "control" "Hi.") (run-turn "go") (check-equal "" (notes)))""")
+    assert verdict.failure is None
+
+
+async def test_a_strategy_that_sleeps_does_not_wait(run):
+    (verdict,) = await run('(test "t" (check-equal 1 (evaluate (sleep 1000) 1)))')
+    assert verdict.failure is None
 
 
 async def test_no_guard_can_hide_an_unscripted_request(run):
