@@ -136,13 +136,13 @@
 ;; If a hook objects, skip CALL and return its result. A hook that breaks objects too.
 (define (hook-refusal call)
   (and (hooked? 'before-tool)
-       (guard (objection (#t (skip-tools (list call) (error-text objection))
-                             (call-result call "skipped" (error-text objection))))
+       (guard (objection (#t (skip-tools (list call) (failure-text objection))
+                             (call-result call "skipped" (failure-text objection))))
          (run-hook 'before-tool call)
          #f)))
 
 (define (run-agent-tool call)
-  (let ((result (guard (failure (#t (call-result call "error" (error-text failure))))
+  (let ((result (guard (failure (#t (call-result call "error" (failure-text failure))))
                   (call-result call "ok" (run-handler (agent-tool-of call) call)))))
     (guard (already ((eq? (error-kind already) 'usage))) ; the handler answered the call itself
       (answer-call call (assoc-ref result 'text) (result-failed? result)))
@@ -151,6 +151,11 @@
 (define (run-handler tool call)
   (let ((value ((assoc-ref tool 'handler) call (checked-args call (assoc-ref tool 'params)))))
     (if (eq? value (if #f #f)) "done" (concat value))))
+
+;; A mistake in a hook or a handler ends no turn, so this is where the user can learn its line.
+(define (failure-text failure)
+  (let ((place (and (memq (error-kind failure) '(error type range)) (error-place failure))))
+    (concat (if place (concat place ": ") "") (error-text failure))))
 
 (define (call-result call status content)
   (list (assq 'id call) (assq 'name call) (cons 'status status) (cons 'text content)))

@@ -80,3 +80,7 @@
 ;;> Item INDEX of the list ARGUMENTS, or DEFAULT if the list is too short.
 (define (optional-arg arguments index default)
   (if (< index (length arguments)) (list-ref arguments index) default))
+
+;; A setting may be given as a procedure of no arguments.
+(define (value-of setting)
+  (if (procedure? setting) (setting) setting))

@@ -3,7 +3,7 @@
 ;;; carried over, so a helper's provider is never sent the conversation. The log keeps the rest.
 
 ;;> Compact when the next request, untrimmed, would reach this share of the high water. A number
-;;> above 1 is a count of tokens, and #f turns automatic compaction off.
+;;> above 1 is a count of tokens, and #f turns it off. It may be a procedure that returns one.
 (define compact-threshold 24/25)
 
 ;;> What the model is asked for when its context is compacted.
@@ -49,17 +49,17 @@
     (cond (wanted
            (set! compactions-wanted (alist-delete (car wanted) compactions-wanted))
            (compact-context model (cdr wanted)))
-          ((and compact-threshold (compaction-due? model))
+          ((compaction-due? model (value-of compact-threshold))
            (compact-context model "")
            ;; Whether or not that helped, the next try waits until there is much more to drop.
            (let ((bar (cons (current-context) (+ (context-tokens model) (/ (high-water model) 4)))))
              (set! compaction-floors (cons bar compaction-floors)))))))
 
-(define (compaction-due? model)
-  (let* ((tokens (context-tokens model))
-         (limits (window-limits model))
-         (unit (if (> compact-threshold 1) 1 (assoc-ref limits 'high-water))))
-    (and (>= tokens (* compact-threshold unit))
+(define (compaction-due? model threshold)
+  (let ((tokens (context-tokens model))
+        (limits (window-limits model)))
+    (and threshold
+         (>= tokens (if (> threshold 1) threshold (* threshold (assoc-ref limits 'high-water))))
          (>= tokens (assoc-ref compaction-floors (current-context) 0))
          ;; A long first message is better sent whole, as long as it can be.
          (or (has-replies?) (> tokens (or (assoc-ref limits 'ceiling) tokens))))))

@@ -103,9 +103,8 @@
   (lambda (call args)
     (let ((outcome (propose-strategy (assoc-ref args 'source))))
       (cond ((pair? (assoc-ref outcome 'problems))
-             (error (string-join (cons "Mend these and propose it again:"
-                                       (assoc-ref outcome 'problems))
-                                 "\n")))
+             (refuse (concat "Mend these and propose it again:\n"
+                             (string-join (assoc-ref outcome 'problems) "\n"))))
             ((assoc-ref outcome 'written)
              (concat "Written. It takes effect once the user runs `nodwyn trust`.\n"
                      (assoc-ref outcome 'rerun)))

@@ -23,7 +23,7 @@
 
 ;;> The whole system prompt. The host asks for it as the session opens.
 (define (full-system-prompt)
-  (let ((prompt (if (procedure? system-prompt) (system-prompt) system-prompt)))
+  (let ((prompt (value-of system-prompt)))
     (unless (string? prompt)
       (raise-error 'usage "system-prompt must be a string, or a procedure that returns one"))
     (string-append prompt (project-instructions))))

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 from importlib import import_module
+from textwrap import fill
 from types import ModuleType
 
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir, shipped_library
@@ -27,11 +28,12 @@ test kit's. The [tutorial](tutorial.md) shows them in use.
   a stop, a spent limit or runaway code, and no `dynamic-wind` thunk runs for one. Mistakes in
   Scheme have the kinds `error`, `type`, `range`, `syntax` and `json`.
 - A continuation cannot outlive its turn.
-- All files load into one environment, so defining one of the library's names again changes the
-  library too. A standard name, such as `map`, changes only from that file on.
+- All files load into one environment. To define a primitive again, or a name that
+  [seams.scm](#seamsscm) lists, changes the library too. Any other name, such as `map` or
+  `model-for`, changes only from that file on.
 - Arguments and `let` bindings are evaluated from left to right, and so are the items of `map`.
 - All that can be used is defined already. `import` only checks that a library is among it.
-- The clocks are not logged, so a request that depends on `current-second` reruns differently.
+- `current-jiffy` is not logged, so a request that depends on it reruns differently.
 - A call of a primitive or of the library keeps its frame for traces, so it is not a tail call.
 
 | Section | |
@@ -48,6 +50,11 @@ def reference() -> str:
     return "\n".join([_INTRODUCTION, *(f"{block}\n" for block in _blocks())])
 
 
+def open_names() -> set[str]:
+    """The names that the library's last file leaves open to be redefined."""
+    return set(re.findall(r"[\w?-]+", shipped_library()[-1].text.partition("'(")[2]))
+
+
 def _blocks() -> Iterator[str]:
     yield "## Primitives"
     for found in pkgutil.iter_modules(primitives.__path__):
@@ -59,6 +66,7 @@ def _blocks() -> Iterator[str]:
     yield "## The library"
     for source in shipped_library():
         yield from (f"### {source.name}", _header(source), *_entries(source))
+    yield fill(", ".join(f"`{name}`" for name in sorted(open_names())), 100, break_on_hyphens=False)
 
     yield "## Shipped strategies"
     yield "\n".join(

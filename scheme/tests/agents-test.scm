@@ -122,3 +122,9 @@
   (check-contains (check-error 'usage (evaluate (sub-agent "S" "T" "fs-read"))) "a list of tools")
   (check-contains (check-error 'usage (evaluate (sub-agent "S" "T" '() '((model . "small")))))
                   "a name, and then options"))
+
+(test "a mistake in a handler names its line"
+  (given-code (define-agent-tool "t" "T" '() (lambda (call args) (car args))))
+  (given-replies "control" (call "t") "Ok.")
+  (run-turn "go")
+  (check-contains (sent "control") "given-code:1: car"))

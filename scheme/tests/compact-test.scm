@@ -77,8 +77,8 @@
   (run-turn "the task")
   (check-equal 1 (length (compactions))))
 
-(test "a threshold above 1 counts tokens"
-  (given-code (define compact-threshold 1500))
+(test "a threshold above 1 counts tokens, and a procedure may give it"
+  (given-code (define (compact-threshold) 1500))
   (given-results "fs-read" "short" (bulk "A" 1600) (bulk "B" 1600))
   (given-replies "control" (read-file 0) (reply "" (read-file 1) (read-file 2)) "Note." "Done.")
   (check-equal "Done." (run-turn "the task"))

@@ -6,13 +6,20 @@ from pathlib import Path
 import pytest
 
 from nodwyn.interpreter.sources import scheme_dir, shipped_library
+from nodwyn.session.describe import documented
 from nodwyn.session.primitives import table  # noqa: F401 - declares the primitives
 from nodwyn.session.primitives.registry import PRIMITIVES
-from nodwyn.workbench.reference import reference
+from nodwyn.workbench.reference import open_names, reference
 from nodwyn.workbench.testing import find_test_files, run_file
+from tests.support.scripted import call
 
 TEST_FILES = find_test_files(scheme_dir() / "tests")
 STRATEGIES = sorted((scheme_dir() / "strategies").glob("*.scm"))
+
+
+def defined_names():
+    source = "".join(source.text for source in shipped_library())
+    return re.findall(r"(?m)^\(define(?:-syntax)? \(?([^\s()]+)", source)
 
 
 @pytest.mark.parametrize("file", TEST_FILES, ids=lambda file: file.name)
@@ -35,10 +42,30 @@ def test_the_loop_and_each_strategy_fit_on_a_screen():
 
 
 def test_no_name_is_defined_twice_in_the_library():
-    source = "".join(source.text for source in shipped_library())
-    names = re.findall(r"(?m)^\(define(?:-syntax)? \(?([^\s()]+)", source)
+    names = defined_names()
     assert len(set(names)) == len(names)
     assert not set(names) & set(PRIMITIVES)
+
+
+def test_each_setting_is_open_and_each_open_name_is_documented():
+    docs = documented(shipped_library())
+    settings = {name for name, doc in docs.items() if doc.signature == name}
+    assert settings - open_names() == {"current-model", "no-progress"}
+    assert open_names() <= docs.keys()
+
+
+async def test_no_other_name_of_a_users_can_break_the_library(agent, server, models):
+    asked_for_by_the_host = {"agent-tool-specs", "command-specs"}
+    names = set(defined_names()) - open_names() - asked_for_by_the_host
+    names |= {"loop", "work", "text", "plan", "ask", "step", "review", "helper", "first", "filter"}
+    models(other={})
+    server.script("Plan.", call("delegate", task="T"), "", "Done.", "The note.")
+    server.script("SCORE: 9", "Helped.", model="other")
+    own = "".join(f"(define {name} 'mine)" for name in sorted(names))
+    session = await agent.open(own, judge="other", delegates=["other"])
+    assert session.answer_of(await session.run_turn("go")) == "Done."
+    assert "Compacted." in session.answer_of(await session.run_turn("/compact"))
+    assert "no session" in session.answer_of(await session.run_turn("/optimize"))
 
 
 def test_the_reference_is_current():
