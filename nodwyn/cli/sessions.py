@@ -4,9 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-import msgspec
-
-from nodwyn.cli.terminal.ansi import columns_of, painter
+from nodwyn.cli.setup.dialogue import print_json, print_table
+from nodwyn.cli.terminal.ansi import columns_of
 from nodwyn.cli.terminal.summaries import aligned, local_time, one_line
 from nodwyn.config.paths import Paths
 from nodwyn.log.index import Summary, list_sessions
@@ -22,23 +21,23 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     found = list_sessions(Paths.find().sessions_dir, None if args.all else Path.cwd())
     if args.json:
-        sys.stdout.buffer.write(msgspec.json.encode(found) + b"\n")
+        print_json(found)
     elif found:
-        _print_table(found, with_project=args.all)
+        _list(found, with_project=args.all)
     else:
         where = "yet" if args.all else "in this project; --all lists every project's"
         print(f"No sessions {where}.", file=sys.stderr)
     return 0
 
 
-def _print_table(found: list[Summary], *, with_project: bool) -> None:
+def _list(found: list[Summary], *, with_project: bool) -> None:
     rows = [("ID", "UPDATED", "MODEL", "PROJECT")]
     titles = ["FIRST MESSAGE"]
     for each in found:
         model, project = one_line(each.model or "-", 32), one_line(each.repo)
         rows.append((one_line(each.id), local_time(each.updated), model, project))
         titles.append("(damaged; nodwyn log says where)" if each.damaged else each.title)
-    facts = aligned(rows if with_project else [row[:-1] for row in rows])
-    room = max(columns_of(sys.stdout) - max(map(len, facts)) - 3, _NARROWEST_TITLE)
-    head, *body = aligned([(f, one_line(t, room)) for f, t in zip(facts, titles, strict=True)])
-    print(painter(sys.stdout)("bold", head), *body, sep="\n")
+    facts = rows if with_project else [row[:-1] for row in rows]
+    room = max(columns_of(sys.stdout) - max(map(len, aligned(facts))) - 3, _NARROWEST_TITLE)
+    head, *body = ((*row, one_line(title, room)) for row, title in zip(facts, titles, strict=True))
+    print_table(head, body)

@@ -120,6 +120,21 @@ def test_a_message_can_be_written_in_an_editor(chat):
     screen.wait_until(lambda: screen.draft == "› a polished draft")
 
 
+def test_a_reply_waits_while_the_editor_has_the_terminal(chat, server, project, logged):
+    go = threading.Event()
+    server.script(reply("Meanwhile.", hold=go))
+    screen = chat(VISUAL="sh -c 'echo editing; until test -e done; do sleep 0.05; done'")
+    screen.say("begin")
+    screen.type(ctrl("g"))
+    screen.see("editing")
+    go.set()
+    screen.wait_until(lambda: logged(ev.TurnEnd))
+    screen.pause(0.2)
+    assert "Meanwhile." not in screen.text
+    (project / "done").touch()
+    screen.see("Meanwhile.")
+
+
 def test_undo_refuses_a_file_that_has_changed_since(chat, server, project):
     server.script(call("fs-write", path="a.txt", content="theirs"), "Written.")
     screen = chat()
@@ -323,6 +338,10 @@ def test_resume_offers_a_list_and_shows_the_past(terminal, cli, configure, serve
     server.script("Apples are red.", "Pears are green.", "Yes.", "Fresh.")
     cli("run", "about apples")
     cli("run", "about pears")
+    screen = terminal("--resume")
+    screen.see("about apples")
+    screen.type(ESCAPE)
+    assert screen.exit_status() == 130
     screen = terminal("--resume")
     screen.see("about apples", "about pears")
     screen.type(DOWN, ENTER)

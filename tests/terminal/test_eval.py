@@ -69,3 +69,5 @@ def test_ctrl_c_stops_an_evaluation_and_not_the_repl(terminal, server, configure
     repl.wait_until(lambda: repl.draft == "scheme>")
     repl.say("(* 111 3)")
     repl.see("333")
+    repl.say("(exit)")
+    assert repl.exit_status() == 0

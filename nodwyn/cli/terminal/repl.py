@@ -9,6 +9,7 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout.processors import HighlightMatchingBracketProcessor
 from prompt_toolkit.lexers import PygmentsLexer
+from prompt_toolkit.search import accept_search
 from prompt_toolkit.shortcuts import CompleteStyle
 from prompt_toolkit.styles import Style
 from pygments.lexers.lisp import SchemeLexer
@@ -58,20 +59,19 @@ class SchemePrompt:
         )
 
     async def read(self) -> str | None:
-        """One or more whole forms; None after Ctrl-D."""
+        """One or more whole forms; None after Ctrl-D or `(exit)`."""
         try:
-            return well_formed(await on_asyncio(self._session.prompt_async(handle_sigint=False)))
+            source = await on_asyncio(self._session.prompt_async(handle_sigint=False))
         except _Cleared:
             return ""
         except EOFError:
             return None
+        return None if source.strip() == "(exit)" else well_formed(source)
 
 
 def _run_or_continue(event: KeyPressEvent) -> None:
     buffer = event.current_buffer
     if event.app.layout.is_searching:
-        from prompt_toolkit.search import accept_search
-
         accept_search()
     elif FormReader().feed(buffer.text).whole:
         buffer.validate_and_handle()

@@ -6,7 +6,6 @@ All else is printed above it once, and belongs to the terminal's own scrollback.
 import re
 import sys
 from pathlib import Path
-from typing import Protocol
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
@@ -29,6 +28,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
+from nodwyn.cli.terminal.chat.view import View
 from nodwyn.cli.terminal.history import PrivateHistory
 from nodwyn.cli.terminal.summaries import counted
 from nodwyn.text import well_formed
@@ -56,20 +56,11 @@ STYLE = Style.from_dict(
 )
 
 
-class View(Protocol):
-    """Each gives lines of ANSI."""
-
-    def finished(self) -> list[str]: ...
-
-    def changing(self) -> list[str]: ...
-
-    def status(self) -> str: ...
-
-
 class Composer:
     def __init__(self, view: View, completer: Completer, history: Path) -> None:
         self._view = view
         self._pastes: dict[str, str] = {}
+        self._frame_due = False
         self.buffer = Buffer(
             completer=ThreadedCompleter(completer),
             complete_while_typing=Condition(lambda: len(self.buffer.text) < MAX_PASTED_CHARS),
@@ -85,7 +76,6 @@ class Composer:
             style=STYLE,
             output=output,
             erase_when_done=True,
-            min_redraw_interval=FRAME_SECONDS,
             before_render=self._begin_frame,
             after_render=self._end_frame,
         )
@@ -94,12 +84,12 @@ class Composer:
     def columns(self) -> int:
         return self.app.output.get_size().columns
 
-    def rows(self) -> int:
-        return self.app.output.get_size().rows
-
     def changed(self) -> None:
         """However often this is called, the terminal is written once a frame."""
-        self.app.invalidate()
+        # Not min_redraw_interval: it delays the echo of keys too, and leaves a task at the exit.
+        if not self._frame_due and self.app.loop:
+            self._frame_due = True
+            self.app.loop.call_later(FRAME_SECONDS, self._ask_for_frame)
 
     def print_finished(self) -> None:
         if lines := self._view.finished():
@@ -120,6 +110,10 @@ class Composer:
         text = _PASTED.sub(lambda label: self._pastes.get(label[0], label[0]), self.buffer.text)
         self.buffer.document = Document(well_formed(text))
 
+    def open_in_editor(self) -> None:
+        self.unfold_pastes()
+        self.buffer.open_in_editor()
+
     def take_draft(self) -> str:
         """Empty the draft into the history."""
         self.unfold_pastes()
@@ -130,6 +124,10 @@ class Composer:
     def restore(self, text: str) -> None:
         """Put text back before whatever has been typed since."""
         self.buffer.document = Document("\n".join(filter(None, [text, self.buffer.text])))
+
+    def _ask_for_frame(self) -> None:
+        self._frame_due = False
+        self.app.invalidate()
 
     def _begin_frame(self, app: Application[None]) -> None:
         app.output.write_raw(_BEGIN_FRAME)
@@ -142,8 +140,10 @@ class Composer:
     def _above(self) -> ANSI:
         spare = MENU_ROWS if self.buffer.complete_state else 1
         drafted = min(self.buffer.document.line_count, MAX_DRAFT_ROWS)
-        room = max(self.rows() - drafted - spare - 3, 2)
-        return ANSI("\n".join([*self._view.changing()[-room:], ""]).expandtabs())
+        rows = self.app.output.get_size().rows
+        changing = self._view.changing(rows, drafting=bool(self.buffer.text))
+        room = max(rows - drafted - spare - 3, 2)
+        return ANSI("\n".join([*changing[-room:], ""]).expandtabs())
 
     def _layout(self) -> Layout:
         search = SearchToolbar(forward_search_prompt="search: ", backward_search_prompt="search: ")

@@ -13,7 +13,6 @@ from rich.text import Text
 
 from nodwyn.cli.main import INTERRUPTED
 from nodwyn.cli.terminal.ansi import wants_colour
-from nodwyn.cli.terminal.asking import answer_hint
 from nodwyn.cli.terminal.beside import on_asyncio
 from nodwyn.cli.terminal.chat.answering import Answering
 from nodwyn.cli.terminal.chat.canvas import Canvas
@@ -23,21 +22,15 @@ from nodwyn.cli.terminal.chat.composer import Composer
 from nodwyn.cli.terminal.chat.keys import chat_keys
 from nodwyn.cli.terminal.chat.link import Link, linked
 from nodwyn.cli.terminal.chat.picker import pick_session
-from nodwyn.cli.terminal.chat.status import status_line
 from nodwyn.cli.terminal.chat.styled import StyledScreen
+from nodwyn.cli.terminal.chat.view import TICK_SECONDS, View
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.summaries import one_line
-from nodwyn.cli.terminal.tally import duration
 from nodwyn.config.paths import Paths
 from nodwyn.daemon.client import Client, Item, connect
 from nodwyn.errors import NodwynError, first_cause
 from nodwyn.log import events as ev
 from nodwyn.text import printable
-
-MAX_QUEUED_SHOWN = 3
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_TICK_SECONDS = 0.1
-_PROMPT_ROWS = 3
 
 
 async def chat(paths: Paths, args: argparse.Namespace) -> int:
@@ -54,17 +47,18 @@ class _Chat:
         self.link = Link(client, args, self.screen)
         self.commands = Commands(self.link, attended=True)
         self.completer = ChatCompleter(self.commands)
-        self.composer: Composer = Composer(self, self.completer, paths.data_dir / "chat-history")
+        self.answering = Answering()
+        self.view = View(self.link, self.screen, self.answering)
+        history = paths.data_dir / "chat-history"
+        self.composer: Composer = Composer(self.view, self.completer, history)
         self.composer.app.key_bindings = chat_keys(self.composer, self)
         self.composer.buffer.on_text_changed += lambda _: self._drafted()
         self.composer.buffer.on_text_insert += lambda _: self.answering.typed()
-        self.answering = Answering()
         self._lines, self._unsent = trio.open_memory_channel[tuple[str, str]](math.inf)
         self._command: trio.CancelScope | None = None
         self._stirred = trio.Event()
-        self._aside = self._hint = ""
+        self._aside = ""
         self._answered: ev.Confirm | None = None
-        self._stopping = False
         self._status = 0
 
     async def run(self) -> int:
@@ -102,55 +96,6 @@ class _Chat:
         hint = Text(":help lists commands and keys", "dim")
         self.screen.add("greeting", [self.canvas.line(title), self.canvas.line(hint)])
 
-    # What the composer shows.
-
-    def finished(self) -> list[str]:
-        return self.screen.take_finished()
-
-    def changing(self) -> list[str]:
-        link, clipped = self.link, self.canvas.clipped
-        spinner = _SPINNER[int(time.monotonic() / _TICK_SECONDS) % len(_SPINNER)]
-        if confirm := self.answering.confirm:
-            lines = self._question(confirm)
-        else:
-            lines = self.screen.changing(spinner)
-            if link.turn or self._command:
-                lines += ["", clipped(Text.assemble((spinner, "cyan"), (self._activity(), "dim")))]
-        for queued in list(link.queued.values())[-MAX_QUEUED_SHOWN:]:
-            label = "steering" if queued.steer else "queued"
-            lines.append(clipped(Text(f"  {label}: {one_line(queued.text)}", "dim")))
-        return lines
-
-    def status(self) -> str:
-        if self._hint:
-            return self.canvas.clipped(Text(f"  {self._hint}", "dim"))
-        args = self.link.args
-        flags = ["--yes"] * args.yes + ["--no-sandbox"] * args.no_sandbox
-        return self.canvas.clipped(
-            Text("  ") + status_line(self.link.details, flags, self.canvas.room(2))
-        )
-
-    def _question(self, confirm: ev.Confirm) -> list[str]:
-        bar = Text("┃ ", "yellow")
-        if self.answering.composing():
-            hint = Text("Send your message, or set it aside with Ctrl-O, to answer.", "yellow")
-        else:
-            hint = Text(answer_hint(confirm), "bold")
-        lines = self.canvas.wrapped(hint, bar, bar)
-        if self.screen.confirm_rows + len(lines) + _PROMPT_ROWS > self.composer.rows():
-            warning = Text("It is taller than the screen: scroll up to read it all.", "yellow")
-            return self.canvas.wrapped(warning, bar, bar) + lines
-        return lines
-
-    def _activity(self) -> str:
-        turn = self.link.turn
-        doing = "Stopping" if self._stopping else "Thinking" if self.screen.thinking else "Working"
-        if not turn:
-            return f" {doing}"
-        elapsed = duration(max(time.time() - turn.ts, 0), rough=True)
-        keys = "Enter steers, Ctrl-Q queues" if self.composer.buffer.text else "Ctrl-C stops"
-        return f" {doing} {elapsed} · {keys}"
-
     # What the keys do.
 
     def send(self, mode: str) -> None:
@@ -164,7 +109,7 @@ class _Chat:
         if self.link.turn or self._command:
             self._stop()
         elif not self.composer.take_draft():
-            self._hint = "Ctrl-D or :quit leaves"
+            self.view.hint = "Ctrl-D or :quit leaves"
 
     def escape(self) -> None:
         if self.answering.ready(time.monotonic()):
@@ -190,7 +135,7 @@ class _Chat:
             self.quit()
 
     def _stop(self) -> None:
-        self._stopping = bool(self.link.turn)
+        self.view.stopping = bool(self.link.turn)
         if self._command:
             self._command.cancel()
         while self._unsent.statistics().current_buffer_used:
@@ -198,7 +143,7 @@ class _Chat:
         self._act("session.abort")
 
     def _drafted(self) -> None:
-        self._hint = ""
+        self.view.hint = ""
         self.answering.drafted(self.composer.buffer.text, time.monotonic())
         if self.composer.buffer.text == ":resume ":
             self._nursery.start_soon(self.completer.fetch_sessions, self.composer.buffer)
@@ -215,7 +160,7 @@ class _Chat:
     def _heard(self, item: Item | None) -> None:
         link = self.link
         if isinstance(item, ev.TurnEnd):
-            self._stopping = False
+            self.view.stopping = False
             self._nursery.start_soon(self.completer.refresh)
         elif isinstance(item, ev.ConfirmAnswer) and item.by:
             self.screen.answered(item)
@@ -237,6 +182,7 @@ class _Chat:
         if not link.connected:
             self._status = 1
             self.quit()
+        self.view.submitting = bool(self._command)
         self._stirred.set()
         self.composer.changed()
 
@@ -283,7 +229,7 @@ class _Chat:
             await self._stirred.wait()
             self._stirred = trio.Event()
             while self.link.turn or self._command or self.answering.confirm:
-                await trio.sleep(_TICK_SECONDS)
+                await trio.sleep(TICK_SECONDS)
                 if answer := self.answering.settled(time.monotonic()):
                     self._answer(answer)
                 elif not self.answering.confirm:

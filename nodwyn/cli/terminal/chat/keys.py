@@ -63,14 +63,10 @@ def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
         else:
             actions.quit()
 
-    @keys.add("c-g", filter=writing)
-    def _edit(event: KeyPressEvent) -> None:
-        composer.unfold_pastes()
-        buffer.open_in_editor()
-
     bind = keys.add
     bind(Keys.BracketedPaste, filter=writing)(lambda event: composer.paste(event.data))
     bind("c-q", filter=writing)(lambda _: actions.send("queue"))
+    bind("c-g", filter=writing)(lambda _: composer.open_in_editor())
     bind("c-o", filter=writing)(lambda _: actions.set_draft_aside())
     bind("c-c", filter=writing)(lambda _: actions.interrupt())
     bind("escape", filter=writing & ~has_completions)(lambda _: actions.escape())

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.shortcuts.choice_input import ChoiceInput
 
 from nodwyn.cli.terminal.ansi import columns_of
@@ -27,11 +28,14 @@ async def pick_session(client: Client) -> str:
     if not rows:
         raise UsageError("this project has no session to resume; nodwyn starts one")
     room = columns_of(sys.stdout) - 10
+    keys = KeyBindings()
+    keys.add("escape", eager=True)(lambda event: event.app.exit(exception=_Cancelled))
     choice = ChoiceInput(
         message="Resume which session? Up and Down move; Enter picks.",
         options=[(str(row["id"]), one_line(session_line(row), room)) for row in rows],
         symbol="›",
         style=STYLE,
+        key_bindings=keys,
         interrupt_exception=_Cancelled,
     )
     try:
