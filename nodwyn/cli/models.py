@@ -2,28 +2,10 @@
 
 import argparse
 
-from msgspec import Struct
-
 from nodwyn.cli.setup.dialogue import print_json, print_table, say
-from nodwyn.config.schema import Model
-from nodwyn.egress.origin import host_of
 from nodwyn.errors import Refused
-from nodwyn.session.catalog import Status
+from nodwyn.session.model_rows import ModelRow, model_rows
 from nodwyn.session.services import Services, open_services
-
-
-class Row(Struct):
-    name: str
-    server: str | None
-    provider: str
-    model: str
-    host: str
-    num_ctx: int | None
-    labels: tuple[str, ...]
-    efforts: tuple[str, ...]
-    description: str | None
-    ok: bool
-    detail: str
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +23,7 @@ async def main(args: argparse.Namespace) -> int:
 
 
 async def _list_configured(services: Services, *, as_json: bool) -> None:
-    models = services.config().entries
-    rows = list(map(_row, models, await services.catalog.statuses(models)))
+    rows = await model_rows(services)
     if as_json:
         print_json(rows)
     elif rows:
@@ -62,12 +43,6 @@ async def _list_offered(services: Services, name: str, *, as_json: bool) -> None
         print_table(("FOR --model", "CONTEXT"), rows)
 
 
-def _row(model: Model, status: Status) -> Row:
-    names = model.name, model.server, model.provider, model.model, host_of(model.url)
-    traits = model.num_ctx, model.labels, model.efforts, model.description
-    return Row(*names, *traits, status.ok, status.detail)
-
-
-def _cells(row: Row) -> tuple[str, ...]:
+def _cells(row: ModelRow) -> tuple[str, ...]:
     status = f"{'ok' if row.ok else 'fails'}: {row.detail}"
     return row.name, row.model, row.host, ",".join(row.labels) or "-", status

@@ -82,7 +82,7 @@ class Door:
             _, name, *scheme = outbound.position.split(":")
             headers[name.title()] = " ".join((*scheme, key))
         pool = self._pool = self._pool or Pool()
-        connection, is_reused = pool.take(origin)
+        connection, is_reused = await pool.take(origin)
         response = None
         try:
             try:

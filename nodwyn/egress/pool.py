@@ -8,7 +8,7 @@ import os
 import ssl
 from collections import deque
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import httpx
 import trio
@@ -28,14 +28,19 @@ class Pool:
     def __init__(self) -> None:
         self._idle: dict[Origin, deque[Connection]] = {}
         self._no_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # spares loading the authorities
+        self._tls: ssl.SSLContext | None = None
+        self._loading = trio.Lock()
 
-    def take(self, origin: Origin) -> tuple[Connection, bool]:
+    async def take(self, origin: Origin) -> tuple[Connection, bool]:
         """A connection that is the caller's alone, and whether it has been used before."""
         if idle := self._idle.get(origin):
             return idle.pop(), True
+        proxy = None
+        if url := _proxy_url(origin):
+            proxy = httpx.Proxy(url, ssl_context=await self._tls_for(url.scheme))
         return Connection(
-            verify=self._tls if origin.scheme == "https" else self._no_tls,
-            proxy=self._proxy_for(origin),
+            verify=await self._tls_for(origin.scheme) or self._no_tls,
+            proxy=proxy,
             limits=httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS),
         ), False
 
@@ -51,27 +56,27 @@ class Pool:
             while idle:
                 await _close(idle.pop())
 
-    @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        """The system's authorities and certifi's, or else only those that the environment names."""
-        for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR"):
-            if path := os.environ.get(variable):
-                folder = os.environ.get("SSL_CERT_DIR") or None
-                try:
-                    file = None if variable == "SSL_CERT_DIR" else path
-                    return ssl.create_default_context(cafile=file, capath=folder)
-                except OSError:
-                    raise ConfigError(
-                        f"{variable} names {path}, which has no certificates"
-                    ) from None
-        context = httpx.create_ssl_context(trust_env=False)
-        context.load_default_certs()
-        return context
-
-    def _proxy_for(self, origin: Origin) -> httpx.Proxy | None:
-        if not (url := _proxy_url(origin)):
+    async def _tls_for(self, scheme: str) -> ssl.SSLContext | None:
+        if scheme != "https":
             return None
-        return httpx.Proxy(url, ssl_context=self._tls if url.scheme == "https" else None)
+        async with self._loading:  # slow enough to stall a daemon's other sessions
+            self._tls = self._tls or await trio.to_thread.run_sync(_load_authorities)
+        return self._tls
+
+
+def _load_authorities() -> ssl.SSLContext:
+    """The system's and certifi's, or else only those that the environment names."""
+    for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR"):
+        if path := os.environ.get(variable):
+            file = None if variable == "SSL_CERT_DIR" else path
+            folder = os.environ.get("SSL_CERT_DIR") or None
+            try:
+                return ssl.create_default_context(cafile=file, capath=folder)
+            except OSError:
+                raise ConfigError(f"{variable} names {path}, which has no certificates") from None
+    context = httpx.create_ssl_context(trust_env=False)
+    context.load_default_certs()
+    return context
 
 
 def _proxy_url(origin: Origin) -> httpx.URL | None:

@@ -108,8 +108,11 @@ def test_ollama_refuses_a_prompt_that_does_not_fit_rather_than_cut_it(run, ollam
     assert events["llm.error"][0]["status"] == 400
 
 
-def test_ollamas_compatible_endpoint_works_and_is_warned_of(run, ollama_alone):
+def test_ollamas_compatible_endpoint_needs_a_context_and_is_warned_of(run, cli, ollama_alone):
     ollama_alone(provider="openai")
+    refused = cli("run", TASK)
+    assert refused.returncode == 2 and 'provider = "ollama"' in refused.stderr
+    ollama_alone(provider="openai", extra="num_ctx = 4096\n")
     assert any('provider = "ollama"' in note["text"] for note in run(TASK)["note"])
 
 

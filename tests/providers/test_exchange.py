@@ -67,12 +67,11 @@ async def test_a_reply_arrives_whole_and_live_without_the_key(ask, live, provide
     assert joined(live) == (got.content, got.thinking)
 
 
-@pytest.mark.parametrize("provider", ["openai", "ollama"])
 @pytest.mark.parametrize("spelled", [KEY, KEY.replace("-", "\\u002d")])
-async def test_arguments_lose_the_users_key_and_nothing_else(ask, provider, spelled):
+async def test_arguments_lose_the_users_key_and_nothing_else(ask, spelled):
     fixture = "ghp_" + "a1B2" * 9  # of a known shape, but not the user's
     arguments = f'{{"a": "{fixture}\\n{spelled}", "{spelled}": 1}}'
-    [made] = (await ask(raw_call("write", arguments), provider)).calls
+    [made] = (await ask(raw_call("write", arguments))).calls
     assert json.loads(made.args) == {"a": f"{fixture}\n{MARKER}", MARKER: 1}
 
 

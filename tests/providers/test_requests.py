@@ -160,7 +160,7 @@ def test_reasoning_returns_as_it_came():
 
 
 def test_gemini_and_deepseek_get_stand_ins_for_another_models_calls():
-    foreign = AssistantMessage("", [Call("a", "read", "{}")] * 2, foreign=True)
+    foreign = AssistantMessage("", [Call("a", "read", "{}")] * 2)
     gemini = shape_of(url="https://generativelanguage.googleapis.com")
     assert ["extra_content" in call for call in sent(gemini, foreign)["tool_calls"]] == [
         True,
