@@ -133,6 +133,8 @@ class RecordedWorld(World):
             await self._stall(Departure(f"runs the call {call.name} {call.args[:200]}"))
         result = self.turn.results.get(call.id)
         if result is None or result.status not in ("ok", "error", "declined"):
+            if result and result.status == "unknown":
+                use.sync()  # it had got that far
             await self._stall(None)
         await self._in_order(result, branch)
         return Outcome(result.text, result.status, result.diff)

@@ -162,6 +162,16 @@ async def test_a_stop_answers_each_call_and_keeps_the_interpreter(agent, server,
     ]
 
 
+async def test_a_stop_at_a_confirm_says_that_the_command_did_not_run(agent, server):
+    server.script(call("shell-exec", command="true"))
+    session = await agent.open()
+    session.send("go")
+    await until(lambda: session.details().waiting)
+    session.abort()
+    await session.idle()
+    assert of(session, ev.ToolResult)[0].text.startswith("not executed")
+
+
 async def test_breaking_into_scheme_replaces_the_interpreter_and_says_so(agent, server):
     session = await agent.open(
         '(define-command "spin" "" (lambda (_) (log-note "on") (let l () (l))))'

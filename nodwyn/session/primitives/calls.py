@@ -94,10 +94,18 @@ async def _run(branch: Branch, waiting: WaitingCall) -> ToolResult:
     if refusal := _refusal(branch, waiting):
         return journal.append(ToolResult(call.id, refusal, "error", ctx=ctx))
     journal.append(ToolStart(call.id, ctx=ctx))
+    use, took_effect = use_for(branch, _cap(waiting)), False
+
+    def before_effect() -> None:
+        nonlocal took_effect
+        journal.sync()
+        took_effect = True
+
+    use.sync = before_effect
     try:
-        use = use_for(branch, _cap(waiting))
         outcome = await branch.parts.world.run_tool(branch.parts.toolbox, call, use, branch.path)
     except BaseException:
+        waiting.started = took_effect  # not if it was still waiting for a confirm
         closing.abandon(journal, waiting, "the work was interrupted")
         raise
     return journal.append(ToolResult(call.id, outcome.text, outcome.status, outcome.diff, ctx=ctx))
