@@ -5,7 +5,7 @@
 (seal-library!
  '(agent-turn handle-message run-rounds run-calls
    system-prompt full-system-prompt project-instructions
-   advise-model remembered-rounds repeat-limit slip-limit
+   ask-or-compact final-answer? stuck? advise-model remembered-rounds repeat-limit slip-limit
    sub-agent sub-agent-rounds sub-agent-depth side-by-side-limit
    delegate-prompt describe-delegates
    plan-gate planner-prompt planner-brief
