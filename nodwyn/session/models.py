@@ -1,10 +1,11 @@
 """The conversation's model: choosing it, restoring it, and never falling back."""
 
+import msgspec
 from msgspec.structs import replace
 
 from nodwyn.config.schema import Model
 from nodwyn.errors import ConfigError, Halt, NodwynError, Refused, UsageError
-from nodwyn.log.events import Choice, Marks, ModelInForce, ModelQueued, SessionModel, Via
+from nodwyn.log.events import Choice, Marks, ModelInForce, ModelQueued, Observed, SessionModel, Via
 from nodwyn.session.journal import Journal
 from nodwyn.session.profile import Profile, profile_of
 from nodwyn.session.services import Services
@@ -40,10 +41,19 @@ class Models:
                 )
         if self._model and self._model.num_ctx:
             self.marks = marks_for(self._model.num_ctx, self._model.max_output)
-        elif (
-            self._model and (last := self._journal.state.model) and last.model == self._model.model
-        ):
-            self.marks = last.marks
+        elif self._model:
+            self.marks = self._logged_marks(self._model.model)
+
+    def _logged_marks(self, model_id: str) -> Marks | None:
+        """As it was last sized: at a switch, or when a turn asked it."""
+        for event in reversed(self._journal.events):
+            match event:
+                case SessionModel(model=chosen) if chosen.model == model_id:
+                    return chosen.marks
+                case Observed(key="model control", error=None):
+                    profile = msgspec.convert(event.value, Profile)
+                    return profile.marks if profile.settings.model == model_id else None
+        return None
 
     def forget_sizes(self) -> None:
         """Once a turn, so that a server which could not give one is asked again, but not often."""
