@@ -10,6 +10,7 @@ from nodwyn.egress.origin import host_of
 from nodwyn.errors import UsageError
 from nodwyn.session.catalog import Offered
 from nodwyn.session.details import Details, ModelDetails
+from nodwyn.session.model_rows import ModelRow, model_rows
 
 
 class SetModel(Choosing):
@@ -44,46 +45,11 @@ class Probing(Params):
     probe: bool = True
 
 
-class ModelRow(Struct):
-    name: str
-    server: str | None
-    provider: str
-    model: str
-    host: str
-    num_ctx: int | None
-    labels: list[str]
-    efforts: list[str]
-    effort: str | None
-    description: str | None
-    ok: bool | None = None
-    detail: str = ""
-
-
 @method("models.status", callers=OWNER, slow=True)
 async def status(caller: Connection, params: Probing) -> list[ModelRow]:
     """The configured models, `control` first, and whether each answers. Without `probe`, no
     server is asked and `ok` is null."""
-    services = caller.hub.services
-    models = services.config().entries
-    rows = [
-        ModelRow(
-            name=each.name,
-            server=each.server,
-            provider=each.provider,
-            model=each.model,
-            host=host_of(each.url),
-            num_ctx=each.num_ctx,
-            labels=list(each.labels),
-            efforts=list(each.efforts),
-            effort=each.effort,
-            description=each.description,
-        )
-        for each in models
-    ]
-    if params.probe:
-        for row, found in zip(rows, await services.catalog.statuses(models), strict=True):
-            row.ok, row.detail = found.ok, found.detail
-    return rows
+    return await model_rows(caller.hub.services, probe=params.probe)
 
 
 class ServerRow(Struct):

@@ -213,6 +213,23 @@ def test_a_switch_during_a_turn_is_queued_and_then_answers(page, task, server):
     assert asked == [("scripted", None), ("big", "high")]
 
 
+def test_the_gauge_waits_for_the_models_size_and_keeps_it_once_the_task_closes(
+    page, console, configure, server, project
+):
+    configure(num_ctx=None)
+    server.script("Sized.")
+    task = console.call("session.open", repo=str(project))["id"]
+    open_task(page)
+    gauge = page.locator(".gauge")
+    expect(gauge).to_be_hidden()
+    say(page, "Hello")
+    await_turns(page, 1)
+    console.call("session.close", id=task)
+    page.reload()
+    expect(gauge).to_be_visible()
+    expect(gauge).to_have_attribute("aria-valuemax", "18432")
+
+
 def test_the_picker_searches_a_server_and_says_why_a_model_is_refused_or_gone(
     page, task, console, server
 ):
@@ -225,6 +242,7 @@ def test_the_picker_searches_a_server_and_says_why_a_model_is_refused_or_gone(
     expect(page.get_by_text("273 more.")).to_be_visible()
     choose(page, "tiny")
     expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("compact")
+    expect(page.get_by_label("Search models")).to_be_in_viewport(ratio=1)
     page.get_by_label("Search models").fill("model-29")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")

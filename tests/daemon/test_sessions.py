@@ -330,6 +330,13 @@ async def test_too_many_open_sessions_are_refused_until_one_closes(open_task, mo
     await open_task()
 
 
+async def test_a_project_may_be_named_from_the_home_folder(client, project, monkeypatch):
+    (project / "inner").mkdir()
+    monkeypatch.setenv("HOME", str(project))
+    for given, meant in (("~", project), ("~/inner", project / "inner")):
+        assert (await client.call("session.open", repo=given))["repo"] == str(meant)
+
+
 async def test_an_unknown_session_is_an_error_for_every_method(client):
     for method in ("session.info", "session.abort", "session.close", "session.resume"):
         with pytest.raises(UsageError, match="there is no session abc"):

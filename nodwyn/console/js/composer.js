@@ -56,7 +56,6 @@ export class Composer {
   }
 
   async attach(files) {
-    dismiss();
     for (const file of files) {
       const data = await base64(file).catch(complain);
       if (data !== undefined) await this.#try("session.attach", { name: file.name, data });

@@ -11,6 +11,8 @@ export function confirmCard({ seq, topic, text, detail, always }, answer) {
   // The second half of a double click must not answer the next question, in the same place.
   const button = (kind, value, label) =>
     h(`button${kind}`, { value, onclick: (click) => click.detail < 2 && answer(value) }, label);
+  const covered =
+    always && (always === detail ? "just this command" : h("code", printable(always)));
   const lines = detail?.trimEnd().split("\n").length;
   return h(
     "section.confirm",
@@ -23,7 +25,7 @@ export function confirmCard({ seq, topic, text, detail, always }, answer) {
       button(".primary", "yes", topic === "strategy" ? "Yes" : "Allow"),
       always && button("", "always", "Always"),
       button("", "no", topic === "strategy" ? "No" : "Decline"),
-      always && h("span.hint", "Always covers ", h("code", printable(always))),
+      always && h("span.hint", "Always covers ", covered),
     ),
   );
 }

@@ -14,14 +14,14 @@ export function helpersField(models, ticked) {
   const node = h(
     "fieldset",
     h("legend", "Helpers"),
-    boxes.map(({ model, box }) =>
-      tick(box, model.name, chips(model.labels), h("span.hint", model.host)),
-    ),
     h(
       "p.hint",
       boxes.length
         ? "The task's model may hand work to a ticked model. The task, and whatever that helper reads, may then reach the helper's provider."
         : "Add a named model in Settings, and a task's model can hand work to it.",
+    ),
+    boxes.map(({ model, box }) =>
+      tick(box, model.name, chips(model.labels), h("span.hint", model.host)),
     ),
   );
   node.chosen = () => boxes.filter(({ box }) => box.checked).map(({ model }) => model.name);

@@ -3,7 +3,7 @@
 import { Connection } from "./connection.js";
 import { forgetToken, isSignedIn, savedToken } from "./credentials.js";
 import { fill, h } from "./dom.js";
-import { complain, hasKeyboard } from "./forms.js";
+import { complain, dismiss, hasKeyboard } from "./forms.js";
 import { newTask } from "./newtask.js";
 import { settingsPage } from "./settings/page.js";
 import { applyTheme, Sidebar } from "./sidebar.js";
@@ -54,7 +54,7 @@ function showShell(connection) {
   const offline = h(
     "p.offline",
     { role: "status", hidden: true },
-    "The connection dropped. Reconnecting…",
+    "Reconnecting… If nodwyn console has stopped, run it again.",
   );
   const shell = h("div.shell", offline, sidebar.node, main);
   connection.on("drop", () => (offline.hidden = false));
@@ -79,6 +79,7 @@ function showShell(connection) {
   addEventListener("hashchange", route);
   route();
 
+  addEventListener("pointerdown", ({ target }) => target.closest(".toast") || dismiss());
   addEventListener("keydown", (event) => {
     if (!event.altKey || event.ctrlKey !== IS_MAC || event.metaKey || event.shiftKey) return;
     if (event.repeat || document.querySelector("dialog")) return;

@@ -81,7 +81,7 @@ export async function newTask(connection) {
       ? h(
           "div.pair",
           field("Model", chooser),
-          isLocal && field("Judge", judge, "Has the task planned first, and scores the plan."),
+          isLocal && field("Judge", judge, "Scores a plan before work begins."),
         )
       : h("p.hint", "It runs on the default model. An invited device cannot choose another."),
     isLocal && helpers,

@@ -2,7 +2,7 @@
 
 import { fill, h, icon } from "./dom.js";
 import { chips, field, formDialog, input, select, suggesting } from "./forms.js";
-import { dotted, modelName, plural, tokens } from "./format.js";
+import { dotted, modelName, plural, sentence, tokens } from "./format.js";
 
 export const MAX_OFFERED_SHOWN = 30; // of one server; searching narrows them
 
@@ -38,7 +38,7 @@ export const describeModel = (entry) =>
         entry.description,
       ),
     ),
-    entry.ok === false && h("p.why", entry.detail),
+    entry.ok === false && h("p.why", sentence(entry.detail)),
   );
 
 /** `use(choice, entry)` applies the pick. If it throws, the dialog stays open with the reason. */

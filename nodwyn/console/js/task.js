@@ -201,14 +201,14 @@ export class TaskPage {
     if (about !== this.#about.textContent) this.#about.textContent = about;
   }
 
-  #drawGauge({ context_tokens: used, high_water: room, model }) {
+  #drawGauge({ context_tokens: used, high_water: room, sized, model }) {
     const bar = h("i");
     bar.style.width = `${Math.min(100, (100 * used) / room)}%`;
     fill(this.#gauge, h("span.track", bar), `${tokens(used)} / ${tokens(room)}`);
     Object.assign(this.#gauge, {
       ariaValueNow: used,
       ariaValueMax: room,
-      hidden: !room || !!model?.unavailable,
+      hidden: !sized || !!model?.unavailable,
     });
     this.#gauge.title = `The next request is about ${used} tokens. Past ${room}, older entries are trimmed.`;
     this.#gauge.classList.toggle("full", used > 0.85 * room);
