@@ -118,13 +118,14 @@ NW_PRIMITIVE(nw_open_source, sexp text, sexp name) {
   return port;
 }
 
-/* (%source node): the (file . line) of a syntax tree's node or an error, or #f. Chibi's own
- * accessors can give a null pointer. */
+/* (%source node): the (file . line) of a syntax tree's node, a procedure or an error, or #f.
+ * Chibi's own accessors can give a null pointer. */
 NW_PRIMITIVE(nw_source, sexp node) {
   sexp source = sexp_pairp(node)        ? sexp_pair_source(node)
                 : sexp_lambdap(node)    ? sexp_lambda_source(node)
                 : sexp_cndp(node)       ? sexp_cnd_source(node)
                 : sexp_setp(node)       ? sexp_set_source(node)
+                : sexp_procedurep(node) ? place_of(node, 0)
                 : sexp_exceptionp(node) ? sexp_exception_source(node)
                                         : NULL;
   return is_place(source) ? source : SEXP_FALSE;

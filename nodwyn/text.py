@@ -22,7 +22,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A clause to append to an error, or nothing when no known word is near."""
     from difflib import get_close_matches
 
-    near = get_close_matches(word, list(known), n=1)
+    near = get_close_matches(word[:200], list(known), n=1)  # its time grows with the word
     return f" (did you mean {near[0]}?)" if near else ""
 
 

@@ -9,6 +9,7 @@ from nodwyn.text import did_you_mean
 
 TRACE_LINES = 6
 IRRITANT_CHARS = 200
+MAX_MESSAGE_CHARS = 20_000
 
 _UNBOUND = "undefined variable"
 _ANONYMOUS = "a lambda in "
@@ -67,7 +68,7 @@ def _stray(code: str) -> str:
 def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
     """The error for a job's (kind message irritants trace place)."""
     kind, message, irritants, trace, place = report
-    irritants = [_shorten(irritant) for irritant in irritants]
+    irritants = [_shorten(irritant, IRRITANT_CHARS) for irritant in irritants]
     if message == _UNBOUND and irritants:
         kind, message = "unbound", unbound(irritants[0], names())
     elif message.startswith(("not enough args", "too many args")) and _is_procedure(irritants):
@@ -86,6 +87,7 @@ def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
         message = " ".join([message, *irritants])
         if kind == "syntax":
             message += _stray("".join(re.findall(r"\|[^|]*\|", message)))
+    message = _shorten(message, MAX_MESSAGE_CHARS)
     return SchemeError(message, kind=str(kind), trace=trace, place=place)
 
 
@@ -93,5 +95,5 @@ def _is_procedure(irritants: list[str]) -> bool:
     return bool(irritants) and irritants[0].startswith("#<procedure")
 
 
-def _shorten(text: str) -> str:
-    return text if len(text) <= IRRITANT_CHARS else f"{text[:IRRITANT_CHARS]}..."
+def _shorten(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[:most]}..."

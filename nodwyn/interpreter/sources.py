@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
+from io import BytesIO, TextIOWrapper
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ def read_source(path: Path | str) -> Source:
             f"{path} is too large for a Scheme file (over {MAX_SOURCE_BYTES >> 20} MB)"
         )
     try:
-        return Source(str(path), content.decode("utf-8-sig").replace("\r\n", "\n"))
+        return Source(str(path), TextIOWrapper(BytesIO(content), "utf-8-sig").read())
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
 

@@ -17,6 +17,7 @@ from nodwyn.workbench.testing import TEST_SUFFIX, kit_source
 
 # The primitives whose first argument names a model. In the library, a parameter `model` does.
 MODEL_PRIMITIVES = ["model-turn", "next-request", "model-info", "context-tokens", "window-limits"]
+_NEARBY_LINES = 60
 _PROCEDURE_HEADS = re.compile(r"^\(define \(([^()]+)\)", re.MULTILINE)
 
 
@@ -44,7 +45,7 @@ async def check_source(
         try:
             for earlier in before:
                 await checker.survey(earlier)
-            problems = await checker.problems(await checker.survey(source))
+            problems = await checker.problems(source)
         except SchemeError as error:  # a macro or a nesting that ran away
             return [f"{error.place or f'{source.name}:1'}: {error.message}"]
     return [f"{source.name}:{line}: {message}" for line, message in sorted(set(problems))]
@@ -76,7 +77,8 @@ class _Checker:
                 self._assigned.setdefault(details[1], []).append(details[2])
         return findings
 
-    async def problems(self, findings: list[Value]) -> list[tuple[int, str]]:
+    async def problems(self, source: Source) -> list[tuple[int, str]]:
+        findings, lines = await self.survey(source), source.text.split("\n")
         names = self._interpreter.names()
         known = set(names)
         candidates = sorted(known | {found[2] for found in findings if found[0] == "local"})
@@ -90,7 +92,9 @@ class _Checker:
             line, name, *arguments = details
             if kind == "use" and name not in known:
                 messages[name] = messages.get(name) or unbound(name, candidates)
-                found.append((line, messages[name]))
+                found.append((_line_of(name, lines, line), messages[name]))
+            elif kind == "set" and name == "agent-turn" and not _may_take(arguments[0], 1):
+                found.append((line, "agent-turn must take 1 argument, the user's request"))
             elif kind == "call" and name in known:
                 if message := await self._wrong_count(name, len(arguments)):
                     found.append((line, message))
@@ -103,9 +107,7 @@ class _Checker:
         assigned = self._assigned.get(name, [])
         # A name that is given several values is in the clear if any of them would do.
         ranges = [*assigned, *filter(None, [self._arities[name]])]
-        if not ranges or not all(isinstance(each, list) for each in ranges):
-            return None
-        if any(least <= count and (most is False or count <= most) for least, most in ranges):
+        if not ranges or any(_may_take(each, count) for each in ranges):
             return None
         usage = f"; use {PRIMITIVES[name].signature}" if name in PRIMITIVES and not assigned else ""
         return f"{name} takes {_describe_range(*ranges[0])}, but is given {count}{usage}"
@@ -129,6 +131,21 @@ class _Checker:
             values = self._assigned.get(argument[0], [])
             return values[0] if len(values) == 1 else None
         return argument
+
+
+def _may_take(value: Value, count: int) -> bool:
+    """Only a (least most) is known to be a procedure."""
+    match value:
+        case [least, most]:
+            return bool(least <= count and (most is False or count <= most))
+    return True
+
+
+def _line_of(name: str, lines: list[str], start: int) -> int:
+    """Chibi knows only the line on which the list around a name starts."""
+    word = re.compile(rf"[^;]*(?<![^\s(,@]){re.escape(name)}(?![^\s)])")
+    nearby = enumerate(lines[start - 1 : start + _NEARBY_LINES], start)
+    return next((number for number, line in nearby if word.match(line)), start)
 
 
 def _describe_range(least: int, most: int | bool) -> str:

@@ -132,23 +132,31 @@
 ;;> Evaluate FORM at the top level, which is the only environment.
 (define (eval form . environment) ((compile-at form #f)))
 
+;; The line of the next thing in PORT that is neither a blank nor a line's comment.
+(define (next-line port)
+  (let ((char (peek-char port)))
+    (cond ((eqv? char #\;) (read-line port) (next-line port))
+          ((and (char? char) (char-whitespace? char)) (read-char port) (next-line port))
+          (else (port-line port)))))
+
 ;; The forms in TEXT, each as (form . place).
 (define (read-forms name text)
-  (let ((port (%open-source text name)))
+  (let ((port (%open-source text name)) (start 1))
     (%note-trace! (trace-at (cons name 1)))
     (call-with-guard
      (lambda ()
        (let next ((forms '()))
+         (set! start (next-line port))
          (let ((form (read port)))
            (if (eof-object? form)
                (reverse forms)
-               (let ((place (or (%source form) (cons name (port-line port)))))
-                 (next (cons (cons form place) forms)))))))
+               (next (cons (cons form (or (%source form) (cons name start))) forms))))))
      (lambda (error raise-again)
-       ;; For a list or a string that never ends, Chibi gives the line where it starts.
-       (let ((start (and (eq? 'read-incomplete (exception-kind error))
-                         (find fixnum? (error-object-irritants error)))))
-         (raise-syntax-error error (cons name (or start (port-line port)))))))))
+       ;; What never ends is reported where it starts. For a list, Chibi knows that line.
+       (raise-syntax-error error
+                           (cons name (if (eq? 'read-incomplete (exception-kind error))
+                                          (or (find fixnum? (error-object-irritants error)) start)
+                                          (port-line port))))))))
 
 (define (load-source name text)
   (unless (member name loaded-files) (set! loaded-files (cons name loaded-files)))

@@ -1,23 +1,26 @@
 ;; What Python can ask of an interpreter. A job ends by sending (done value), or
 ;; (failed kind message irritants trace place); it never returns.
 
-(define (place-of trace)
-  (and (pair? trace)
-       (let ((frame (or (find (lambda (frame) (not (member (cadr frame) shipped-files)))
-                              (cdr trace))
-                        (cadr trace))))
-         (string-append (cadr frame) ":" (number->string (car (cddr frame)))))))
+;; The innermost line that is the user's own. With none in TRACE, the library may have called a
+;; procedure of theirs wrongly, which is then among IRRITANTS.
+(define (place-of trace irritants)
+  (let* ((frames (if (pair? trace) (cdr trace) '()))
+         (places (append (map (lambda (frame) (apply cons (cdr frame))) frames)
+                         (filter-map %source (filter closure? irritants))))
+         (place (or (find (lambda (place) (not (member (car place) shipped-files))) places)
+                    (and (pair? places) (car places)))))
+    (and place (string-append (car place) ":" (number->string (cdr place))))))
 
 ;;> Where the error object ERROR arose, as "file:line"; or #f. A line of your own is preferred to
 ;;> one of the library's.
 (define (error-place error)
-  (and (exception? error) (place-of (%error-trace error))))
+  (and (exception? error) (place-of (%error-trace error) (error-object-irritants error))))
 
 (define (failure condition trace)
   (define (report kind message irritants trace)
     (list 'failed kind (abbreviate message 'display)
           (map (lambda (irritant) (abbreviate irritant 'write)) irritants)
-          trace (place-of trace)))
+          trace (place-of trace irritants)))
   (if (exception? condition)
       (report (error-kind condition) (exception-message condition)
               (error-object-irritants condition) (or (%error-trace condition) trace))

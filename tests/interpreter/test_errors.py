@@ -93,7 +93,7 @@ async def test_a_file_that_cannot_be_read_has_no_effect(scheme, text):
 
 async def test_an_error_inside_the_library_is_placed_at_the_users_call(scheme):
     scheme.interpreter.close()
-    library = [Source("library.scm", "(define (shipped x)\n  (car x))")]
+    library = [Source("library.scm", "(define (shipped x)\n  (car x))\n(define (go) (mine 1))")]
     scheme.interpreter = await Interpreter.start([], library, scheme.host)
     await scheme("(define (mine)\n\n  (shipped 1))")
     assert str(await failure(scheme, "(mine)")).splitlines()[:3] == [
@@ -102,6 +102,13 @@ async def test_an_error_inside_the_library_is_placed_at_the_users_call(scheme):
         "  mine.scm:3 in mine",
     ]
     assert await scheme("(guard (e (#t (error-place e))) (mine))") == '"mine.scm:3"'
+    with pytest.raises(SchemeError, match=r"^mine\.scm:\d: too many arguments for mine"):
+        await scheme.call("go")
+
+
+async def test_a_huge_message_is_cut(scheme):
+    error = await failure(scheme, "(error (make-string 1000000 #\\a))")
+    assert error.message == "a" * 20_000 + "..."
 
 
 async def test_a_long_trace_keeps_both_of_its_ends(scheme):
@@ -175,9 +182,10 @@ async def test_a_continuation_cannot_outlive_its_evaluation(scheme):
     assert "another turn" in (await failure(scheme, "(saved 1)")).message
 
 
-async def test_a_file_with_a_bom_and_crlf_loads(scheme, tmp_path):
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+async def test_a_file_with_a_bom_and_any_line_ending_loads(scheme, tmp_path, end):
     file = tmp_path / "windows.scm"
-    file.write_bytes('\ufeff; é\r\n"a\r\nb"'.encode())
+    file.write_bytes(f'\ufeff; é{end}"a{end}b"'.encode())
     assert await scheme(read_source(file).text) == r'"a\nb"'
 
 

@@ -42,6 +42,21 @@ async def test_every_problem_is_listed_in_order():
     assert [problem.split(":")[1] for problem in problems] == ["1", "2", "3"]
 
 
+async def test_a_name_is_reported_on_its_own_line():
+    text = "(define (f qq-like)\n  ; qq\n  qq-like\n  qq)"
+    assert await check(text) == ["s.scm:4: qq is not defined"]
+
+
+async def test_a_loop_that_cannot_be_given_the_request_is_reported():
+    (problem,) = await check("\n(define (agent-turn) 1)")
+    assert problem.startswith("s.scm:2: agent-turn must take 1 argument")
+
+
+async def test_an_open_string_is_reported_where_its_form_starts():
+    (problem,) = await check('1 ; one\n\n(list "a\n\n(list)\n')
+    assert problem == "s.scm:3: premature end of string"
+
+
 async def test_an_open_parenthesis_is_reported():
     (problem,) = await check("1\n(define (f)\n  1")
     assert problem.startswith("s.scm:2: missing trailing ')'")
