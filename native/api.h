@@ -7,6 +7,7 @@ typedef struct { char *data; size_t size, capacity; } nw_buffer;
 typedef struct {
   size_t heap_bytes, stack_words, c_stack_bytes, message_bytes;
   int message_depth;
+  long alarm_nanoseconds; /* overtime, under a second, after which a fiber is paused; 0 for none */
   int collect_every; /* allocations between forced collections, for soak tests; 0 for none */
 } nw_limits;
 

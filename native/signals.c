@@ -3,10 +3,11 @@
 #include "bridge.h"
 
 #include <link.h>
+#include <math.h>
 #include <signal.h>
 #include <time.h>
 
-enum { ALARM = SIGURG, ALARM_NANOSECONDS = 3000000 };
+enum { ALARM = SIGURG };
 
 static struct sigaction outer_actions[NSIG];
 static uintptr_t chibi_code, chibi_code_size;
@@ -79,10 +80,11 @@ void nw_enter(nw_fiber *fiber, double seconds) {
   struct sigevent target = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM};
   target._sigev_un._tid = gettid();
   timer_t timer;
-  int timed = seconds < 60 && !timer_create(CLOCK_MONOTONIC, &target, &timer);
+  long overtime = fiber->machine->limits.alarm_nanoseconds;
+  int timed = overtime && isfinite(seconds) && !timer_create(CLOCK_MONOTONIC, &target, &timer);
   if (timed) {
-    long first = seconds * 1e9 + ALARM_NANOSECONDS;
-    struct itimerspec times = {{0, ALARM_NANOSECONDS}, {first / 1000000000, first % 1000000000}};
+    long first = seconds * 1e9 + overtime;
+    struct itimerspec times = {{0, overtime}, {first / 1000000000, first % 1000000000}};
     timer_settime(timer, 0, &times, NULL);
   }
   swapcontext(&fiber->outside, &fiber->inside);

@@ -21,6 +21,7 @@ MAX_STACK_WORDS = 900_000
 MAX_C_STACK_BYTES = 4 << 20
 MAX_MESSAGE_BYTES = 32 << 20
 SPARE_HEAP_BYTES = 3 << 19
+ALARM_NANOSECONDS = 3_000_000  # a fiber that overstays by this much is paused by a signal
 # Soak tests set this, to force a collection after every so many allocations.
 COLLECT_EVERY = 0
 
@@ -61,6 +62,7 @@ def limits(module: Any) -> Any:
             "c_stack_bytes": MAX_C_STACK_BYTES,
             "message_bytes": MAX_MESSAGE_BYTES,
             "message_depth": wire.MAX_DEPTH,
+            "alarm_nanoseconds": ALARM_NANOSECONDS,
             "collect_every": COLLECT_EVERY,
         },
     )

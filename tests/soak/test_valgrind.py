@@ -22,6 +22,7 @@ VALUE = [1, -(2**70), 1.5, "é\0" * 50, b"\xff", Symbol("a-long-symbol"), Vector
 PROGRAMS = {
     '(json-emit (json-parse "[1, {\\"a\\": null}]"))': r'"[1,{\"a\":null}]"',
     "(parallel (lambda () (wait 2) (where)) (lambda () (parallel list)))": '("mine.scm:1" (()))',
+    "(let ((t (make-hash-table))) (hash-table-set! t '(a) (echo 1)) (hash-table-size t))": "1",
     "(guard (e (#t (error-kind e))) (parallel hang refuse))": "egress",
     "(call/cc (lambda (return) (parallel hang (lambda () (return 1)))))": "1",
     '(string-split (string-replace "a-b" "-" " ") " ")': '("a" "b")',
@@ -32,6 +33,7 @@ RUNAWAYS = ["(define (deep) (+ 1 (deep))) (deep)", "(make-vector 9000000)"]
 
 async def workload():
     bridge.COLLECT_EVERY = 23
+    bridge.ALARM_NANOSECONDS = 0  # valgrind cannot return from a signal in another thread
     stepper.MAX_CPU_SECONDS = 600
     bridge.MAX_STACK_WORDS = 5000
     bridge.MAX_HEAP_BYTES = 16 << 20
