@@ -109,7 +109,9 @@ def _remove_images(folder: Path, pattern: str) -> None:
 
 
 def _image_step(name: str, *paths: Path) -> None:
-    run(sys.executable, "-m", "native.images", name, *paths, cwd=ROOT)
+    # pipx sets this variable, which would keep ROOT off the child's path.
+    env = os.environ | {"PYTHONSAFEPATH": ""}
+    run(sys.executable, "-m", "native.images", name, *paths, cwd=ROOT, env=env)
 
 
 def _publish(staged: Path, target: Path) -> None:

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import build
-from native import chibi
+from native import chibi, compile
+from nodwyn.interpreter.bridge import BUILT
 
 USE = """
 import trio
@@ -60,6 +61,13 @@ def test_the_source_archive_has_the_bridge_and_nothing_built(tmp_path):
         names = {name.partition("/")[2] for name in archive.getnames()}
     assert names >= {"PKG-INFO", "build.py", "native/fiber.c", "scheme/runtime/core.sld"}
     assert not [name for name in names if name.endswith((".so", ".img", ".pyc"))]
+
+
+def test_a_build_step_runs_the_checkouts_code_under_pipx(tmp_path, monkeypatch):
+    (tmp_path / "native.py").write_text("raise SystemExit('not the checkout')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONSAFEPATH", "1")
+    compile._image_step("prove_stoppable", BUILT)
 
 
 def test_a_prefix_without_chibi_is_refused_by_name(tmp_path, monkeypatch):
