@@ -3,9 +3,9 @@
 Fields at their default are left out of the JSON. A released field never changes its meaning.
 """
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 FORMAT = 1
 
@@ -85,7 +85,7 @@ class SourceFile(Record):
 class Event(Struct, tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
     # No event is part of a cycle, and a collector that walked long logs would stall the daemon.
     seq: int = 0  # from 1, without gaps; set by the log
-    ts: float = 0  # Unix time; set by the log
+    ts: Annotated[float, Meta(ge=0, le=1e11)] = 0  # Unix time; set by the log
     ctx: int = 0  # the seq of the context's `context.narrow`; 0 is the first conversation
 
 
@@ -187,7 +187,7 @@ class Attach(Event, tag="attach"):
 class LlmReq(Event, tag="llm.req"):
     name: str  # of the model, as the strategy asked for it
     sha256: str
-    bytes: int
+    bytes: Annotated[int, Meta(ge=0, le=2**53)]
     tokens: int  # estimated
     result_cap: int  # tokens, for each result of the reply's calls
     shape: Shape

@@ -4,8 +4,10 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
+
 from nodwyn.log import events as ev
-from nodwyn.log.codec import EVENT_TYPES, encode
+from nodwyn.log.codec import EVENT_TYPES, DamagedLog, encode
 from nodwyn.log.store import read_log
 from tests.support.harness import of
 
@@ -44,3 +46,11 @@ def test_the_manual_names_every_event_and_field():
         ]
         for kind in EVENT_TYPES
     }
+
+
+@pytest.mark.parametrize("field", ["ts", "bytes"])
+def test_a_number_too_large_to_show_is_damage(tmp_path, field):
+    copy = tmp_path / LOG.name
+    copy.write_text(re.sub(rf'"{field}":[\d.]+', f'"{field}":{10**30}', LOG.read_text(), count=1))
+    with pytest.raises(DamagedLog, match=rf"\.jsonl:\d+: .*{field}"):
+        read_log(copy)
