@@ -19,7 +19,8 @@ from nodwyn.session.budget import Budget, spent
 from nodwyn.session.parts import Parts
 from nodwyn.session.strategy import Strategy
 
-_NOT_A_MISTAKE = (*ModelError.KINDS, "config", "key", "egress", "refused", "sandbox", "stuck")
+_NOT_A_MISTAKE = (*ModelError.KINDS, "key", "egress", "refused", "sandbox", "stuck")
+_MAYBE_A_MISTAKE = ("usage", "config")  # such as the name of a model, written in a strategy
 
 
 class Turn:
@@ -105,7 +106,7 @@ class Turn:
         if not isinstance(error, SchemeError):
             return str(error)
         in_own_file = any(file.name in str(error) for file in self._strategy.files)
-        plain = error.kind in _NOT_A_MISTAKE or (error.kind == "usage" and not in_own_file)
+        plain = error.kind in _NOT_A_MISTAKE or (error.kind in _MAYBE_A_MISTAKE and not in_own_file)
         return error.message if plain and self.message else str(error)
 
     async def _prepare(self) -> None:

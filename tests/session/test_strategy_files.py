@@ -115,3 +115,8 @@ async def test_a_saved_file_that_never_finishes_loading_keeps_the_old_strategy(a
     Path(session.strategy.name).write_text("(let loop () (session-requests) (loop))")
     assert await answer(session) == "old"
     assert "endless loop" in of(session, ev.Note)[-1].text
+
+
+async def test_a_wrong_model_name_is_placed_in_the_strategy_that_has_it(agent):
+    _, end = await agent.turn('\n(run-rounds "nope")')
+    assert ".scm:2: " in end.error.splitlines()[0] and "[models.nope]" in end.error
