@@ -5,6 +5,7 @@ the exit status.
 """
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -37,6 +38,9 @@ COMMANDS = {
 }
 
 INTERRUPTED = 130
+GC_ALLOCATIONS = (
+    50_000  # at the usual 700, imports and logs are walked again and again as they load
+)
 
 # Its command line, HTTP/2 and asyncio support are optional, and a third of our start-up time.
 _UNUSED_PARTS_OF_HTTPX = (
@@ -51,6 +55,7 @@ def main() -> int:
     for module in _UNUSED_PARTS_OF_HTTPX:
         sys.modules.setdefault(module, None)  # type: ignore[arg-type]
     _prepare_streams()
+    gc.set_threshold(GC_ALLOCATIONS)
     try:
         try:
             return _dispatch(sys.argv[1:])
@@ -64,6 +69,8 @@ def main() -> int:
     except (NodwynError, OSError) as error:
         print(f"nodwyn: {printable(str(error))}", file=sys.stderr)
         return error.exit_status if isinstance(error, NodwynError) else 1
+    finally:
+        gc.freeze()  # the process is ending, so a last collection would be wasted
 
 
 def module_of(name: str) -> ModuleType:

@@ -47,9 +47,13 @@ class Text:
         self._taken = 0
         self._half = ""
 
+    @property
+    def is_new(self) -> bool:
+        return self._taken < len(self.pieces)
+
     def take(self) -> str:
         """What is new since the last call, short of a surrogate pair's first half."""
-        if self._taken == len(self.pieces):
+        if not self.is_new:
             return ""
         new = self._half + "".join(self.pieces[self._taken :])
         self._taken = len(self.pieces)

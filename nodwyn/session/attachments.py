@@ -25,6 +25,7 @@ async def attach(parts: Parts, name: str, data: bytes, *, confirmed: bool, by: V
     name = parts.world.clean(PurePath(name).name[:200])
     if len(data) > MAX_ATTACHMENT_BYTES:
         raise UsageError(f"{name} is over {MAX_ATTACHMENT_BYTES >> 20} MB; attach a smaller file")
+    parts.models.forget_sizes()
     profile = await parts.models.profile(CONTROL)
     host = host_of(profile.settings.url)
     event = Attach(name, _image_type(data) or "text/plain", len(data), host, by=by)

@@ -53,13 +53,18 @@ async def exchange(
                 async for chunk in response.chunks():
                     decoder.feed(chunk)
                     if seen != (seen := (decoder.progress, decoder.done, decoder.ended)):
-                        watch.deadline = min(latest, trio.current_time() + _patience(decoder))
-                        relay.pass_on()
+                        patience = _patience(decoder)
+                        deadline = min(latest, trio.current_time() + patience)
+                        if abs(deadline - watch.deadline) > patience / 100:  # moving it is slow
+                            watch.deadline = deadline
+                        relay.pass_on_soon()
         except ModelError as error:
             if error.kind != "unreachable" or decoder.done is None:  # else only usage is lost
                 raise
+        finally:
+            relay.pass_on()
     if watch.cancelled_caught and decoder.done is None:
-        if watch.deadline == latest:
+        if latest - watch.deadline < SILENCE_SECONDS / 100:
             raise failures.error(f"had not finished its reply after {REPLY_SECONDS // 60} minutes.")
         what = f"wrote nothing for {SILENCE_SECONDS // 60} minutes."
         raise failures.error(what, kind="unreachable", retryable=True)
@@ -112,8 +117,25 @@ class _Relay:
     def __init__(self, decoder: Decoder, redactor: Redactor, on_live: OnLive) -> None:
         self._decoder, self._on_live = decoder, on_live
         self._content, self._thinking = redactor.stream(), redactor.stream()
+        self._is_due = False
+        self._failure: Exception | None = None
+
+    def pass_on_soon(self) -> None:
+        """Once the reader has to wait: one read from the network may hold hundreds of tokens."""
+        if not self._is_due and (self._decoder.content.is_new or self._decoder.thinking.is_new):
+            self._is_due = True
+            trio.lowlevel.current_trio_token().run_sync_soon(self._when_due)
+
+    def _when_due(self) -> None:
+        self._is_due = False
+        try:
+            self.pass_on()
+        except Exception as error:  # here it would bring trio down
+            self._failure = error
 
     def pass_on(self) -> None:
+        if self._failure:
+            raise self._failure
         text, thinking = self._decoder.content.take(), self._decoder.thinking.take()
         if text or thinking:
             self._send(

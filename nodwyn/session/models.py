@@ -20,7 +20,7 @@ class Models:
         self._journal = journal
         self._choice = Choice(CONTROL)
         self._model: Model | None = None
-        self._profiles: dict[tuple[str, str | None], tuple[Model, Profile]] = {}
+        self._profiles: dict[str, Profile] = {}
         self.marks: Marks | None = None  # of the conversation's model, once it has been sized
         self.unavailable: str | None = None
 
@@ -90,11 +90,13 @@ class Models:
         return self._model
 
     async def profile(self, name: str) -> Profile:
-        if name != CONTROL:
-            return await self._size(self.named(name), None)
-        profile = await self._size(self.named(name), self._choice.effort)
-        self.marks = profile.marks
-        return profile
+        """As it was when this turn first asked."""
+        if name not in self._profiles:
+            effort = self._choice.effort if name == CONTROL else None
+            self._profiles[name] = await self._size(self.named(name), effort)
+            if name == CONTROL:
+                self.marks = self._profiles[name].marks
+        return self._profiles[name]
 
     async def switch(self, choice: Choice, by: Via, *, opening: bool = False) -> None:
         """Changes nothing if it raises. On the model in force, only the effort changes."""
@@ -104,11 +106,11 @@ class Models:
             if model.credential:
                 await self._services.door.require_key(model.credential)
             self._services.catalog.forget(model)
-            self.forget_sizes()
             marks = (await self._size(model, choice.effort)).marks
             self._check_fit(model, marks)
         self._journal.append(SessionModel(_in_force(model, choice, marks), by))
         self._choice, self._model, self.marks, self.unavailable = choice, model, marks, None
+        self.forget_sizes()
 
     def queue(self, choice: Choice, by: Via) -> None:
         self._journal.append(ModelQueued(self.checked(choice)[0], by))
@@ -154,12 +156,9 @@ class Models:
         return config.model_on(choice.server or "", choice.model or "")
 
     async def _size(self, model: Model, effort: str | None) -> Profile:
-        known = self._profiles.get((model.name, effort))
-        if known is None or known[0] != model:
-            facts = await self._services.catalog.facts(model, self._journal.append)
-            self._journal.note_once(facts.note)
-            known = self._profiles[model.name, effort] = (model, profile_of(model, facts, effort))
-        return known[1]
+        facts = await self._services.catalog.facts(model, self._journal.append)
+        self._journal.note_once(facts.note)
+        return profile_of(model, facts, effort)
 
     def _check_fit(self, model: Model, marks: Marks) -> None:
         conversation = self._journal.conversation

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 
 import trio
 
@@ -9,6 +10,7 @@ from nodwyn.config.load import LiveConfig
 from nodwyn.config.paths import Paths
 from nodwyn.egress.door import Door
 from nodwyn.errors import first_cause
+from nodwyn.interpreter.sources import Source, shipped_library
 from nodwyn.session.catalog import Catalog
 
 
@@ -19,6 +21,10 @@ class Services:
         self.config = LiveConfig(paths)
         self.door = Door(paths, self.config)
         self.catalog = Catalog(self.door)
+
+    @cached_property
+    def library(self) -> list[Source]:
+        return shipped_library()
 
 
 @asynccontextmanager

@@ -7,7 +7,7 @@ import trio
 
 from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.machine import Host, Interpreter
-from nodwyn.interpreter.sources import Source, digest, shipped_library
+from nodwyn.interpreter.sources import Source, digest
 from nodwyn.interpreter.values import Value
 from nodwyn.log.events import SessionPrompt, SessionStrategy, SourceFile, ToolSpec
 from nodwyn.session.agent_tools import read_specs
@@ -90,7 +90,7 @@ class Strategy:
         return [Source(source.name, world.clean(source.text)) for source in found.sources]
 
     async def _load(self, files: list[Source]) -> None:
-        host, library = self._host("load"), shipped_library()
+        host, library = self._host("load"), self._parts.services.library
         interpreter = await Interpreter.start(PRIMITIVES, library, host)
         try:
             for source in files:
