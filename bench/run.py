@@ -17,6 +17,7 @@ for script, *args in (
     ["daemon.py"],
     ["chat.py"],
     ["console.py"],
+    ["first_request.py", peers],
     ["compare.py", peers, "--nodwyn", NODWYN],
 ):
     print(f"\n## {script}\n", flush=True)

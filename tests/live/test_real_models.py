@@ -100,10 +100,12 @@ def test_routing_plans_on_one_server_and_works_on_the_other(run):
     assert "marmalade" in events["tool.result"][0]["text"]
 
 
-def test_ollama_refuses_a_prompt_that_does_not_fit_rather_than_cut_it(run, ollama_alone):
+def test_ollama_refuses_a_prompt_that_does_not_fit_rather_than_cut_it(run, ollama_alone, tmp_path):
     ollama_alone(extra="num_ctx = 1024\n")
     # Each digit is a token, so this passes nodwyn's estimate and reaches the server.
-    events = run("The code word is marmalade. " + "7" * 1200 + " What is it?", status=1)
+    task = "The code word is marmalade. " + "7" * 1200 + " What is it?"
+    (once := tmp_path / "once.scm").write_text("(define (agent-turn request) (model-turn))")
+    events = run(task, strategy=once, status=1)  # the default loop would compact and go on
     assert events["llm.error"][0]["error"] == "overflow"
     assert events["llm.error"][0]["status"] == 400
 
