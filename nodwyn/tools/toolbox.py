@@ -100,7 +100,7 @@ class Toolbox:
         try:
             mcp = await trio.to_thread.run_sync(import_module, "nodwyn.tools.mcp")
         except ImportError:
-            return ["MCP servers are configured, but need: pip install 'nodwyn[mcp]'"]
+            return ["MCP servers need an extra. In nodwyn's checkout: pip install '.[mcp]'"]
         await self._door.prepare()
         if self._mcp is None:  # else an earlier start was stopped, and its servers are running
             root = self._workspace.root
