@@ -41,10 +41,10 @@ def read_log(path: Path, lines: int | None = None) -> list[Event]:
 class LogFile:
     """The writer. Its lock goes with the process, however that ends."""
 
-    def __init__(self, path: Path, flags: int) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self._holder = path.with_suffix(".holder")
-        self._fd = os.open(path, os.O_RDWR | os.O_APPEND | flags, 0o600)
+        self._fd = os.open(path, os.O_RDWR | os.O_APPEND)
         try:
             fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
@@ -61,25 +61,18 @@ class LogFile:
 
     @classmethod
     def create(cls, path: Path, events: list[Event]) -> "LogFile":
+        """The file appears with all of `events` in it, or not at all."""
         try:
-            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            log = cls(path, os.O_CREAT | os.O_EXCL)
+            _put_whole(path, b"".join(encode(event) + b"\n" for event in events))
+            return cls(path)
         except OSError as error:
             raise _unwritable(path, error) from None
-        try:
-            log._write(b"".join(encode(event) + b"\n" for event in events))
-        except Halt:
-            log.close()
-            path.unlink()
-            raise
-        _sync_folder(path.parent)
-        return log
 
     @classmethod
     def reopen(cls, path: Path) -> tuple["LogFile", list[Event], Path | None]:
         """The writer, the events so far, and where a torn last line was set aside."""
         try:
-            log = cls(path, 0)
+            log = cls(path)
         except FileNotFoundError:
             raise _no_session(path) from None
         except OSError as error:
@@ -148,14 +141,10 @@ class Blobs:
 
     def put(self, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
-        partial = self.folder / "partial"
         try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _write_durably(partial, data, os.O_TRUNC)
-            partial.replace(self.folder / digest)
+            _put_whole(self.folder / digest, data)
         except OSError as error:
             raise _unwritable(self.folder, error) from None
-        _sync_folder(self.folder)
         return digest
 
     def get(self, digest: str) -> bytes:
@@ -168,6 +157,18 @@ class Blobs:
                 "the log, or go on from before it with nodwyn fork --at",
                 kind="log",
             ) from None
+
+
+def _put_whole(path: Path, data: bytes) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    try:
+        _write_durably(partial, data, os.O_TRUNC)
+        partial.replace(path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        raise
+    _sync_folder(path.parent)
 
 
 def _write_durably(path: Path, data: bytes, flags: int) -> None:

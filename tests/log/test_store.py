@@ -35,6 +35,17 @@ def test_a_log_is_private_and_reads_back_whole(tmp_path):
     assert stat.S_IMODE(path.parent.stat().st_mode) == 0o700
 
 
+def test_a_kill_while_a_log_is_created_leaves_no_damaged_session(tmp_path, monkeypatch):
+    def die(*_):
+        raise SystemExit
+
+    monkeypatch.setattr(os, "write", die)
+    monkeypatch.setattr(os, "fdopen", die)
+    with pytest.raises(SystemExit):
+        LogFile.create(tmp_path / "a.jsonl", EVENTS)
+    assert list_sessions(tmp_path) == []
+
+
 def test_a_second_writer_is_told_who_holds_the_log(tmp_path):
     first = LogFile.create(tmp_path / "a.jsonl", EVENTS)
     with pytest.raises(Refused, match=f"process {os.getpid()}"):
