@@ -120,6 +120,12 @@ def test_a_message_can_be_written_in_an_editor(chat):
     screen.wait_until(lambda: screen.draft == "› a polished draft")
 
 
+def test_an_editor_that_saves_another_encoding_loses_only_those_characters(chat):
+    screen = chat(VISUAL=r"""printf 'caf\351 au lait\r\n' >""")
+    screen.type("draft", ctrl("g"))
+    screen.wait_until(lambda: screen.draft == "› caf\ufffd au lait")
+
+
 def test_a_reply_waits_while_the_editor_has_the_terminal(chat, server, project, logged):
     go = threading.Event()
     server.script(reply("Meanwhile.", hold=go))

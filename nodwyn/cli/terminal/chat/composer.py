@@ -3,11 +3,14 @@
 All else is printed above it once, and belongs to the terminal's own scrollback.
 """
 
+import os
 import re
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
-from prompt_toolkit.application import Application
+from prompt_toolkit.application import Application, run_in_terminal
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completer, ThreadedCompleter
 from prompt_toolkit.document import Document
@@ -65,7 +68,6 @@ class Composer:
             completer=ThreadedCompleter(completer),
             complete_while_typing=Condition(lambda: len(self.buffer.text) < MAX_PASTED_CHARS),
             history=PrivateHistory(history),
-            tempfile_suffix=".md",
         )
         output = Vt100_Output.from_pty(
             sys.stdout, default_color_depth=ColorDepth.from_env() or ColorDepth.ANSI_COLORS_ONLY
@@ -112,7 +114,7 @@ class Composer:
 
     def open_in_editor(self) -> None:
         self.unfold_pastes()
-        self.buffer.open_in_editor()
+        self.app.create_background_task(self._edit())
 
     def take_draft(self) -> str:
         """Empty the draft into the history."""
@@ -124,6 +126,18 @@ class Composer:
     def restore(self, text: str) -> None:
         """Put text back before whatever has been typed since."""
         self.buffer.document = Document("\n".join(filter(None, [text, self.buffer.text])))
+
+    async def _edit(self) -> None:
+        # Not Buffer.open_in_editor, which loses the text if it is saved in another encoding.
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "message.md")
+            file.write_text(self.buffer.text, encoding="utf-8")
+            editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
+            command = ["sh", "-c", f'{editor} "$0"', str(file)]
+            status = await run_in_terminal(lambda: subprocess.call(command), in_executor=True)
+            if status == 0 and file.is_file():
+                text = file.read_text(encoding="utf-8-sig", errors="replace")
+                self.buffer.document = Document(text.removesuffix("\n"))
 
     def _ask_for_frame(self) -> None:
         self._frame_due = False
