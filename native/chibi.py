@@ -104,7 +104,13 @@ def _mirror() -> str:
     if mirror := os.environ.get("DEBIAN_MIRROR"):
         return mirror
     known = run("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)").split()
-    return next((uri for uri in known if uri.endswith("/debian/")), "http://deb.debian.org/debian")
+    for uri in known:
+        if uri.rstrip("/").endswith(("/debian", "/debian.list")):  # cloud images list their mirrors
+            return uri
+    raise BuildError(
+        "apt's configuration names no Debian mirror to fetch Chibi-Scheme from. Set DEBIAN_MIRROR "
+        f"to the address of one, or install Chibi-Scheme yourself. {HOW_TO_INSTALL}"
+    )
 
 
 def _lay_out(prefix: Path, target: Path) -> None:

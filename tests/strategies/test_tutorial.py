@@ -30,11 +30,11 @@ def blocks(language, text):
 
 def test_the_tutorial_works_as_written(cli, configure, server, project):
     text = TUTORIAL.read_text()
-    for address in ("http://localhost:11434", "https://pypi.org"):
+    for address in ("http://localhost:11434", "https://packages.example.com"):
         text = text.replace(address, server.ollama_url)
     configure("\n".join(blocks("toml", text)))
     server.models |= {"qwen3:8b": 32768, "qwen3:32b": 32768}
-    server.routes["/pypi/trio/json"] = {"info": {"version": "9.8.7"}}
+    server.routes["/trio/json"] = {"info": {"version": "9.8.7"}}
     server.always(one_call_then_quote_its_result)
     (project / "notes.txt").write_text("buy milk")
     (project / "deps.lock").write_text("pinned")
@@ -61,7 +61,7 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
     assert "lock files are generated" in run_with("careful.scm").stdout
     assert "A call was refused." in run_with("careful.scm").stderr
     assert (project / "deps.lock").read_text() == "pinned"
-    assert run_with("pypi.scm").stdout == "Result: 9.8.7\n"
+    assert run_with("versions.scm").stdout == "Result: 9.8.7\n"
     assert run_with("scout.scm").stdout.startswith("Result: Result: buy milk")
     routed = [request for request in server.requests if request.json["model"] == "qwen3:8b"]
     assert "Add a title" in json.dumps(routed[0].messages)
