@@ -61,5 +61,5 @@ async def details_from(services: Services, session_id: str, events: list[Event])
     await trio.to_thread.run_sync(journal.restore, list(events))
     parts = Parts(World(services), journal, Path(journal.state.repo))
     with suppress(ConfigError):  # the log can be read even so
-        parts.models.restore(journal.state.model if journal.state.chosen else None)
+        parts.models.restore(journal.state.choice)
     return structs.replace(details_of(parts, busy=False, running=False), waiting=[], queued=[])

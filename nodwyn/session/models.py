@@ -85,7 +85,7 @@ class Models:
                 raise
             return self._model
         # Edited labels and prices reach an open session; another model does not.
-        if self._model is None or _same_model(now, self._model):
+        if self._model is None or now.identity == self._model.identity:
             self._model = now
         return self._model
 
@@ -179,13 +179,9 @@ def _in_force(model: Model, choice: Choice, marks: Marks | None) -> ModelInForce
     return ModelInForce(choice.name, model.server, model.model, effort, **where, marks=marks)
 
 
-def _same_model(one: Model, other: Model) -> bool:
-    return (one.provider, one.url, one.model) == (other.provider, other.url, other.model)
-
-
 def _same_window(one: Model, other: Model) -> bool:
     sizes = (one.num_ctx, one.max_output) == (other.num_ctx, other.max_output)
-    return sizes and _same_model(one, other) and one.credential == other.credential
+    return sizes and one.identity == other.identity and one.credential == other.credential
 
 
 def _label(choice: Choice) -> str:

@@ -61,7 +61,7 @@ async def resume(parts: Parts, options: Options, set_aside: Path | None) -> str 
     closing.recover(journal)
     unsent = [message.text for message in state.queue.values()]
     closing.drop_queue(journal)
-    models.restore(state.model if state.chosen else None)
+    models.restore(state.choice)
     judge = options.judge or state.judge
     journal.append(ev.SessionResume(models.in_force(), judge, models.unavailable))
     if set_aside:

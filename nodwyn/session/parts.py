@@ -1,8 +1,11 @@
 """The parts of one session, as its turns and primitives reach them."""
 
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from nodwyn.log.events import Shape
+from nodwyn.log.index import Summary, each_session
 from nodwyn.session.confirms import Confirms
 from nodwyn.session.journal import Journal
 from nodwyn.session.models import Models
@@ -31,3 +34,8 @@ class Parts:
         )
         # By provider and settings, so that a key which a server refused stays dropped.
         self.shapes: dict[bytes, Shape] = {}
+
+    def other_sessions(self, most: int) -> Iterator[Summary]:
+        """This project's latest that have a message, newest first."""
+        found = each_session(self.services.paths.sessions_dir, self.repo)
+        return islice((one for one in found if one.title and one.id != self.journal.id), most)

@@ -1,7 +1,6 @@
 """A model's proposal for the project's strategy: tried in a sandbox, shown, and left untrusted."""
 
 import difflib
-import itertools
 import sys
 from typing import Any
 
@@ -12,7 +11,6 @@ from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.errors import NodwynError, Refused
 from nodwyn.interpreter.sources import read_source
 from nodwyn.log.events import Confirm, SourceFile
-from nodwyn.log.index import each_session
 from nodwyn.log.store import log_path
 from nodwyn.session.models import CONTROL
 from nodwyn.session.parts import Parts
@@ -65,18 +63,13 @@ async def propose(parts: Parts, source: str, ctx: int) -> dict[str, Any]:
 async def _try_out(parts: Parts, source: str) -> Findings:
     paths = parts.services.paths
     own = [read_source(paths.init_file)] if paths.init_file.exists() else []
-    earlier = (
-        found.id
-        for found in each_session(paths.sessions_dir, parts.repo)
-        if found.title and found.id != parts.journal.id
-    )
     trial = Trial(
         SourceFile(str(PROJECT_STRATEGY), source),
         [SourceFile(file.name, parts.world.clean(file.text)) for file in own],
         [CONTROL, *parts.services.config().models],
         {
-            session_id: log_path(paths.sessions_dir, session_id).read_bytes()
-            for session_id in itertools.islice(earlier, RERUN_SESSIONS)
+            found.id: log_path(paths.sessions_dir, found.id).read_bytes()
+            for found in parts.other_sessions(RERUN_SESSIONS)
         },
     )
     child = [sys.executable, "-m", "nodwyn.workbench.trial"]

@@ -20,6 +20,11 @@ class State:
         self.confirms: dict[int, ev.Confirm] = {}
         self.queue: dict[int, ev.UserQueued] = {}
 
+    @property
+    def choice(self) -> ev.Choice | None:
+        """What a resume restores; with none, [control] is in force."""
+        return self.model if self.chosen else None
+
     def apply(self, event: ev.Event) -> None:
         match event:
             case ev.LlmReq() | ev.EgressCheck() | ev.ToolStart() | ev.ToolResult():

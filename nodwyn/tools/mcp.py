@@ -9,13 +9,13 @@ import trio
 from mcp_types import CallToolResult, EmbeddedResource, ResourceLink, TextContent, Tool
 
 from nodwyn.config.schema import McpServer
-from nodwyn.egress.door import Door
+from nodwyn.egress.door import Door, Record
 from nodwyn.log.events import Confirm, ToolSpec
 from nodwyn.text import clip, well_formed
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.mcp_link import MAX_TOOLS, Link
 from nodwyn.tools.specs import decode_arguments
-from nodwyn.tools.use import Outcome, Recorder, ToolError, Use
+from nodwyn.tools.use import Outcome, ToolError, Use
 
 MAX_NAME = 64  # what providers accept
 MAX_DESCRIPTION_BYTES = 4000
@@ -27,7 +27,7 @@ class McpTools:
         self,
         project: str,
         door: Door,
-        record: Recorder,
+        record: Record,
         approvals: Approvals,
         lock: trio.Lock,
         nursery: trio.Nursery,

@@ -6,10 +6,9 @@ from contextlib import AsyncExitStack
 import httpx2
 import trio
 
-from nodwyn.egress.door import Door, Outbound
+from nodwyn.egress.door import Door, Outbound, Record
 from nodwyn.egress.response import Response
 from nodwyn.errors import NodwynError
-from nodwyn.tools.use import Recorder
 
 MAX_RESPONSE_BYTES = 32 * 1024 * 1024
 
@@ -17,7 +16,7 @@ _PASSED_ON = ("accept", "content-type", "last-event-id")
 
 
 class DoorTransport(httpx2.AsyncBaseTransport):
-    def __init__(self, door: Door, credential: str | None, record: Recorder) -> None:
+    def __init__(self, door: Door, credential: str | None, record: Record) -> None:
         self.problem = ""  # the SDK replaces the text of a transport's error, so it is kept here
         self._door = door
         self._credential = credential

@@ -15,10 +15,10 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp_types import CONNECTION_CLOSED, CallToolResult, Tool
 
 from nodwyn.config.schema import McpServer
-from nodwyn.egress.door import Door
+from nodwyn.egress.door import Door, Record
 from nodwyn.errors import first_cause
 from nodwyn.tools.mcp_http import DoorTransport
-from nodwyn.tools.use import Recorder, ToolError
+from nodwyn.tools.use import ToolError
 
 MAX_TOOLS = 200  # of one server
 STDERR_BYTES = 64 * 1024  # how much of its end is searched for the server's last words
@@ -31,7 +31,7 @@ for _logger in ("mcp", "client"):
 class Link:
     """One life of a connection. Once it is over, a new Link takes its place."""
 
-    def __init__(self, server: McpServer, project: str, door: Door, record: Recorder) -> None:
+    def __init__(self, server: McpServer, project: str, door: Door, record: Record) -> None:
         self.server = server
         self.tools: list[Tool] = []
         self._project = project

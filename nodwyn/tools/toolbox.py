@@ -13,14 +13,14 @@ import trio
 
 from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
-from nodwyn.egress.door import Door
+from nodwyn.egress.door import Door, Record
 from nodwyn.errors import Halt, NodwynError, Refused, first_cause
 from nodwyn.log.events import ToolSpec
 from nodwyn.text import clip, did_you_mean, well_formed
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.reading import Reader
 from nodwyn.tools.specs import SPECS, Edit, Exec, Read, Search, Write, parse_arguments
-from nodwyn.tools.use import Declined, Outcome, Recorder, ToolError, Use
+from nodwyn.tools.use import Declined, Outcome, ToolError, Use
 from nodwyn.tools.workspace import Stamp, Workspace
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class Toolbox:
         runner = Runner(self._workspace, self._paths.cache_dir, self._config, redactor)
         return Shell(self._workspace, runner, redactor, self._approvals, self._lock, self._nursery)
 
-    async def start(self, record: Recorder) -> list[str]:
+    async def start(self, record: Record) -> list[str]:
         """Connect the configured MCP servers. Gives notices for the user."""
         servers = self._config().mcp
         if not servers:

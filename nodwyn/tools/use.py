@@ -5,10 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from nodwyn.egress.door import Record
 from nodwyn.errors import NodwynError, Refused
-from nodwyn.log.events import EgressCheck
-
-Recorder = Callable[[EgressCheck], object]
 
 
 class Use(Struct):
@@ -16,7 +14,7 @@ class Use(Struct):
     agent: int  # 0 is the conversation; any other number is one helper
     ctx: int  # goes on a Confirm
     sync: Callable[[], None]  # called just before anything changes
-    record: Recorder
+    record: Record
 
 
 class Outcome(Struct):

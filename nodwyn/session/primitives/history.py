@@ -1,7 +1,6 @@
 """This project's earlier sessions."""
 
 import contextlib
-import itertools
 from collections.abc import Awaitable
 from typing import Any
 
@@ -12,7 +11,6 @@ from nodwyn.egress.origin import host_of
 from nodwyn.errors import Refused
 from nodwyn.log.codec import DamagedLog
 from nodwyn.log.events import Event, LlmReq, SessionStart
-from nodwyn.log.index import each_session
 from nodwyn.log.store import log_path, read_log
 from nodwyn.session.branch import Branch
 from nodwyn.session.primitives.registry import primitive
@@ -28,10 +26,8 @@ async def session_list(branch: Branch) -> Records:
     `hosts` that their requests went to."""
 
     def read() -> Records:
-        found = each_session(branch.parts.services.paths.sessions_dir, branch.parts.repo)
-        others = (one for one in found if one.title and one.id != branch.journal.id)
         rows = []
-        for one in itertools.islice(others, MAX_LISTED_SESSIONS):
+        for one in branch.parts.other_sessions(MAX_LISTED_SESSIONS):
             with contextlib.suppress(DamagedLog):
                 urls = {e.shape.url for e in _events(branch, one.id) if isinstance(e, LlmReq)}
                 hosts = sorted({host_of(url) for url in urls})
