@@ -22,6 +22,10 @@ def read_source(path: Path | str) -> Source:
             content = file.read(MAX_SOURCE_BYTES + 1)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    return decode_source(path, content)
+
+
+def decode_source(path: Path | str, content: bytes) -> Source:
     if len(content) > MAX_SOURCE_BYTES:
         raise UsageError(
             f"{path} is too large for a Scheme file (over {MAX_SOURCE_BYTES >> 20} MB)"

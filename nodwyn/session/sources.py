@@ -7,7 +7,7 @@ from msgspec import Struct
 from nodwyn.config.paths import Paths
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
 from nodwyn.errors import UsageError
-from nodwyn.interpreter.sources import Source, read_source, scheme_dir
+from nodwyn.interpreter.sources import Source, decode_source, read_source, scheme_dir
 from nodwyn.text import did_you_mean
 
 NO_STRATEGY = "default"
@@ -22,12 +22,11 @@ def user_files(paths: Paths, repo: Path, strategy: str | None) -> UserFiles:
     found = UserFiles([])
     if paths.init_file.exists():
         found.sources.append(read_source(paths.init_file))
-    if (
-        project := repo / PROJECT_STRATEGY
-    ).is_file() and project.resolve() != paths.init_file.resolve():
+    project = repo / PROJECT_STRATEGY
+    if project.is_file() and project.resolve() != paths.init_file.resolve():
         content = project.read_bytes()  # read once, so that what is checked is what runs
         if is_trusted(paths, project, content):
-            found.sources.append(Source(str(project), content.decode("utf-8-sig", "replace")))
+            found.sources.append(decode_source(project, content))
         elif strategy != str(project):
             found.notices.append(
                 f"{PROJECT_STRATEGY} was skipped, since this content is not trusted. "

@@ -37,3 +37,10 @@ def test_the_command_shows_the_file_and_trusts_it_only_on_yes(home, cli, strateg
 def test_a_strategy_cannot_hide_a_line_from_the_review(cli, strategy):
     strategy.write_bytes(b"(hidden)\r; harmless \x1b[2K\n")
     assert cli("trust", "--yes").stdout == "   1 | (hidden)\\r; harmless \\x1b[2K\n"
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_trusted_file_reads_alike_with_any_line_ending(cli, strategy, ending):
+    strategy.write_bytes(b'; a note\n(define text "a\nb")\n'.replace(b"\n", ending))
+    assert cli("trust", "--yes").returncode == 0
+    assert cli("eval", "text").stdout == '"a\\nb"\n'
