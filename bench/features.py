@@ -18,10 +18,10 @@ from scratch import Scratch, ms, row, scratch, seconds_of
 from nodwyn.config.paths import Paths
 from nodwyn.log import events as ev
 from nodwyn.log.store import read_log
-from nodwyn.providers.adapter import Reply
-from nodwyn.session.services import open_services
+from nodwyn.models.protocols.adapter import Reply
+from nodwyn.scripting.world import World
+from nodwyn.services import open_services
 from nodwyn.session.session import Options, Session
-from nodwyn.session.world import World
 from tests.support.scripted import call, reply
 
 HELPER = """(define-agent-tool "helper" "Help" '(("task" "string" "What to do"))

@@ -17,7 +17,7 @@ import trio
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parents[1]))
 
-from nodwyn.tools.sandbox import probe  # noqa: E402
+from nodwyn.tools.sandbox.bubblewrap import probe  # noqa: E402
 from tests.support.scripted import ScriptedServer, call, reply  # noqa: E402
 
 TASK = "test_bill.py fails. Mend the code."

@@ -1,1 +1,1 @@
-"""One module a command, imported only when it is chosen."""
+"""The command line: its commands, the chat, and what they print."""

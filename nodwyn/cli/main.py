@@ -77,7 +77,7 @@ def module_of(name: str) -> ModuleType:
     if name not in COMMANDS:
         hint = " (for a task, use nodwyn run)" if " " in name else did_you_mean(name, COMMANDS)
         raise UsageError(f"no command {name!r}{hint}; see nodwyn --help")
-    return import_module(f"nodwyn.cli.{name}")
+    return import_module(f"nodwyn.cli.commands.{name}")
 
 
 def parser_for(name: str) -> argparse.ArgumentParser:

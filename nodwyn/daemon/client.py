@@ -35,7 +35,7 @@ async def connect(paths: Paths) -> AsyncIterator["Client"]:
 
     from nodwyn.daemon.connection import serve_connection
     from nodwyn.daemon.hub import open_hub
-    from nodwyn.session.services import open_services
+    from nodwyn.services import open_services
 
     ours, theirs = map(trio.SocketStream, trio.socket.socketpair())
 

@@ -39,7 +39,7 @@ async def serve_connection(
     `receive` gives None at the end. `send` raises trio.BrokenResourceError once the client has
     gone. With `joined`, one `send` may carry several frames, a line each.
     """
-    from nodwyn.daemon import methods  # noqa: F401  (fills the table; its handlers import us)
+    from nodwyn.daemon.methods import every  # noqa: F401  (its handlers import us)
 
     connection = Connection(hub, via)
     try:

@@ -19,7 +19,7 @@ from nodwyn.errors import Refused, UsageError
 from nodwyn.log import events as ev
 from nodwyn.log.index import resolve_id
 from nodwyn.log.store import log_path, read_log
-from nodwyn.session.services import Services
+from nodwyn.services import Services
 from nodwyn.session.session import Options, Session
 
 MAX_OPEN_SESSIONS = 2000

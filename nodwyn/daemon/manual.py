@@ -3,9 +3,9 @@
 from msgspec import Struct, inspect
 
 from nodwyn.daemon import wire
-from nodwyn.daemon.methods import METHODS
-from nodwyn.daemon.spelling import Types
+from nodwyn.daemon.methods.every import METHODS
 from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Method
+from nodwyn.daemon.type_names import Types
 from nodwyn.daemon.views import SessionRow
 from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Event, Live, Output

@@ -7,11 +7,11 @@ from importlib import import_module
 # A command imports these on first use, to start quickly. In a daemon that stalls every session.
 _SLOW_TO_IMPORT = (
     "httpcore",
-    "nodwyn.daemon.methods",
+    "nodwyn.daemon.methods.every",
     "nodwyn.egress.pool",
-    "nodwyn.tools.search",
-    "nodwyn.tools.shell",
-    "nodwyn.tools.writing",
+    "nodwyn.tools.files.search",
+    "nodwyn.tools.shell.tool",
+    "nodwyn.tools.files.write",
     "tomlkit",
 )
 

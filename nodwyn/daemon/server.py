@@ -19,7 +19,7 @@ from nodwyn.daemon.idle import keep_closing_idle
 from nodwyn.daemon.sockets import Lines, is_same_user
 from nodwyn.daemon.wire import MAX_FRAME_BYTES
 from nodwyn.errors import ConfigError, Refused
-from nodwyn.session.services import open_services
+from nodwyn.services import open_services
 
 MAX_SOCKET_PATH_BYTES = 103  # macOS's limit; Linux allows four more
 WANTED_DESCRIPTORS = 16_384

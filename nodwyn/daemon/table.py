@@ -54,7 +54,7 @@ class Method(Struct, frozen=True):
         try:
             return msgspec.json.decode(b"{}" if given in _NO_PARAMS else given, type=self.params)
         except (msgspec.DecodeError, RecursionError) as error:
-            from nodwyn.daemon.spelling import Types
+            from nodwyn.daemon.type_names import Types
 
             takes = Types().fields(self.params)
             hint = f"its named parameters are {takes}" if takes else "it has no parameters"

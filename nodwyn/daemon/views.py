@@ -7,15 +7,15 @@ import trio
 from msgspec import Struct, structs
 
 from nodwyn.errors import ConfigError
+from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Event
 from nodwyn.log.index import Summary
 from nodwyn.log.store import Blobs, blobs_dir
+from nodwyn.scripting.world import World
+from nodwyn.services import Services
 from nodwyn.session.details import Details, details_of
-from nodwyn.session.journal import Journal
-from nodwyn.session.parts import Parts
-from nodwyn.session.services import Services
+from nodwyn.session.resources import Parts
 from nodwyn.session.session import Session
-from nodwyn.session.world import World
 
 
 class SessionRow(Struct):

@@ -1,1 +1,1 @@
-"""One conversation: its turns, its model, and the primitives that Scheme calls."""
+"""A session's life cycle and its turns."""

@@ -6,9 +6,9 @@ from pathlib import PurePath
 from nodwyn.egress.origin import host_of
 from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import Attach, Confirm, Via
-from nodwyn.session.models import CONTROL
-from nodwyn.session.parts import Parts
-from nodwyn.session.profile import Profile
+from nodwyn.models.choice import CONTROL
+from nodwyn.models.profile import Profile
+from nodwyn.session.resources import Parts
 from nodwyn.window.context import BYTES_PER_TOKEN
 
 MAX_ATTACHMENT_BYTES = 10 * 2**20

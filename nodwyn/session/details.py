@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from nodwyn.egress.origin import host_of
 from nodwyn.log.events import Choice, Confirm
-from nodwyn.session.parts import Parts
+from nodwyn.session.resources import Parts
 from nodwyn.window.sizing import marks_for
 
 

@@ -12,20 +12,21 @@ import trio
 
 from nodwyn.errors import Halt, NodwynError, Refused, UsageError
 from nodwyn.interpreter.sources import Source
+from nodwyn.journal import closing
+from nodwyn.journal.journal import Item, Journal
 from nodwyn.log import events as ev
 from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id
-from nodwyn.session import attachments, closing, opening
-from nodwyn.session.branch import Branch
+from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
+from nodwyn.scripting.primitives.arguments import convert
+from nodwyn.scripting.strategy import Strategy
+from nodwyn.scripting.world import World
+from nodwyn.services import Services
+from nodwyn.session import attachments, lifecycle
 from nodwyn.session.details import Details, details_of
-from nodwyn.session.journal import Item, Journal
-from nodwyn.session.opening import Options
-from nodwyn.session.parts import Parts
-from nodwyn.session.primitives import table  # noqa: F401 - declares the primitives
-from nodwyn.session.primitives.arguments import convert
-from nodwyn.session.services import Services
-from nodwyn.session.strategy import Strategy
+from nodwyn.session.lifecycle import Options
+from nodwyn.session.resources import Parts
 from nodwyn.session.turn import Turn
-from nodwyn.session.world import World
 
 __all__ = ["Options", "Session"]
 
@@ -62,10 +63,10 @@ class Session:
         logged: bool = True,
     ) -> Self:
         journal = _journal(services, new_id(), logged=logged)
-        repo = opening.project_folder(options.repo)
+        repo = lifecycle.project_folder(options.repo)
         session = cls(Parts(world or World(services), journal, repo), options)
         async with session._opening():
-            session.strategy.name = await opening.start(session.parts, options)
+            session.strategy.name = await lifecycle.start(session.parts, options)
             await session.strategy.reload()
             journal.keep_on_need = True
             if not options.deferred:
@@ -77,13 +78,13 @@ class Session:
         journal = _journal(services, session_id, logged=True)
         try:
             set_aside = await trio.to_thread.run_sync(journal.reopen)  # a long log takes a while
-            repo = opening.project_folder(journal.state.repo)
+            repo = lifecycle.project_folder(journal.state.repo)
             session = cls(Parts(World(services), journal, repo), options)
         except BaseException:
             journal.close()
             raise
         async with session._opening():
-            session.strategy.name = await opening.resume(session.parts, options, set_aside)
+            session.strategy.name = await lifecycle.resume(session.parts, options, set_aside)
             await session.strategy.reload()
         return session
 
@@ -178,7 +179,7 @@ class Session:
             await self.parts.models.switch(choice, by)
 
     def set_delegates(self, names: list[str]) -> None:
-        opening.set_delegates(self.parts, names)
+        lifecycle.set_delegates(self.parts, names)
 
     async def reload(self) -> None:
         async with self._doing("a change"):

@@ -12,12 +12,12 @@ from nodwyn.errors import Halt, ModelError, NodwynError, UsageError, first_cause
 from nodwyn.interpreter.machine import SchemeError
 from nodwyn.interpreter.sources import Source
 from nodwyn.interpreter.values import Symbol
+from nodwyn.journal import closing
+from nodwyn.journal.budget import Budget, spent
 from nodwyn.log.events import Eval, TurnEnd, UserMsg
-from nodwyn.session import closing
-from nodwyn.session.branch import Branch
-from nodwyn.session.budget import Budget, spent
-from nodwyn.session.parts import Parts
-from nodwyn.session.strategy import Strategy
+from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.strategy import Strategy
+from nodwyn.session.resources import Parts
 
 _NOT_A_MISTAKE = (*ModelError.KINDS, "key", "egress", "refused", "sandbox", "stuck")
 _MAYBE_A_MISTAKE = ("usage", "config")  # such as the name of a model, written in a strategy

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from nodwyn.log.events import Answer, Confirm
 from nodwyn.text import well_formed
-from nodwyn.tools.use import Declined
+from nodwyn.tools.call import Declined
 
 Ask = Callable[[Confirm], Awaitable[Answer]]
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nodwyn.log.events import ToolSpec
-from nodwyn.tools.use import ToolError
+from nodwyn.tools.call import ToolError
 
 T = TypeVar("T")
 _HALF_A_PAIR = r"(?i)(?<!\\)\\ud[89ab]\w\w(?!\\ud[c-f])"

@@ -4,16 +4,16 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 
-import nodwyn.session.primitives.table  # noqa: F401  (fills PRIMITIVES)
+import nodwyn.scripting.primitives.table  # noqa: F401  (fills PRIMITIVES)
 from nodwyn.errors import Refused
 from nodwyn.interpreter.failures import SchemeError, from_report, unbound
 from nodwyn.interpreter.machine import Host, Interpreter
 from nodwyn.interpreter.sources import Source, shipped_library
 from nodwyn.interpreter.values import Pair, Symbol, Value, Vector
-from nodwyn.session.primitives.registry import PRIMITIVES
+from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.text import did_you_mean
-from nodwyn.workbench.stage import Stage
-from nodwyn.workbench.testing import TEST_SUFFIX, kit_source
+from nodwyn.workbench.testing.kit_host import Stage
+from nodwyn.workbench.testing.runner import TEST_SUFFIX, kit_source
 
 # The primitives whose first argument names a model. In the library, a parameter `model` does.
 MODEL_PRIMITIVES = ["model-turn", "next-request", "model-info", "context-tokens", "window-limits"]

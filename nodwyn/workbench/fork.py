@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nodwyn.errors import UsageError
+from nodwyn.journal import closing
+from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id, read_log
-from nodwyn.session import closing
-from nodwyn.session.journal import Journal
 
 
 def fork(sessions_dir: Path, original: str, at: int | None) -> str:

@@ -9,10 +9,10 @@ from textwrap import fill
 from types import ModuleType
 
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir, shipped_library
-from nodwyn.session import primitives
-from nodwyn.session.describe import documented
-from nodwyn.session.primitives.registry import PRIMITIVES, Primitive
-from nodwyn.workbench.testing import kit_source
+from nodwyn.scripting import primitives
+from nodwyn.scripting.docs import documented
+from nodwyn.scripting.primitives.registry import PRIMITIVES, Primitive
+from nodwyn.workbench.testing.runner import kit_source
 
 _INTRODUCTION = """\
 # Scheme reference

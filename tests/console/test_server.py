@@ -183,7 +183,7 @@ def test_behind_a_proxy_its_name_is_accepted_and_invitations_use_it(home):
 
 def test_the_method_table_loads_without_the_web_stack():
     stack = "{'hypercorn', 'starlette', 'webauthn', 'segno'}"
-    code = f"import sys, nodwyn.daemon.methods; print({stack} & set(sys.modules))"
+    code = f"import sys, nodwyn.daemon.methods.every; print({stack} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from nodwyn.daemon.methods import METHODS
+from nodwyn.daemon.methods.every import METHODS
 from nodwyn.errors import NodwynError, Refused, UsageError
 from nodwyn.log import events as ev
 from tests.support.daemon import Task, device

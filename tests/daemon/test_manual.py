@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from nodwyn.daemon.manual import page
-from nodwyn.daemon.methods import METHODS
+from nodwyn.daemon.methods.every import METHODS
 from tests.support.daemon import daemon_process
 
 DOCS = Path(__file__).parents[2] / "docs"

@@ -7,7 +7,7 @@ import trio
 
 from nodwyn.config.load import MODEL_RULES
 from nodwyn.daemon.client import connect
-from nodwyn.daemon.settings_methods import ModelFields
+from nodwyn.daemon.methods.settings import ModelFields
 from nodwyn.errors import ConfigError, NodwynError, Refused
 from nodwyn.log import events as ev
 from tests.support.daemon import Task, daemon_process

@@ -15,7 +15,7 @@ from msgspec import structs
 from nodwyn.config.paths import Paths
 from nodwyn.daemon import connection
 from nodwyn.daemon import wire as frames
-from nodwyn.daemon.methods import METHODS
+from nodwyn.daemon.methods.every import METHODS
 from nodwyn.daemon.server import serving
 from nodwyn.daemon.sockets import Lines
 from nodwyn.errors import NodwynError, UsageError

@@ -222,7 +222,7 @@ def test_a_key_in_the_environment_and_plain_http_need_no_keychain_or_certificate
     program = f"""
 import ssl, sys, trio
 from nodwyn.egress.door import Outbound
-from nodwyn.session.services import open_services
+from nodwyn.services import open_services
 ssl.create_default_context = None
 async def main():
     async with open_services() as services:

@@ -54,7 +54,7 @@ def test_a_running_process_takes_up_a_new_key_and_redacts_both(keychain, server,
 import trio
 from nodwyn.egress.door import Outbound
 from nodwyn.egress.keys import save_key
-from nodwyn.session.services import open_services
+from nodwyn.services import open_services
 async def main():
     async with open_services() as services:
         door, get = services.door, Outbound("GET", "{server.url}/models", credential="main")

@@ -11,7 +11,7 @@ import trio
 from nodwyn.errors import Refused
 from nodwyn.log import events as ev
 from nodwyn.log.store import blobs_dir
-from nodwyn.session.replay import each_request
+from nodwyn.models.replay import each_request
 from tests.support.harness import assert_each_call_has_one_result, of
 from tests.support.scripted import call, error, reply, unpaired
 

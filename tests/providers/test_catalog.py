@@ -4,7 +4,7 @@ from nodwyn.config.load import LiveConfig
 from nodwyn.config.schema import Server
 from nodwyn.egress.door import Door
 from nodwyn.errors import ConfigError, ModelError
-from nodwyn.session.catalog import Catalog, Facts, OfferedModel
+from nodwyn.models.catalog import Catalog, Facts, OfferedModel
 from tests.support.scripted import error, raw
 
 

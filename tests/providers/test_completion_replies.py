@@ -5,7 +5,7 @@ import pytest
 
 from nodwyn.errors import ModelError
 from nodwyn.log.events import Call, Usage
-from nodwyn.providers import decoder, framing
+from nodwyn.models.protocols import decoder, framing
 from tests.support.scripted import delta, sse
 from tests.support.wire import assert_same_however_split, decode
 

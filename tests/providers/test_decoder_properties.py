@@ -5,9 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodwyn.providers.adapter import Reply
-from nodwyn.providers.listings import maker, offered_models, ollama_cuts_prompts, ollama_model
-from nodwyn.providers.schemas import flattened
+from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.listings import (
+    maker,
+    offered_models,
+    ollama_cuts_prompts,
+    ollama_model,
+)
+from nodwyn.models.protocols.schemas import flattened
 from tests.support.scripted import delta, ndjson, sse
 from tests.support.wire import decode, failures, outcome
 

@@ -8,10 +8,10 @@ from nodwyn.config.load import LiveConfig
 from nodwyn.egress.door import Door
 from nodwyn.egress.redact import MARKER
 from nodwyn.errors import ModelError
-from nodwyn.providers import decoder
-from nodwyn.providers.adapter import Settings, adapter_for
-from nodwyn.session import exchange as limits
-from nodwyn.session.exchange import exchange
+from nodwyn.models import exchange as limits
+from nodwyn.models.exchange import exchange
+from nodwyn.models.protocols import decoder
+from nodwyn.models.protocols.adapter import Settings, adapter_for
 from nodwyn.window.messages import UserMessage
 from tests.support.scripted import HANG_UP, call, delta, error, raw, raw_call, reply, sse
 

@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from nodwyn.providers.failures import MAX_QUOTE_CHARS, Failures
+from nodwyn.models.protocols.failures import MAX_QUOTE_CHARS, Failures
 from tests.support.wire import failures
 
 

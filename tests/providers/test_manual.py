@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 from nodwyn.egress.retry import MAX_ATTEMPTS, MAX_ATTEMPTS_BY_KIND
-from nodwyn.providers.adapter import Settings, adapter_for
+from nodwyn.models.protocols.adapter import Settings, adapter_for
 
 PAGE = (Path(__file__).parents[2] / "docs" / "providers.md").read_text()
 

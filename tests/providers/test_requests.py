@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from nodwyn.errors import NodwynError
 from nodwyn.log.events import Call, Shape, ToolSpec
-from nodwyn.providers.adapter import Settings, adapter_for
-from nodwyn.providers.schemas import flattened
+from nodwyn.models.protocols.adapter import Settings, adapter_for
+from nodwyn.models.protocols.schemas import flattened
 from nodwyn.window.messages import AssistantMessage, Image, ToolMessage, UserMessage
 from tests.support.wire import failures
 

@@ -11,7 +11,7 @@ import pytest
 
 from nodwyn.log.events import LlmReq
 from nodwyn.log.store import read_log
-from nodwyn.session.replay import rebuild
+from nodwyn.models.replay import rebuild
 from tests.support.scripted import (
     ScriptedServer,
     call,

@@ -110,7 +110,7 @@ async def test_documentation_takes_a_signature_from_the_comment_and_gives_a_defa
 
 
 async def test_a_saved_file_that_never_finishes_loading_keeps_the_old_strategy(agent, monkeypatch):
-    monkeypatch.setattr("nodwyn.session.budget.MAX_IDLE_HOST_CALLS", 50)
+    monkeypatch.setattr("nodwyn.journal.budget.MAX_IDLE_HOST_CALLS", 50)
     session = await agent.open(answering("old"))
     Path(session.strategy.name).write_text("(let loop () (session-requests) (loop))")
     assert await answer(session) == "old"

@@ -5,9 +5,9 @@ import pytest
 import trio
 
 from nodwyn.errors import Halt, Refused, UsageError
+from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.store import log_path, read_log
-from nodwyn.session.journal import Journal
 from tests.support.harness import of, texts, until
 from tests.support.scripted import call, error, raw_call, reply
 
@@ -277,13 +277,13 @@ async def test_next_request_shows_the_very_bytes_without_sending_them(agent, ser
 
 
 async def test_a_loop_that_only_calls_primitives_ends(agent, monkeypatch):
-    monkeypatch.setattr("nodwyn.session.budget.MAX_IDLE_HOST_CALLS", 50)
+    monkeypatch.setattr("nodwyn.journal.budget.MAX_IDLE_HOST_CALLS", 50)
     _, end = await agent.turn("(let loop () (guard (e (#t #f)) (session-requests)) (loop))")
     assert "endless loop" in end.error
 
 
 async def test_a_loop_over_primitives_ends_while_a_file_loads_too(agent, monkeypatch):
-    monkeypatch.setattr("nodwyn.session.budget.MAX_IDLE_HOST_CALLS", 50)
+    monkeypatch.setattr("nodwyn.journal.budget.MAX_IDLE_HOST_CALLS", 50)
     with pytest.raises(Halt, match="endless loop"):
         await agent.open("(let loop () (session-requests) (loop))")
 

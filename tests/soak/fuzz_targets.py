@@ -17,8 +17,8 @@ import trio
 
 from nodwyn.cli.main import module_of, parser_for
 from nodwyn.config.paths import Paths
-from nodwyn.daemon import methods  # noqa: F401  (fills METHODS)
 from nodwyn.daemon.client import connect
+from nodwyn.daemon.methods import every  # noqa: F401  (fills METHODS)
 from nodwyn.daemon.server import serving
 from nodwyn.daemon.table import METHODS
 from nodwyn.errors import NodwynError
@@ -26,7 +26,7 @@ from nodwyn.interpreter import bridge, stepper, wire
 from nodwyn.interpreter.machine import SchemeError
 from nodwyn.interpreter.sources import scheme_dir
 from nodwyn.interpreter.values import Pair, Symbol, Vector
-from nodwyn.providers.adapter import Reply
+from nodwyn.models.protocols.adapter import Reply
 from nodwyn.text import printable
 from tests.support.daemon import Task, request
 from tests.support.interpreter import Scheme

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from nodwyn.providers import listings
+from nodwyn.models.protocols import listings
 from tests.support.wire import assert_same_however_split, decode, failures, outcome
 
 PROVIDERS = {"/api/chat": "ollama", "/v1/chat/completions": "openai"}

@@ -9,8 +9,8 @@ import trio
 
 from nodwyn.egress import retry
 from nodwyn.log import events as ev
-from nodwyn.providers import decoder
-from nodwyn.session import exchange
+from nodwyn.models import exchange
+from nodwyn.models.protocols import decoder
 from tests.support.harness import assert_each_call_has_one_result, of
 from tests.support.scripted import HANG_UP, call, delta, error, ndjson, raw, reply, sse
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nodwyn.workbench import testing
+from nodwyn.workbench.testing import runner
 
 
 @pytest.fixture
@@ -12,7 +12,7 @@ def run(tmp_path):
     async def run(source):
         (file := tmp_path / "my-test.scm").write_text(source)
         verdicts = []
-        await testing.run_file(file, "", verdicts.append)
+        await runner.run_file(file, "", verdicts.append)
         return verdicts
 
     return run
@@ -95,7 +95,7 @@ async def test_each_test_has_a_session_of_its_own(run):
 
 
 async def test_an_endless_test_or_strategy_fails_and_the_next_test_runs(run, monkeypatch):
-    monkeypatch.setattr(testing, "TEST_SECONDS", 0.3)
+    monkeypatch.setattr(runner, "TEST_SECONDS", 0.3)
     verdicts = await run("""
         (test "test" (let again () (again)))
         (test "strategy" (given-code (define (agent-turn r) (agent-turn r))) (run-turn "go"))

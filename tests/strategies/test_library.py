@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 
 from nodwyn.interpreter.sources import scheme_dir, shipped_library
-from nodwyn.session.describe import documented
-from nodwyn.session.primitives import table  # noqa: F401 - declares the primitives
-from nodwyn.session.primitives.registry import PRIMITIVES
+from nodwyn.scripting.docs import documented
+from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
+from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.workbench.reference import open_names, reference
-from nodwyn.workbench.testing import find_test_files, run_file
+from nodwyn.workbench.testing.runner import find_test_files, run_file
 from tests.support.scripted import call
 
 TEST_FILES = find_test_files(scheme_dir() / "tests")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from nodwyn.interpreter import sources
-from nodwyn.session.branch import Branch
+from nodwyn.scripting.branch import Branch
 from tests.support.harness import texts
 from tests.support.scripted import call, raw_call, reply
 

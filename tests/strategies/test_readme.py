@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nodwyn.session.sources import shipped_strategies
+from nodwyn.scripting.sources import shipped_strategies
 from tests.support.scripted import call
 
 README = (Path(__file__).parents[2] / "README.md").read_text()

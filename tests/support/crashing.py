@@ -17,7 +17,7 @@ import trio
 from nodwyn.log import events as ev
 from nodwyn.log.index import list_sessions
 from nodwyn.log.store import log_path
-from nodwyn.session.services import open_services
+from nodwyn.services import open_services
 from nodwyn.session.session import Options, Session
 from tests.support.harness import assert_each_call_has_one_result, of
 from tests.support.scripted import call, reply

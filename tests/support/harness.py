@@ -7,10 +7,10 @@ import trio
 
 from nodwyn.log import events as ev
 from nodwyn.log.store import blobs_dir, read_log
-from nodwyn.session.replay import each_request
-from nodwyn.session.services import open_services
+from nodwyn.models.replay import each_request
+from nodwyn.services import open_services
 from nodwyn.session.session import Options, Session
-from nodwyn.workbench.rerun import recorded_files, rerun
+from nodwyn.workbench.rerun.runner import recorded_files, rerun
 
 
 class Agent:

@@ -1,8 +1,8 @@
 """Run a provider's decoder over bytes, with no network."""
 
 from nodwyn.errors import ModelError
-from nodwyn.providers.adapter import adapter_for
-from nodwyn.providers.failures import Failures
+from nodwyn.models.protocols.adapter import adapter_for
+from nodwyn.models.protocols.failures import Failures
 
 
 def failures(provider="openai"):

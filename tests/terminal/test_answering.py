@@ -1,6 +1,6 @@
 import pytest
 
-from nodwyn.cli.terminal.chat.answering import Answering
+from nodwyn.cli.chat.confirm_keys import Answering
 from nodwyn.log.events import Confirm
 
 COMMAND = Confirm("command", "Run this command?", "ls", always="ls")

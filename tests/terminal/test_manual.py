@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from nodwyn.cli import main
-from nodwyn.cli.terminal.chat import commands
+from nodwyn.cli.chat import commands
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = {name: (DOCS / f"{name}.md").read_text() for name in ("commands", "chat")}

@@ -2,10 +2,10 @@ import io
 
 import pytest
 
-from nodwyn.cli.terminal.forms import FormReader
-from nodwyn.cli.terminal.plain import PlainScreen
-from nodwyn.cli.terminal.summaries import call_subject, result_summary, short_number
-from nodwyn.cli.terminal.transcript import Transcript
+from nodwyn.cli.render.plain import PlainScreen
+from nodwyn.cli.render.summaries import call_subject, result_summary, short_number
+from nodwyn.cli.render.transcript import Transcript
+from nodwyn.cli.terminal.scheme_forms import FormReader
 from nodwyn.log import events as ev
 
 SHAPE = ev.Shape("openai", "http://127.0.0.1/v1", "some-model", 1, {})

@@ -6,7 +6,7 @@ import trio
 from nodwyn.config.load import LiveConfig
 from nodwyn.egress.door import Door
 from nodwyn.tools.approvals import Approvals
-from nodwyn.tools.toolbox import Toolbox, Use
+from nodwyn.tools.toolbox import CallScope, Toolbox
 from tests.support.needs import lacking
 
 
@@ -40,7 +40,7 @@ class Bench:
         self.approvals.ask, self.approvals.yes, self.approvals.no_sandbox = None, yes, no_sandbox
 
     def use(self, max_bytes=8000, agent=0):
-        return Use(max_bytes, agent, 0, lambda: self.syncs.append(1), self.checks.append)
+        return CallScope(max_bytes, agent, 0, lambda: self.syncs.append(1), self.checks.append)
 
     async def __call__(self, name, max_bytes=8000, agent=0, **args):
         outcome = await self.box.run(name, json.dumps(args), self.use(max_bytes, agent))
@@ -82,7 +82,7 @@ async def tools(open_tools):
 
 @pytest.fixture
 async def bubblewrap():
-    from nodwyn.tools.sandbox import probe
+    from nodwyn.tools.sandbox.bubblewrap import probe
 
     if why := await probe():
         lacking(f"bubblewrap: {why}")

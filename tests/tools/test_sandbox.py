@@ -9,7 +9,7 @@ import venv
 
 import pytest
 
-from nodwyn.tools.sandbox import run_isolated
+from nodwyn.tools.sandbox.bubblewrap import run_isolated
 from tests.support.needs import need
 from tests.tools.conftest import names_in, until
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from nodwyn.tools import search
+from nodwyn.tools.files import search
 from tests.support.needs import need
 
 

@@ -7,8 +7,8 @@ import sys
 import pytest
 import trio
 
-from nodwyn.tools import sandbox
 from nodwyn.tools.approvals import command_prefix
+from nodwyn.tools.sandbox import bubblewrap
 from tests.support.needs import lacking, need
 from tests.tools.conftest import names_in, until
 
@@ -18,7 +18,7 @@ HOLD = "flock held sh -c 'echo started; touch started; sleep 600'"
 
 @pytest.fixture(params=["sandboxed", "bare"])
 async def shell(request, tools):
-    if request.param == "sandboxed" and (why := await sandbox.probe()):
+    if request.param == "sandboxed" and (why := await bubblewrap.probe()):
         lacking(why)
     tools.unattended(yes=True, no_sandbox=request.param == "bare")
     return tools
@@ -199,7 +199,7 @@ async def test_only_a_person_lets_a_command_leave_the_sandbox(tools, bubblewrap,
 
 @pytest.mark.parametrize("program", [None, "/bin/false"])
 async def test_without_bubblewrap_yes_needs_no_sandbox_too(tools, monkeypatch, program):
-    monkeypatch.setattr(sandbox, "find_program", lambda *_: program)
+    monkeypatch.setattr(bubblewrap, "find_program", lambda *_: program)
     assert (await tools.sh("true")).status == "ok"
     assert "not sandboxed: bubblewrap" in tools.asked[0].text
     tools.unattended(yes=True)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from nodwyn.egress.redact import Redactor
 from nodwyn.errors import Halt, Refused
-from nodwyn.tools.document import Document
-from nodwyn.tools.use import ToolError
+from nodwyn.tools.call import ToolError
+from nodwyn.tools.files.document import Document
 from tests.support.needs import need
 from tests.tools.conftest import names_in
 

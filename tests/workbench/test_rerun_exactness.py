@@ -7,7 +7,7 @@ import pytest
 from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
 from nodwyn.log.store import blobs_dir
-from nodwyn.workbench.rerun import recorded_files, rerun
+from nodwyn.workbench.rerun.runner import recorded_files, rerun
 from tests.support.harness import of, until
 from tests.support.scripted import ScriptedServer, call, error, reply
 
@@ -178,8 +178,8 @@ async def test_each_turn_stepped_by_hand_sees_its_own_time(agent, server, verdic
 async def test_an_endless_loop_that_was_stopped_is_stopped_again(
     agent, server, verdict, monkeypatch, step
 ):
-    monkeypatch.setattr("nodwyn.session.budget.MAX_IDLE_HOST_CALLS", 10**12)
-    monkeypatch.setattr("nodwyn.workbench.rerun.SPIN_SECONDS", 0.2)
+    monkeypatch.setattr("nodwyn.journal.budget.MAX_IDLE_HOST_CALLS", 10**12)
+    monkeypatch.setattr("nodwyn.workbench.rerun.runner.SPIN_SECONDS", 0.2)
     server.always("ok")
     spin = f'(when (equal? request "go") (log-note "on") (let spin () {step} (spin)))'
     session = await agent.open(loop(f"(model-turn) {spin}"))

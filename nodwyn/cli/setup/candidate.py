@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nodwyn.cli.setup.trial import try_model
+from nodwyn.cli.setup.probe import try_model
 from nodwyn.config.edit import server_at, write_control
 from nodwyn.config.load import base_url
 from nodwyn.config.paths import Paths
@@ -17,8 +17,8 @@ from nodwyn.egress import keys
 from nodwyn.egress.door import Door
 from nodwyn.egress.origin import dest_of
 from nodwyn.errors import UsageError
-from nodwyn.providers.addresses import native_endpoint
-from nodwyn.session.catalog import Catalog, Offered, Status
+from nodwyn.models.catalog import Catalog, Offered, Status
+from nodwyn.models.protocols.addresses import native_endpoint
 
 HOSTED = {"openrouter": "https://openrouter.ai/api/v1", "openai": "https://api.openai.com/v1"}
 OLLAMA_PORT = 11434

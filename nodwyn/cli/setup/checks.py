@@ -11,8 +11,8 @@ from typing import Literal
 import trio
 from msgspec import Struct
 
-from nodwyn.cli.setup.trial import try_model
-from nodwyn.cli.terminal.summaries import counted
+from nodwyn.cli.render.summaries import counted
+from nodwyn.cli.setup.probe import try_model
 from nodwyn.config.schema import Config, Model
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
 from nodwyn.config.urls import origin_of
@@ -24,9 +24,9 @@ from nodwyn.egress.vault import from_environment
 from nodwyn.errors import ConfigError, Refused
 from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import read_source
-from nodwyn.session.catalog import Status
-from nodwyn.session.services import Services
-from nodwyn.tools import sandbox
+from nodwyn.models.catalog import Status
+from nodwyn.services import Services
+from nodwyn.tools.sandbox import bubblewrap
 from nodwyn.workbench.check import check_source
 
 LOW_DISK_BYTES = 100 << 20
@@ -113,7 +113,7 @@ def _other_causes(model: Model, status: Status) -> str:
 
 
 async def _sandbox(services: Services) -> list[Finding]:
-    if not (problem := await sandbox.probe(str(Path.cwd()))):
+    if not (problem := await bubblewrap.probe(str(Path.cwd()))):
         return [Finding("ok", "commands run under bubblewrap")]
     effect = "Until it works, commands are not sandboxed, and --yes needs --no-sandbox"
     return [Finding("warn", f"{problem}. {effect}; on Debian, apt install bubblewrap")]

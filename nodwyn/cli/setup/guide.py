@@ -2,16 +2,16 @@
 
 import os
 
+from nodwyn.cli.render.dialogue import ask, ask_secret, confirm, say
+from nodwyn.cli.render.summaries import counted, one_line, short_number
 from nodwyn.cli.setup.candidate import HOSTED, Candidate, ollama_address, typed_address
-from nodwyn.cli.setup.dialogue import ask, ask_secret, confirm, say
-from nodwyn.cli.terminal.summaries import counted, one_line, short_number
 from nodwyn.config.paths import Paths
 from nodwyn.config.urls import origin_of
 from nodwyn.egress import keys
 from nodwyn.egress.keychain import variable_for
 from nodwyn.egress.vault import from_environment
 from nodwyn.errors import NodwynError, Refused, UsageError
-from nodwyn.providers.listings import OfferedModel
+from nodwyn.models.protocols.listings import OfferedModel
 
 MAX_LISTED = 20
 

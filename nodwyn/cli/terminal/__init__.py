@@ -1,1 +1,1 @@
-"""What `run`, `eval` and the chat share: flags, summaries, rendering and prompts."""
+"""What `run`, `eval` and the chat read from a terminal: flags, keys, signals and input."""

@@ -14,9 +14,9 @@ from prompt_toolkit.shortcuts import CompleteStyle
 from prompt_toolkit.styles import Style
 from pygments.lexers.lisp import SchemeLexer
 
-from nodwyn.cli.terminal.beside import on_asyncio
-from nodwyn.cli.terminal.forms import FormReader
+from nodwyn.cli.terminal.asyncio_guest import on_asyncio
 from nodwyn.cli.terminal.history import PrivateHistory
+from nodwyn.cli.terminal.scheme_forms import FormReader
 from nodwyn.text import well_formed
 
 PROMPT = "scheme> "

@@ -1,0 +1,53 @@
+"""Tell a key that answers a confirm from a key that is part of a message.
+
+Every key goes into the draft. A lone y, n or a there becomes the answer only if the question was
+on show before it was typed, and the keyboard was still both before and after it.
+"""
+
+from nodwyn.cli.terminal.confirm_prompt import QUIET_SECONDS, answer_keys
+from nodwyn.log.events import Answer, Confirm
+
+LONE_SECONDS = 0.35
+
+
+class Answering:
+    def __init__(self) -> None:
+        self.confirm: Confirm | None = None
+        self._draft = ""
+        self._stirred = 0.0  # when the draft or the question last changed
+        self._deliberate = False
+        self._begun_since = False  # all of the draft was typed with this question on show
+        self._if_typed = (False, False)
+
+    def ask(self, confirm: Confirm | None, now: float) -> None:
+        self.confirm, self._stirred = confirm, now
+        self._deliberate = self._begun_since = False
+
+    def drafted(self, text: str, now: float) -> None:
+        """Any change. One that is pasted, recalled or restored can never be an answer."""
+        self._if_typed = self.ready(now), self._begun_since or not self._draft
+        self._deliberate = self._begun_since = False
+        self._draft, self._stirred = text, now
+
+    def typed(self) -> None:
+        """The last change came from a key."""
+        self._deliberate, self._begun_since = self._if_typed
+
+    def ready(self, now: float) -> bool:
+        """Whether one key would answer now."""
+        return bool(self.confirm) and not self._draft and now - self._stirred >= QUIET_SECONDS
+
+    def composing(self) -> bool:
+        return bool(self._draft) and not self.entered()
+
+    def settled(self, now: float) -> Answer | None:
+        if self._deliberate and now - self._stirred >= LONE_SECONDS:
+            return self.entered()
+        return None
+
+    def entered(self) -> Answer | None:
+        """What Enter would answer: y or yes, and so on, written after the question came."""
+        if not (self.confirm and self._begun_since):
+            return None
+        keys, word = answer_keys(self.confirm), self._draft.lower()
+        return next((answer for key, answer in keys.items() if word in (key, answer)), None)

@@ -1,0 +1,236 @@
+"""The chat on a terminal."""
+
+import argparse
+import math
+import signal
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from msgspec.structs import replace
+from rich.text import Text
+
+from nodwyn.cli.chat.canvas import Canvas
+from nodwyn.cli.chat.commands import Commands, Quit, is_command
+from nodwyn.cli.chat.completion import ChatCompleter
+from nodwyn.cli.chat.composer import Composer
+from nodwyn.cli.chat.confirm_keys import Answering
+from nodwyn.cli.chat.keys import chat_keys
+from nodwyn.cli.chat.link import Link, linked
+from nodwyn.cli.chat.panels import TICK_SECONDS, View
+from nodwyn.cli.chat.picker import pick_session
+from nodwyn.cli.chat.styled import StyledScreen
+from nodwyn.cli.main import INTERRUPTED
+from nodwyn.cli.render.ansi import wants_colour
+from nodwyn.cli.render.summaries import one_line
+from nodwyn.cli.terminal.asyncio_guest import on_asyncio
+from nodwyn.cli.terminal.signals import on_stop_signal
+from nodwyn.config.paths import Paths
+from nodwyn.daemon.client import Client, Item, connect
+from nodwyn.errors import NodwynError, first_cause
+from nodwyn.log import events as ev
+from nodwyn.text import printable
+
+
+async def chat(paths: Paths, args: argparse.Namespace) -> int:
+    async with connect(paths) as client:
+        if args.resume == "":
+            args.resume = await pick_session(client)
+        return await _Chat(client, paths, args).run()
+
+
+class _Chat:
+    def __init__(self, client: Client, paths: Paths, args: argparse.Namespace) -> None:
+        self.canvas = Canvas(lambda: self.composer.columns(), colour=wants_colour())
+        self.screen = StyledScreen(self.canvas)
+        self.link = Link(client, args, self.screen)
+        self.commands = Commands(self.link, attended=True)
+        self.completer = ChatCompleter(self.commands)
+        self.answering = Answering()
+        self.view = View(self.link, self.screen, self.answering)
+        history = paths.data_dir / "chat-history"
+        self.composer: Composer = Composer(self.view, self.completer, history)
+        self.composer.app.key_bindings = chat_keys(self.composer, self)
+        self.composer.buffer.on_text_changed += lambda _: self._drafted()
+        self.composer.buffer.on_text_insert += lambda _: self.answering.typed()
+        self._lines, self._unsent = trio.open_memory_channel[tuple[str, str]](math.inf)
+        self._command: trio.CancelScope | None = None
+        self._stirred = trio.Event()
+        self._aside = ""
+        self._answered: ev.Confirm | None = None
+        self._status = 0
+
+    async def run(self) -> int:
+        link = self.link
+        async with linked(link, recall=True) as self._nursery:
+            self._greet()
+            link.listeners.append(self._heard)
+            await link.begin()
+            self._nursery.start_soon(self._submit_in_order)
+            self._nursery.start_soon(self._animate)
+            try:
+                async with on_stop_signal(self._signalled):
+                    await self._edit()
+            finally:
+                with suppress(OSError):  # the terminal may be what went away
+                    self.screen.end_reply()
+                    if farewell := link.farewell():
+                        self.screen.add("farewell", [self.canvas.line(Text(farewell, "dim"))])
+                    self.composer.print_finished()
+        return self._status
+
+    async def _edit(self) -> None:
+        app = self.composer.app
+        try:
+            await on_asyncio(app.run_async(lambda: self._heard(None), False, handle_sigint=False))
+        except (EOFError, OSError):
+            self._status = INTERRUPTED
+
+    def _greet(self) -> None:
+        folder = self.link.details.repo
+        if Path(folder).is_relative_to(Path.home()):
+            folder = str("~" / Path(folder).relative_to(Path.home()))
+        where = f"{' on the daemon,' * self.link.client.remote} in {one_line(folder)}"
+        title = Text.assemble(("nodwyn", "bold"), (where, "dim"))
+        hint = Text(":help lists commands and keys", "dim")
+        self.screen.add("greeting", [self.canvas.line(title), self.canvas.line(hint)])
+
+    # What the keys do.
+
+    def send(self, mode: str) -> None:
+        if answer := self.answering.entered():
+            self._answer(answer)
+        elif (text := self.composer.take_draft()).strip():
+            self._lines.send_nowait((text, mode))
+        self._drafted()
+
+    def interrupt(self) -> None:
+        if self.link.turn or self._command:
+            self._stop()
+        elif not self.composer.take_draft():
+            self.view.hint = "Ctrl-D or :quit leaves"
+
+    def escape(self) -> None:
+        if self.answering.ready(time.monotonic()):
+            self._answer("no")
+        elif self.link.turn or self._command:
+            self._stop()
+
+    def set_draft_aside(self) -> None:
+        if self.answering.confirm:
+            self._aside = "\n".join(filter(None, [self._aside, self.composer.buffer.text]))
+            self.composer.buffer.text = ""
+
+    def quit(self) -> None:
+        app = self.composer.app
+        if app.is_running and not app.is_done:
+            app.exit()
+
+    def _signalled(self, number: int) -> None:
+        if number == signal.SIGINT:
+            self.interrupt()
+        else:
+            self._status = INTERRUPTED
+            self.quit()
+
+    def _stop(self) -> None:
+        self.view.stopping = bool(self.link.turn)
+        if self._command:
+            self._command.cancel()
+        while self._unsent.statistics().current_buffer_used:
+            self.link.dropped.append(self._unsent.receive_nowait()[0])
+        self._act("session.abort")
+
+    def _drafted(self) -> None:
+        self.view.hint = ""
+        self.answering.drafted(self.composer.buffer.text, time.monotonic())
+        if self.composer.buffer.text == ":resume ":
+            self._nursery.start_soon(self.completer.fetch_sessions, self.composer.buffer)
+
+    def _answer(self, answer: ev.Answer) -> None:
+        assert self.answering.confirm
+        self._answered = self.answering.confirm
+        self.composer.buffer.text = ""
+        self._act("session.answer", confirm=self._answered.seq, answer=answer)
+        self._heard(None)
+
+    # What the session does.
+
+    def _heard(self, item: Item | None) -> None:
+        link = self.link
+        if isinstance(item, ev.TurnEnd):
+            self.view.stopping = False
+            self._nursery.start_soon(self.completer.refresh)
+        elif isinstance(item, ev.ConfirmAnswer) and item.by:
+            self.screen.answered(item)
+        confirm = next((each for each in link.waiting.values() if each is not self._answered), None)
+        if confirm != self.answering.confirm:
+            self.answering.ask(confirm, time.monotonic())
+            if confirm:
+                question = link.transcript.without_last_reply(confirm.text)
+                self.screen.confirm(replace(confirm, text=question))
+                self.composer.app.output.bell()
+            elif self._aside:
+                self.composer.restore(self._aside)
+                self._aside = ""
+        if not link.turn:  # as after leaving a session that is still at work
+            self.screen.running.clear()
+        if link.dropped:
+            self.composer.restore("\n".join(link.dropped))
+            link.dropped.clear()
+        if not link.connected:
+            self._status = 1
+            self.quit()
+        self.view.submitting = bool(self._command)
+        self._stirred.set()
+        self.composer.changed()
+
+    def _act(self, method: str, **params: object) -> None:
+        """Ahead of any lines that wait to be submitted."""
+
+        async def act() -> None:
+            try:
+                await self.link.call(method, **params)
+            except NodwynError as error:
+                self._report(error)
+
+        self._nursery.start_soon(act)
+
+    def _report(self, error: BaseException) -> None:
+        self.screen.note(printable(str(error)), "red")
+        self.composer.changed()
+
+    async def _submit_in_order(self) -> None:
+        await self.completer.refresh()
+        async for text, mode in self._unsent:
+            if is_command(text):
+                self.screen.message(text)
+            with trio.CancelScope() as self._command:
+                self._heard(None)
+                try:
+                    await self.commands.submit(text, mode)
+                except* Quit:
+                    self.quit()
+                except* NodwynError as errors:
+                    self._report(first_cause(errors))
+                    if not is_command(text):
+                        self.composer.restore(text)
+            if self._command.cancelled_caught and is_command(text):
+                self.screen.note("Stopped.", "yellow")
+            self._command = None
+            if is_command(text):
+                self._nursery.start_soon(self.completer.refresh)
+            self._heard(None)
+
+    async def _animate(self) -> None:
+        """An idle chat does not wake."""
+        while True:
+            await self._stirred.wait()
+            self._stirred = trio.Event()
+            while self.link.turn or self._command or self.answering.confirm:
+                await trio.sleep(TICK_SECONDS)
+                if answer := self.answering.settled(time.monotonic()):
+                    self._answer(answer)
+                elif not self.answering.confirm:
+                    self.composer.changed()

@@ -1,0 +1,77 @@
+"""What the chat shows around the message being written. Each method gives lines of ANSI."""
+
+import time
+
+from rich.text import Text
+
+from nodwyn.cli.chat.confirm_keys import Answering
+from nodwyn.cli.chat.link import Link
+from nodwyn.cli.chat.status import status_line
+from nodwyn.cli.chat.styled import StyledScreen
+from nodwyn.cli.render.summaries import one_line
+from nodwyn.cli.render.tally import duration
+from nodwyn.cli.terminal.confirm_prompt import answer_hint
+from nodwyn.log.events import Confirm
+
+MAX_QUEUED_SHOWN = 3
+TICK_SECONDS = 0.1
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_PROMPT_ROWS = 3
+
+
+class View:
+    def __init__(self, link: Link, screen: StyledScreen, answering: Answering) -> None:
+        self._link, self._screen, self._answering = link, screen, answering
+        self._canvas = screen.canvas
+        self.hint = ""  # in place of the status line
+        self.submitting = False
+        self.stopping = False
+
+    def finished(self) -> list[str]:
+        return self._screen.take_finished()
+
+    def changing(self, rows: int, *, drafting: bool) -> list[str]:
+        """What stands above the message, on a terminal of so many rows."""
+        clipped = self._canvas.clipped
+        spinner = _SPINNER[int(time.monotonic() / TICK_SECONDS) % len(_SPINNER)]
+        if confirm := self._answering.confirm:
+            lines = self._question(confirm, rows)
+        else:
+            lines = self._screen.changing(spinner)
+            if self._link.turn or self.submitting:
+                activity = Text.assemble((spinner, "cyan"), " ", (self._activity(drafting), "dim"))
+                lines += ["", clipped(activity)]
+        for queued in list(self._link.queued.values())[-MAX_QUEUED_SHOWN:]:
+            label = "steering" if queued.steer else "queued"
+            lines.append(clipped(Text(f"  {label}: {one_line(queued.text)}", "dim")))
+        return lines
+
+    def status(self) -> str:
+        if self.hint:
+            return self._canvas.clipped(Text(f"  {self.hint}", "dim"))
+        args = self._link.args
+        flags = ["--yes"] * args.yes + ["--no-sandbox"] * args.no_sandbox
+        line = status_line(self._link.details, flags, self._canvas.room(2))
+        return self._canvas.clipped(Text("  ") + line)
+
+    def _question(self, confirm: Confirm, rows: int) -> list[str]:
+        bar = Text("┃ ", "yellow")
+        if self._answering.composing():
+            hint = Text("Send your message, or set it aside with Ctrl-O, to answer.", "yellow")
+        else:
+            hint = Text(answer_hint(confirm), "bold")
+        lines = self._canvas.wrapped(hint, bar, bar)
+        if self._screen.confirm_rows + len(lines) + _PROMPT_ROWS > rows:
+            warning = Text("It is taller than the screen: scroll up to read it all.", "yellow")
+            return self._canvas.wrapped(warning, bar, bar) + lines
+        return lines
+
+    def _activity(self, drafting: bool) -> str:
+        turn = self._link.turn
+        doing = "Stopping" if self.stopping else "Thinking" if self._screen.thinking else "Working"
+        if not turn:
+            return doing
+        elapsed = duration(max(time.time() - turn.ts, 0), rough=True)
+        keys = "Enter steers, Ctrl-Q queues" if drafting else "Ctrl-C stops"
+        return f"{doing} {elapsed} · {keys}"

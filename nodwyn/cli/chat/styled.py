@@ -1,0 +1,226 @@
+"""The chat's screen: finished lines for the scrollback, and the few that are still changing."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from nodwyn.cli.chat.canvas import Canvas
+from nodwyn.cli.chat.markdown import MarkdownStream
+from nodwyn.cli.render.ansi import Style
+from nodwyn.cli.render.summaries import (
+    confirm_lines,
+    counted,
+    diff_body,
+    diff_style,
+    result_style,
+    result_summary,
+    split_ending,
+)
+from nodwyn.cli.render.transcript import INDENT, is_numbered
+from nodwyn.log.events import Confirm, ConfirmAnswer, ToolResult
+from nodwyn.text import printable
+
+MAX_DIFF_LINES = 40
+MAX_NEW_FILE_LINES = 10
+MAX_OUTPUT_LINES = 4
+MAX_MESSAGE_LINES = 30
+
+_LONGEST_LINE = 500  # wider than a terminal; rich is spared measuring the rest
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+
+
+class StyledScreen:
+    def __init__(self, canvas: Canvas) -> None:
+        self.canvas = canvas
+        self.thinking = False
+        self.running: dict[str, tuple[str, str, str]] = {}  # call id -> name, subject, margin
+        self.confirm_rows = 0  # at most, of the last confirm
+        self._finished: list[str] = []
+        self._last_group = ""  # lines of one group stand together; a blank line parts groups
+        self._reply: MarkdownStream | None = None
+        self._reply_margin = self._reply_group = ""
+        self._replies = 0
+        self._displayed = ""  # a strategy's unfinished line
+        self._approved_diff = ""
+
+    def take_finished(self) -> list[str]:
+        lines, self._finished = self._finished, []
+        return lines
+
+    def changing(self, spinner: str) -> list[str]:
+        lines = []
+        if self._reply and (tail := self._behind(self._reply_margin, self._reply.tail())):
+            lines += tail if self._last_group == self._reply_group else ["", *tail]
+        if self._displayed:
+            lines.append(self.canvas.clipped(Text(self._displayed[-self.canvas.room() :])))
+        if self.running and self._last_group != "work":
+            lines.append("")
+        for name, subject, margin in self.running.values():
+            lines.append(self.canvas.clipped(_title(Text(spinner, "cyan"), name, subject, margin)))
+        return lines
+
+    def add(self, group: str, lines: list[str]) -> None:
+        if lines:
+            if self._last_group and group != self._last_group:
+                self._finished.append("")
+            self._last_group = group
+            self._finished += lines
+
+    def message(self, text: str) -> None:
+        """What the user said."""
+        self._end_output()
+        lines = text.split("\n")
+        body = Text(printable("\n".join(lines[:MAX_MESSAGE_LINES])), "bold")
+        if (more := len(lines) - MAX_MESSAGE_LINES) > 0:
+            body.append(f"\n… {counted(more, 'more line')}", "not bold dim")
+        self._last_group = self._last_group and "before a message"
+        self.add("message", self.canvas.wrapped(body, Text("› ", "bold cyan")))
+
+    def note(self, text: str, style: Style = "dim", margin: str = "") -> None:
+        self._end_output()
+        lines = []
+        for line in text.split("\n"):
+            words = line.lstrip(" ")
+            lead = _lead(margin) + " " * min(len(line) - len(words), self.canvas.room() // 3)
+            lines += self.canvas.wrapped(Text(words, style), lead)
+        self.add("work", lines)
+
+    def heading(self, text: str, margin: str) -> None:
+        self._end_output()
+        self.add("work", [self.canvas.clipped(_lead(margin) + Text(text, "cyan"))])
+
+    def table(self, rows: list[tuple[str, str]]) -> None:
+        """Names, each with a text that wraps beside it, or under it where there is no room."""
+        width = min(max(len(name) for name, _ in rows) + 2, self.canvas.room() // 2)
+        self._last_group = "before a table"
+        for name, text in rows:
+            if len(name) >= width:
+                self.add("table", [self.canvas.line(Text(name, "cyan"))])
+                name = ""
+            if text or name:
+                self.add("table", self.canvas.wrapped(Text(text), Text(name.ljust(width), "cyan")))
+
+    def result(self, text: str) -> None:
+        self._end_output()
+        self.add("work", text.split("\n"))
+
+    def turn_done(self, answer: str, *, shown: bool, took: str) -> None:
+        if answer and not shown:
+            self.reply(answer, "")
+            self.end_reply()
+        self._end_output()
+        if took:
+            self.add("took", self.canvas.wrapped(Text(took, "dim"), Text()))
+
+    def reply(self, text: str, margin: str, *, thinking: bool = False) -> None:
+        if self._reply is None or thinking != self.thinking:
+            self.end_reply()
+            self._end_output()
+            self.thinking = thinking
+            self._replies += 1
+            style = "dim italic" if thinking else ""
+            self._reply = MarkdownStream(self.canvas.inset(len(margin)), style)
+            self._reply_margin = margin
+            self._reply_group = "work" if is_numbered(margin) else f"reply {self._replies}"
+        self.add(self._reply_group, self._behind(margin, self._reply.feed(text)))
+
+    def end_reply(self) -> None:
+        if self._reply:
+            self.add(self._reply_group, self._behind(self._reply_margin, self._reply.finish()))
+        self._reply, self.thinking = None, False
+
+    def call_started(self, call: str, name: str, subject: str, margin: str) -> None:
+        self.running[call] = name, subject, margin
+
+    def call_ended(self, result: ToolResult, name: str, subject: str, margin: str) -> None:
+        self._end_output()
+        self.running.pop(result.call, None)
+        style = result_style(result)
+        outcome = Text(f" → {result_summary(result)}", "dim" if style == "green" else style)
+        title = _title(Text("•", style), name, subject, margin)
+        room = self.canvas.room()
+        title.truncate(max(room - outcome.cell_len, room * 3 // 5), overflow="ellipsis")
+        lines = [self.canvas.clipped(title + outcome)]
+        if result.diff and result.diff != self._approved_diff:
+            lines += self._diff(result.diff, margin + INDENT)
+        elif name == "shell-exec" and result.status in ("ok", "error"):
+            lines += self._last_lines(result, margin + INDENT)
+        self.add("work", lines)
+
+    def output(self, text: str) -> None:
+        *lines, self._displayed = (self._displayed + text).split("\n")
+        self.add("work", lines)
+
+    def confirm(self, confirm: Confirm) -> None:
+        """Nothing is clipped or left out: this is what the answer covers."""
+        self._end_output()
+        bar = Text.assemble(("┃ ", "yellow"))
+        lines = self.canvas.wrapped(Text(printable(confirm.text), "bold yellow"), bar, bar)
+        lines += [self.canvas.line(bar + Text(line, s)) for s, line in confirm_lines(confirm)]
+        self._approved_diff = confirm.detail
+        self.confirm_rows = sum(1 + cell_len(line) // self.canvas.room() for line in lines)
+        self.add(f"confirm {confirm.seq}", lines)
+
+    def answered(self, event: ConfirmAnswer) -> None:
+        where = "" if event.by == "local" else ", from another device"
+        line = Text.assemble(("┃ ", "yellow"), (f"→ {event.answer}{where}", "dim"))
+        self.add(f"confirm {event.confirm}", [self.canvas.line(line)])
+
+    def _behind(self, margin: str, lines: list[str]) -> list[str]:
+        if not (margin and lines):
+            return lines
+        lead = self.canvas.line(_lead(margin))
+        return [lead + line if line else "" for line in lines]
+
+    def _end_output(self) -> None:
+        if self._displayed:
+            self.output("\n")
+
+    def _diff(self, diff: str, margin: str) -> list[str]:
+        changes = diff_body(diff)
+        rows = _numbered(changes.removesuffix("\n").split("\n"))
+        is_new = changes.startswith("@@ -0,0 ")
+        shown = list(islice(rows, MAX_NEW_FILE_LINES if is_new else MAX_DIFF_LINES))
+        width = max((len(number) for number, _ in shown), default=0)
+        lines = []
+        for number, line in shown:
+            change = printable(line.removesuffix("\r")[:_LONGEST_LINE]), diff_style(line) or "dim"
+            lines.append(Text.assemble((f"{number:>{width}} ", "dim"), change))
+        if more := sum(1 for _ in rows):
+            lines.append(Text(f"… {counted(more, 'more line')}", "dim"))
+        return [self.canvas.clipped(_lead(margin) + line) for line in lines]
+
+    def _last_lines(self, result: ToolResult, margin: str) -> list[str]:
+        output, ending = split_ending(result.text)
+        lines = output.rsplit("\n", MAX_OUTPUT_LINES)[-MAX_OUTPUT_LINES:]
+        if not (output and ending) or (len(lines) == 1 and result.status == "ok"):
+            return []
+        quoted = (Text(f"│ {printable(line[:_LONGEST_LINE])}", "dim") for line in lines)
+        return [self.canvas.clipped(_lead(margin) + line) for line in quoted]
+
+
+def _lead(margin: str) -> Text:
+    return Text.assemble((margin, "cyan" if is_numbered(margin) else ""))
+
+
+def _title(mark: Text, name: str, subject: str, margin: str) -> Text:
+    return Text.assemble(_lead(margin), mark, " ", (name, "bold"), subject and f" {subject}")
+
+
+def _numbered(lines: list[str]) -> Iterator[tuple[str, str]]:
+    """Each line of a diff's hunks with its number: in the old file if removed, else in the new."""
+    old = new = 0
+    for index, line in enumerate(lines):
+        if hunk := _HUNK.match(line):
+            old, new = int(hunk[1]), int(hunk[2])
+            if index:
+                yield "⋮", ""
+        elif line.startswith("\\"):
+            yield "", line
+        else:
+            yield str(old if line.startswith("-") else new), line
+            old += not line.startswith("+")
+            new += not line.startswith("-")

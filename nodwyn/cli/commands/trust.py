@@ -1,0 +1,54 @@
+"""`nodwyn trust`: show a project's strategy, and accept exactly what was shown."""
+
+import argparse
+from pathlib import Path
+
+from nodwyn.cli.render.dialogue import confirm, say
+from nodwyn.config.files import MAX_SETTINGS_BYTES
+from nodwyn.config.paths import Paths
+from nodwyn.config.trust import PROJECT_STRATEGY, distrust, is_trusted, trust
+from nodwyn.errors import Refused, UsageError
+from nodwyn.text import printable
+
+WARNING = (
+    "A trusted strategy is trusted code: it can read this project's sessions, and send what it "
+    "reads to every server in your config. Any change to the file undoes the trust."
+)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--yes", action="store_true", help="show it and accept it without asking")
+    choice.add_argument("--revoke", action="store_true", help="stop trusting it")
+
+
+def main(args: argparse.Namespace) -> int:
+    paths, file = Paths.find(), Path.cwd() / PROJECT_STRATEGY
+    if args.revoke:
+        distrust(paths, file)
+        say(f"{PROJECT_STRATEGY} is not trusted now.")
+        return 0
+    content, text = _read(file)
+    if is_trusted(paths, file, content):
+        say(f"{PROJECT_STRATEGY} is already trusted, as it is now.")
+        return 0
+    for number, line in enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
+        print(f"{number:>4} | {printable(line)}", flush=True)
+    say(f"\n{WARNING}")
+    if not (args.yes or confirm(f"Run {file} in this project's sessions?")):
+        raise Refused(f"{PROJECT_STRATEGY} stays untrusted; answer y, or pass --yes")
+    trust(paths, file, content)
+    say("Trusted.")
+    return 0
+
+
+def _read(file: Path) -> tuple[bytes, str]:
+    if not file.is_file():
+        raise UsageError(f"there is no {PROJECT_STRATEGY} in {file.parent.parent}")
+    if file.stat().st_size > MAX_SETTINGS_BYTES:
+        raise Refused(f"{file} is over {MAX_SETTINGS_BYTES >> 20} MB, which is too long to review")
+    content = file.read_bytes()
+    try:
+        return content, content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise Refused(f"{file} is not UTF-8 text; save it as UTF-8") from None

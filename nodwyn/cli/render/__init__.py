@@ -1,0 +1,1 @@
+"""Events as text: progress, one-line summaries, and what `nodwyn log` prints."""

@@ -1,0 +1,102 @@
+"""Progress as plain lines, for `run`, `eval` and pipes. It never moves the cursor."""
+
+import os
+import sys
+from typing import TextIO
+
+from nodwyn.cli.render.ansi import Style, columns_of, painter
+from nodwyn.cli.render.summaries import confirm_lines, one_line, result_style, result_summary
+from nodwyn.cli.render.transcript import is_numbered
+from nodwyn.log.events import Confirm, ToolResult
+from nodwyn.text import printable
+
+_ROOM_FOR_RESULT = 16
+
+
+def streams_meet() -> bool:
+    """Whether stdout and stderr are read in one place."""
+    return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+
+
+class PlainScreen:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+        self.paint = painter(stream)
+        self._mid_line = False
+        self._open_call: str | None = None  # its line waits for the result
+        self._replying: Style | None = None
+
+    def write(self, text: str) -> None:
+        try:
+            self.stream.write(text)
+            self.stream.flush()
+        except OSError:
+            pass  # losing the progress must not lose the work
+
+    def end_line(self) -> None:
+        self._open_call = self._replying = None
+        if self._mid_line:
+            self._mid_line = False
+            self.write("\n")
+
+    def note(self, text: str, style: Style = "dim", margin: str = "") -> None:
+        self.end_line()
+        self._continue(text + "\n", style, margin)
+
+    def heading(self, text: str, margin: str) -> None:
+        self.note(self._fitted(text, len(margin)), "cyan", margin)
+
+    def reply(self, text: str, margin: str, *, thinking: bool = False) -> None:
+        style: Style = "thought" if thinking else ""
+        if style != self._replying:
+            text = text.lstrip("\n")
+            if not text:
+                return
+            self.end_line()
+            self._replying = style
+        self._continue(text, style, margin)
+
+    def end_reply(self) -> None:
+        if self._replying is not None:
+            self.end_line()
+
+    def call_started(self, call: str, name: str, subject: str, margin: str) -> None:
+        if not is_numbered(margin):  # else another helper's line would come before the result
+            self._open(call, name, subject, margin)
+
+    def call_ended(self, result: ToolResult, name: str, subject: str, margin: str) -> None:
+        if self._open_call != result.call:
+            self._open(result.call, name, subject, margin)
+        self.write(f" → {self.paint(result_style(result), result_summary(result))}")
+        self.end_line()
+
+    def output(self, text: str) -> None:
+        if self._open_call or self._replying is not None:
+            self.end_line()
+        self._continue(text, "", "")
+
+    def confirm(self, confirm: Confirm) -> None:
+        """The question with all that it covers: nothing is approved unseen."""
+        self.note(printable(confirm.text), "yellow")
+        for style, line in confirm_lines(confirm):
+            self.write(f"  │ {self.paint(style, line)}\n")
+
+    def _open(self, call: str, name: str, subject: str, margin: str) -> None:
+        self.end_line()
+        self._open_call = call
+        subject = self._fitted(subject, len(f"{margin}• {name} ") + _ROOM_FOR_RESULT)
+        self._continue(f"• {self.paint('bold', name)} {subject}".rstrip(), "", margin)
+
+    def _fitted(self, text: str, taken: int) -> str:
+        return one_line(text, max(columns_of(self.stream) - taken - 1, _ROOM_FOR_RESULT))
+
+    def _continue(self, text: str, style: Style, margin: str) -> None:
+        lead = self.paint("cyan", margin) if is_numbered(margin) else margin
+        *whole, rest = text.split("\n")
+        pieces = []
+        for line in [*(each + "\n" for each in whole), *filter(None, [rest])]:
+            begins = not self._mid_line and line != "\n"
+            self._mid_line = not line.endswith("\n")
+            painted = self.paint(style, line.removesuffix("\n"))
+            pieces.append(lead * begins + painted + ("" if self._mid_line else "\n"))
+        self.write("".join(pieces))

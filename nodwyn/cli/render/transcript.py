@@ -1,0 +1,178 @@
+"""Follow a session's events, and tell a screen what a person should see of them.
+
+A sub-agent's lines are indented. Those that work side by side also get a number, which marks each
+of their lines, since these come in any order.
+"""
+
+import re
+from typing import Protocol
+
+from msgspec import Struct
+
+from nodwyn.cli.render.ansi import Style
+from nodwyn.cli.render.summaries import call_subject, event_summary, one_line
+from nodwyn.cli.render.tally import Tally
+from nodwyn.journal.journal import Item
+from nodwyn.log import events as ev
+from nodwyn.text import printable
+
+INDENT = "  "
+MAX_MARGIN = 24  # columns; sub-agents nested deeper are drawn no further in
+
+_BRANCH_INDEX = re.compile(r"\.(\d{1,9})")  # a branch such as "1.0/3.2" has the indexes 0 and 2
+
+
+class Screen(Protocol):
+    """All text that a screen is given is printable, but for the fields of a result.
+
+    `margin` goes before each line, and says which sub-agent it is from.
+    """
+
+    def note(self, text: str, style: Style = "dim", margin: str = "") -> None: ...
+
+    def heading(self, text: str, margin: str) -> None:
+        """Who answers from here on. It may be cut to fit one line."""
+
+    def reply(self, text: str, margin: str, *, thinking: bool = False) -> None:
+        """The next piece of the reply that is under way."""
+
+    def end_reply(self) -> None: ...
+
+    def call_started(self, call: str, name: str, subject: str, margin: str) -> None: ...
+
+    def call_ended(self, result: ev.ToolResult, name: str, subject: str, margin: str) -> None: ...
+
+    def output(self, text: str) -> None:
+        """What a strategy displayed."""
+
+
+def is_numbered(margin: str) -> bool:
+    """Whether its lines are among those of other sub-agents."""
+    return bool(margin.strip())
+
+
+class _Context(Struct):
+    outer_margin: str = ""
+    number: str = ""  # such as "[2] "
+    agent: str = ""  # the conversation has none
+    branch: str = ""
+    model: str | None = "control"  # who was last announced as answering here
+    task: str = ""
+    calls: int = 0  # of its last reply, still unanswered
+
+    @property
+    def margin(self) -> str:
+        return self.outer_margin + INDENT * bool(self.agent) + self.number
+
+
+class Transcript:
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        self.tally = Tally()  # of the latest turn
+        self._contexts = {0: _Context()}
+        self._calls: dict[str, tuple[str, str]] = {}  # unanswered: id -> name, subject
+        self._streaming = 0  # the request whose pieces are shown as they come
+        self._streamed: list[str] = []
+        self._thought = False
+        self._last_reply = ""
+
+    def show(self, item: Item) -> None:
+        if isinstance(item, ev.Output):
+            self.screen.output(printable(item.text))
+            return
+        context = self._contexts.get(item.ctx) or self._contexts[0]
+        if isinstance(item, ev.Event):
+            self._show_event(item, context)
+            self.tally.add(item)
+        elif item.req == self._streaming:
+            self._show_piece(item.text, item.thinking, context.margin)
+
+    def has_shown(self, answer: str) -> bool:
+        return answer.strip() == self._last_reply
+
+    def without_last_reply(self, text: str) -> str:
+        """A question about a plan begins with the plan, which has just been shown."""
+        return text.removeprefix(f"{self._last_reply}\n\n") if self._last_reply else text
+
+    def _show_event(self, event: ev.Event, context: _Context) -> None:
+        match event:
+            case ev.LlmReq():
+                self._begin_reply(event, context)
+            case ev.LlmResp():
+                context.calls = len(event.calls)
+                self._finish_reply(event, context.margin)
+            case ev.ToolStart():
+                name, subject = self._calls.get(event.call, ("tool", ""))
+                self.screen.call_started(event.call, name, subject, context.margin)
+            case ev.ToolResult():
+                context.calls -= 1
+                name, subject = self._calls.pop(event.call, ("tool", ""))
+                self.screen.call_ended(event, name, subject, context.margin)
+            case ev.ContextNarrow():
+                self._contexts[event.seq] = self._narrowed(event, context)
+            case ev.HarnessMsg():
+                context.task = context.task or one_line(event.text, 100)
+            case ev.UserMsg(steer=False):
+                self.tally, self._last_reply = Tally(), ""
+            case ev.TurnEnd():
+                self._end_stream()
+            case _:
+                if isinstance(event, ev.LlmError) and event.req == self._streaming:
+                    self._end_stream()
+                if summary := event_summary(event):
+                    warns = isinstance(event, ev.LlmError | ev.SessionResume)
+                    self.screen.note(summary, "yellow" if warns else "dim", context.margin)
+
+    def _narrowed(self, event: ev.ContextNarrow, outer: _Context) -> _Context:
+        places = [int(n) + 1 for n in _BRANCH_INDEX.findall(event.branch, len(outer.branch))]
+        if event.lasting and not places:  # the same conversation goes on in it
+            return outer
+        # A reply's only call is answered in a branch too, which has none beside it.
+        alone = not places or (places == [1] and outer.calls == 1)
+        number = "" if alone else f"[{'.'.join(map(str, places))}] "
+        margin = outer.margin if len(outer.margin) < MAX_MARGIN else outer.outer_margin
+        return _Context(margin, number, one_line(event.agent or "agent"), event.branch, None)
+
+    def _begin_reply(self, request: ev.LlmReq, context: _Context) -> None:
+        if request.name != context.model:
+            context.model = request.name
+            model = one_line(request.shape.model if request.name == "control" else request.name)
+            task = f": {context.task}" if context.agent and context.task else ""
+            heading = f"↳ {context.number}{context.agent or 'now'} on {model}{task}"
+            self.screen.heading(heading, context.outer_margin)
+        # Parallel branches would interleave mid-word, so each of their replies comes whole.
+        if not is_numbered(context.margin):
+            self._end_stream()
+            self._streaming = request.seq
+
+    def _show_piece(self, text: str, thinking: str, margin: str) -> None:
+        if thinking and not is_numbered(margin):
+            self._thought = True
+            self.screen.reply(printable(thinking.removesuffix("\r")), margin, thinking=True)
+        if text:
+            self._streamed.append(text)
+            # A piece may end between a CR and its LF.
+            self.screen.reply(printable(text.removesuffix("\r")), margin)
+
+    def _finish_reply(self, reply: ev.LlmResp, margin: str) -> None:
+        if reply.req != self._streaming:
+            self._end_stream()
+        streamed = "".join(self._streamed).strip()
+        content = reply.content.strip()
+        if not content.startswith(streamed):  # this client joined in the middle of it
+            self.screen.end_reply()
+            streamed = ""
+        rest = content[len(streamed) :]
+        self._show_piece(rest, "" if self._thought or streamed else reply.thinking, margin)
+        self._end_stream()
+        if content:
+            # Among other helpers' lines, nobody could tell that it is the turn's answer.
+            self._last_reply = "" if is_numbered(margin) else content
+        for call in reply.calls:
+            self._calls[call.id] = one_line(call.name, 60), call_subject(call)
+
+    def _end_stream(self) -> None:
+        self.screen.end_reply()
+        self._streaming = 0
+        self._streamed = []
+        self._thought = False

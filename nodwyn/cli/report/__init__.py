@@ -1,1 +1,0 @@
-"""What `nodwyn log` prints."""

@@ -1,0 +1,50 @@
+"""One small question to a model, which settles what a list of models cannot.
+
+A list may be public, partial or missing. It says nothing of the key, the account's credit, or
+whether the server was started so that it takes tools.
+"""
+
+import trio
+
+from nodwyn.config.schema import Model
+from nodwyn.egress.door import Door
+from nodwyn.errors import ModelError, NodwynError
+from nodwyn.log.events import ToolSpec
+from nodwyn.models.catalog import Catalog, Status, unrecorded
+from nodwyn.models.exchange import exchange
+from nodwyn.models.profile import profile_of
+from nodwyn.models.protocols.adapter import adapter_for
+from nodwyn.window.messages import UserMessage
+
+TRIAL_SECONDS = 60
+
+_QUESTION = UserMessage("Reply with one word: ready")
+_TOOL = ToolSpec(
+    "note", "Not needed now.", {"type": "object", "properties": {"text": {"type": "string"}}}
+)
+
+
+async def try_model(door: Door, model: Model, listed: Status) -> Status:
+    """Costs a few tokens. A doubt that the list raised still stands."""
+    with trio.move_on_after(TRIAL_SECONDS):
+        try:
+            await _ask(door, model)
+        except NodwynError as error:
+            return Status(False, str(error))
+        return listed if listed.ok and listed.is_doubtful else Status(True, "it answers")
+    return Status(False, f"no answer within {TRIAL_SECONDS} seconds")
+
+
+async def _ask(door: Door, model: Model) -> None:
+    facts = await Catalog(door).facts(model, unrecorded)
+    adapter = adapter_for(model.provider)
+    shape = adapter.shape(profile_of(model, facts, None).settings)
+    while True:
+        body = adapter.head(shape, "", [_TOOL]) + adapter.message(shape, _QUESTION) + b"]}"
+        try:
+            await exchange(door, shape, body, model.credential, unrecorded, lambda *live: None)
+            return
+        except ModelError as error:
+            if not (adjusted := adapter.adjust(shape, error)):
+                raise
+            shape = adjusted[0]

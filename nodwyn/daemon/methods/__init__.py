@@ -1,0 +1,1 @@
+"""The methods that clients call, one module a subject. `every` imports them all."""

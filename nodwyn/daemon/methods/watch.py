@@ -1,0 +1,119 @@
+"""Methods that only read. None takes a log's lock or starts an interpreter."""
+
+import hashlib
+import os
+from typing import Annotated
+
+import trio
+from msgspec import Meta, Struct
+
+from nodwyn.daemon.connection import Connection
+from nodwyn.daemon.methods.sessions import Target
+from nodwyn.daemon.table import EVERYONE, METHODS, Params, method
+from nodwyn.daemon.views import SessionRow, details_from, row_from
+from nodwyn.log.events import Via
+from nodwyn.log.index import list_sessions
+from nodwyn.log.store import blobs_dir
+from nodwyn.models.replay import rebuild, request_at
+from nodwyn.session.details import Details
+
+PROTOCOL = 1
+
+
+class Hello(Struct):
+    protocol: int
+    pid: int
+    via: Via
+    methods: list[str]
+    closed_params: dict[str, list[str]]
+
+
+@method("hello", callers=EVERYONE)
+async def hello(caller: Connection, params: Params) -> Hello:
+    """Who the daemon takes you for, the methods that you may call, and those of their
+    parameters that you may not give."""
+    mine = [each for each in METHODS.values() if caller.via in each.callers]
+    closed = {each.name: names for each in mine if (names := each.closed_params(caller.via))}
+    return Hello(PROTOCOL, os.getpid(), caller.via, sorted(each.name for each in mine), closed)
+
+
+@method("session.info", callers=EVERYONE)
+async def info(caller: Connection, params: Target) -> Details:
+    """A session's state now, or as its log left it."""
+    hub = caller.hub
+    session_id = hub.resolve(params.id)
+    if session := hub.sessions.get(session_id):
+        return session.details()
+    return await details_from(hub.services, session_id, await hub.events(session_id))
+
+
+class Listing(Params):
+    repo: Annotated[str, Meta(pattern=r"^/[^\x00]*$")] | None = None
+
+
+@method("session.list", callers=EVERYONE, slow=True)
+async def list_all(caller: Connection, params: Listing) -> list[SessionRow]:
+    """Every session, or those of one project, the latest first."""
+    hub = caller.hub
+    summaries = await trio.to_thread.run_sync(list_sessions, hub.paths.sessions_dir, params.repo)
+    return [
+        hub.row(hub.sessions[each.id]) if each.id in hub.sessions else row_from(each)
+        for each in summaries
+    ]
+
+
+@method("sessions.watch", callers=EVERYONE)
+async def watch(caller: Connection, params: Params) -> None:
+    """From now on, send `sessions.changed` when a row of `session.list` changes."""
+    caller.hub.watchers.add(caller.outbox)
+
+
+class Subscribe(Target):
+    after: Annotated[int, Meta(ge=0)] = 0
+
+
+class Subscribed(Struct):
+    id: str
+    seq: int
+
+
+@method("session.subscribe", callers=EVERYONE)
+async def subscribe(caller: Connection, params: Subscribe) -> Subscribed:
+    """Send `session.event` for each logged event whose seq is above `after`, once and in order,
+    and for live text. The answer comes first; you have caught up when you reach its `seq`.
+    Subscribing again replaces the earlier subscription."""
+    session_id = caller.hub.resolve(params.id)
+    events = await caller.hub.events(session_id)
+    caller.subscribe(session_id, events, params.after)
+    return Subscribed(session_id, len(events))
+
+
+@method("session.unsubscribe", callers=EVERYONE)
+async def unsubscribe(caller: Connection, params: Target) -> None:
+    """Stop sending events. `id` is the one that `session.subscribe` answered with."""
+    caller.unsubscribe(params.id)
+
+
+class AtEvent(Target):
+    seq: int
+
+
+class Rebuilt(Struct):
+    body: str
+    sha256: str
+    matches: bool
+    url: str
+
+
+@method("session.request", callers=EVERYONE, slow=True)
+async def request(caller: Connection, params: AtEvent) -> Rebuilt:
+    """What the model saw: the body of the request or reply with this seq, rebuilt from the log.
+    `sha256` is the recorded hash, and `matches` says whether the body has it."""
+    hub = caller.hub
+    session_id = hub.resolve(params.id)
+    events = list(await hub.events(session_id))
+    sent = request_at(events, params.seq)
+    blobs = blobs_dir(hub.paths.sessions_dir, session_id)
+    body = await trio.to_thread.run_sync(rebuild, events, params.seq, blobs)
+    matches = hashlib.sha256(body).hexdigest() == sent.sha256
+    return Rebuilt(body.decode(), sent.sha256, matches, sent.shape.url)

@@ -1,0 +1,62 @@
+"""Rebuild requests from a log alone: no config, key, strategy or network."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from nodwyn.errors import UsageError
+from nodwyn.log.codec import DamagedLog, way_out
+from nodwyn.log.events import Event, LlmReq, LlmResp, SessionStart
+from nodwyn.log.store import Blobs
+from nodwyn.models.request_body import Bodies, Body
+from nodwyn.window.conversation import Conversation
+
+
+def each_request(events: list[Event], blobs_dir: Path) -> Iterator[tuple[LlmReq, Body]]:
+    """A body is valid only until the next is asked for."""
+    conversation, bodies = Conversation(), Bodies(Blobs(blobs_dir).get)
+    with reading(events) as in_order:
+        for event in in_order:
+            if isinstance(event, LlmReq):
+                yield event, bodies.build(conversation, event)
+            conversation.apply(event)
+
+
+def request_at(events: list[Event], seq: int) -> LlmReq:
+    """The request at `seq`, or the one that the reply at `seq` answers."""
+    event = events[seq - 1] if 0 < seq <= len(events) else None
+    if isinstance(event, LlmResp) and 0 < event.req < seq:
+        event = events[event.req - 1]
+    if not isinstance(event, LlmReq):
+        raise UsageError(f"event {seq} is not a request; nodwyn log --json shows each llm.req")
+    return event
+
+
+def rebuild(events: list[Event], seq: int, blobs_dir: Path) -> bytes:
+    request, conversation = request_at(events, seq), Conversation()
+    with reading(events[: request.seq - 1]) as in_order:
+        for event in in_order:
+            conversation.apply(event)
+        return bytes(Bodies(Blobs(blobs_dir).get).build(conversation, request))
+
+
+@contextmanager
+def reading(events: list[Event]) -> Iterator[Iterator[Event]]:
+    """Go through stored events, and name the line of one that contradicts those before it."""
+    line = 0
+
+    def in_order() -> Iterator[Event]:
+        nonlocal line
+        for event in events:
+            line = event.seq
+            yield event
+
+    try:
+        yield in_order()
+    except (LookupError, ValueError) as error:
+        start = events[0]
+        assert isinstance(start, SessionStart)
+        raise DamagedLog(
+            f"line {line} of the log does not fit the lines before it ({error}). "
+            + way_out(line, start.id)
+        ) from None

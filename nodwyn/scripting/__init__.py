@@ -1,0 +1,1 @@
+"""Loading a strategy, and serving the primitives that it calls."""

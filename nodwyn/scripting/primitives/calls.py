@@ -1,0 +1,151 @@
+"""Giving each of a model's calls its one result."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from nodwyn.errors import UsageError
+from nodwyn.interpreter.values import UNSPECIFIED
+from nodwyn.journal import closing
+from nodwyn.log.events import Call, ToolResult, ToolStart
+from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.primitives.registry import primitive
+from nodwyn.text import clip, did_you_mean
+from nodwyn.tools.toolbox import CallScope
+from nodwyn.window.context import BYTES_PER_TOKEN
+from nodwyn.window.conversation import WaitingCall
+
+
+class CallRef(Struct):
+    """Only the id is read: a call runs with the name and arguments that the model gave it."""
+
+    id: str
+
+
+@primitive(acts=True)
+async def run_tools(branch: Branch, calls: list[CallRef]) -> list[dict[str, str]]:
+    """Run the core's tools for CALLS, in order, through the approvals. Returns a result for
+    each: `id`, `name`, `status` ("ok", "error" or "declined") and `text`. A tool that the request
+    did not offer is not run. Use `run-calls` to have agent tools answered too."""
+    _claimable(branch, "run-tools", calls)
+    results = []
+    for call in calls:
+        (waiting,) = _claimable(branch, "run-tools", [call])  # a sibling may have taken it since
+        result = await _run(branch, waiting)
+        results.append(
+            {"id": call.id, "name": waiting.call.name, "status": result.status, "text": result.text}
+        )
+    return results
+
+
+@primitive(acts=True)
+async def skip_tools(branch: Branch, calls: list[CallRef], reason: str) -> object:
+    """Answer CALLS as not executed, telling the model why."""
+    for waiting in _claimable(branch, "skip-tools", calls):
+        text = clip(branch.parts.world.clean(f"not executed: {reason}"), _cap(waiting))
+        branch.journal.append(ToolResult(waiting.call.id, text, "skipped", ctx=waiting.context.id))
+    return UNSPECIFIED
+
+
+@primitive(acts=True)
+async def answer_call(branch: Branch, call: CallRef, text: str, failed: bool = False) -> object:
+    """Give CALL the result TEXT, cut to the model's cap. It counts as a tool call."""
+    (waiting,) = _claimable(branch, "answer-call", [call])
+    branch.turn.budget.before_tool_call()
+    text = clip(branch.parts.world.clean(text), _cap(waiting))
+    result = ToolResult(call.id, text, "error" if failed else "answered", ctx=waiting.context.id)
+    branch.journal.append(result)
+    return UNSPECIFIED
+
+
+@primitive(acts=True)
+async def waiting_calls(branch: Branch) -> list[dict[str, Any]]:
+    """The calls in the current context that have no result yet."""
+    return describe_calls(branch, branch.context.waiting())
+
+
+@primitive()
+async def tool_names(branch: Branch) -> list[str]:
+    """The tools that a request offers by default, sorted."""
+    if branch.open_turn:
+        await branch.strategy.fix_prompt()
+    elif not branch.strategy.specs:
+        raise UsageError("tool-names: tools are not known while files load; call it in a procedure")
+    return sorted(spec.name for spec in branch.strategy.specs if not spec.hidden)
+
+
+def describe_calls(branch: Branch, calls: list[Call]) -> list[dict[str, Any]]:
+    waiting = branch.journal.conversation.waiting
+    offered = _offered(branch, waiting[calls[0].id]) if calls else []
+    return [
+        {"id": call.id, "name": call.name, "args": call.args, "offered": call.name in offered}
+        for call in calls
+    ]
+
+
+def scope_for(branch: Branch, max_bytes: int) -> CallScope:
+    context = branch.context
+    return CallScope(max_bytes, context.helper, context.id, branch.journal.sync, branch.record)
+
+
+async def _run(branch: Branch, waiting: WaitingCall) -> ToolResult:
+    journal, call, ctx = branch.journal, waiting.call, waiting.context.id
+    branch.turn.budget.before_tool_call()
+    if refusal := _refusal(branch, waiting):
+        return journal.append(ToolResult(call.id, refusal, "error", ctx=ctx))
+    journal.append(ToolStart(call.id, ctx=ctx))
+    scope, took_effect = scope_for(branch, _cap(waiting)), False
+
+    def before_effect() -> None:
+        nonlocal took_effect
+        journal.sync()
+        took_effect = True
+
+    scope.sync = before_effect
+    try:
+        outcome = await branch.parts.world.run_tool(branch.parts.toolbox, call, scope, branch.path)
+    except BaseException:
+        waiting.started = took_effect  # not if it was still waiting for a confirm
+        closing.abandon(journal, waiting, "the work was interrupted")
+        raise
+    return journal.append(ToolResult(call.id, outcome.text, outcome.status, outcome.diff, ctx=ctx))
+
+
+def _refusal(branch: Branch, waiting: WaitingCall) -> str | None:
+    name, offered = waiting.call.name[:100], _offered(branch, waiting)
+    if name not in offered:
+        return (
+            f"not executed: you were not offered a tool {name}{did_you_mean(name, offered)}. "
+            f"Your tools: {', '.join(offered) or 'none'}."
+        )
+    prompt = branch.journal.conversation.prompt
+    if prompt and prompt.tools[name].agent:
+        return f"not executed: {name} is an agent tool, which only run-calls can answer."
+    return None
+
+
+def _offered(branch: Branch, waiting: WaitingCall) -> list[str]:
+    prompt = branch.journal.conversation.prompt
+    assert prompt
+    return prompt.names(waiting.entry.request.tools)
+
+
+def _cap(waiting: WaitingCall) -> int:
+    return int(waiting.entry.request.result_cap * BYTES_PER_TOKEN)
+
+
+def _claimable(branch: Branch, who: str, calls: list[CallRef]) -> list[WaitingCall]:
+    found: dict[str, WaitingCall] = {}
+    for call in calls:
+        waiting = branch.journal.conversation.waiting.get(call.id)
+        if waiting is None or waiting.started or call.id in found:
+            known = call.id in branch.journal.conversation.call_ids
+            raise UsageError(
+                f"{who}: call {call.id} already has its result, or is running; a call runs once"
+                if known
+                else f"{who}: no model made a call {call.id}; pass the calls from model-turn"
+            )
+        if waiting.context not in branch.context.lineage():
+            raise UsageError(f"{who}: call {call.id} belongs to another branch's context")
+        found[call.id] = waiting
+    return list(found.values())

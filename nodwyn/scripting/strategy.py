@@ -1,0 +1,124 @@
+"""A session's interpreter: loading the strategy, replacing it, and fixing the prompt."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import trio
+
+from nodwyn.errors import NodwynError, UsageError
+from nodwyn.interpreter.machine import Host, Interpreter
+from nodwyn.interpreter.sources import Source, digest
+from nodwyn.interpreter.values import Value
+from nodwyn.log.events import SessionPrompt, SessionStrategy, SourceFile, ToolSpec
+from nodwyn.scripting.agent_tools import read_specs
+from nodwyn.scripting.primitives.registry import PRIMITIVES
+from nodwyn.session.resources import Parts
+
+PROMPT_BRANCH = "prompt"  # marks what a strategy observes as it writes the system prompt
+
+
+class Strategy:
+    def __init__(self, parts: Parts, name: str | None, host: Callable[[str], Host]) -> None:
+        self.name = name
+        self.sources: list[Source] = []  # all that is loaded, the library first
+        self.specs: list[ToolSpec] = []
+        self.stale = True  # load again, changed or not
+        self._parts = parts
+        self._host = host
+        self._interpreter: Interpreter | None = None
+        self.files: list[Source] = []  # the user's, as loaded
+        self._rejected: list[Source] | None = None
+        self._notices: list[str] = []
+        self.prompt_fixed = False
+        self._fixing_prompt = trio.Lock()
+
+    @property
+    def interpreter(self) -> Interpreter:
+        assert self._interpreter, "the strategy is loaded as the session opens"
+        return self._interpreter
+
+    async def reload(self) -> None:
+        """If it raises, the strategy that was in force still is."""
+        await self._load(self._read())
+
+    async def refresh(self) -> None:
+        """Before a turn: take up saved files, and replace an interpreter that was broken into."""
+        journal = self._parts.journal
+        if self.interpreter.broken:
+            self.stale = True
+            journal.note("the interpreter was replaced, so definitions made by hand are gone")
+        files = None
+        try:
+            files = self._read()
+            if files != self._rejected and (self.stale or files != self.files):
+                await self._load(files)
+                journal.note("the strategy was loaded again")
+        except NodwynError as error:
+            if error.kind == "log":
+                raise
+            self._rejected = files
+            journal.note(f"the strategy has an error, so the old one stays in force: {error}")
+        if self.stale:
+            await self._load(self.files)
+
+    async def fix_prompt(self) -> None:
+        """Once for each load, and logged only if it changes the prompt."""
+        if self.prompt_fixed:
+            return
+        async with self._fixing_prompt:
+            if not self.prompt_fixed:
+                await self._fix_prompt()
+                self.prompt_fixed = True
+
+    async def value_of(self, name: str, branch: str) -> Value | None:
+        if not self.interpreter.defines(name):
+            return None
+        return await self.interpreter.call(name, [], self._host(branch))
+
+    def close(self) -> None:
+        if self._interpreter:
+            self._interpreter.close()
+            self._interpreter = None
+
+    def _read(self) -> list[Source]:
+        world = self._parts.world
+        found = world.user_files(self._parts.repo, self.name)
+        for notice in found.notices:
+            if notice not in self._notices:
+                self._parts.journal.note(notice)
+        self._notices = found.notices
+        return [Source(source.name, world.clean(source.text)) for source in found.sources]
+
+    async def _load(self, files: list[Source]) -> None:
+        host, library = self._host("load"), self._parts.services.library
+        interpreter = await Interpreter.start(PRIMITIVES, library, host)
+        try:
+            for source in files:
+                await interpreter.load(source, host)
+            logged = [SourceFile(source.name, source.text) for source in files]
+            self._parts.journal.append(SessionStrategy(digest(library), logged, self.name))
+        except BaseException:
+            interpreter.close()
+            raise
+        self.close()
+        self._interpreter, self.files, self.sources = interpreter, files, [*library, *files]
+        self.stale = self.prompt_fixed = False
+        self._parts.toolbox.protected = {Path(source.name).resolve() for source in files}
+
+    async def _fix_prompt(self) -> None:
+        parts, journal = self._parts, self._parts.journal
+        core, notices = await parts.world.start_tools(parts.toolbox, journal.append)
+        for notice in notices:
+            journal.note(notice)
+        own = read_specs(await self.value_of("agent-tool-specs", "tools") or [])
+        self.specs = list({spec.name: spec for spec in [*core, *own]}.values())
+        # The library adds the project's instructions; a strategy without it has only its own.
+        whole = "full-system-prompt"
+        name = whole if self.interpreter.defines(whole) else "system-prompt"
+        system = await self.value_of(name, PROMPT_BRANCH) or ""
+        if not isinstance(system, str):
+            raise UsageError(f"{name} must be a string, or a procedure that returns one")
+        prompt = SessionPrompt(parts.world.clean(system), self.specs)
+        old = journal.conversation.prompt
+        if old is None or (old.event.system, old.event.tools) != (prompt.system, prompt.tools):
+            journal.append(prompt)

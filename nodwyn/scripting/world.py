@@ -1,0 +1,95 @@
+"""Everything that a turn learns from outside passes through here.
+
+A strategy's test and a rerun each give a session another World, and so run the real core with
+no network and no effect on the project.
+"""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import trio
+from msgspec import Struct
+
+from nodwyn.config.schema import Limits
+from nodwyn.egress.door import Record
+from nodwyn.log.events import Call, LlmReq, ToolSpec
+from nodwyn.models.exchange import exchange
+from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.request_body import Body
+from nodwyn.scripting.sources import UserFiles, user_files
+from nodwyn.services import Services
+from nodwyn.text import well_formed
+from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
+
+T = TypeVar("T")
+
+
+class Look(Struct):
+    """The `nth` time in this turn that a branch looks at `key`."""
+
+    key: str
+    branch: str
+    nth: int
+    type: Any
+
+
+class Sending(Struct):
+    request: LlmReq
+    body: Body
+    credential: str | None
+    record: Record
+    on_live: Callable[[str, str], None]
+    where: Callable[[], str]  # the Scheme that asked
+
+
+class World:
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        self._tools_started = False
+
+    async def prepare(self) -> None:
+        await self.services.door.prepare()
+
+    def clean(self, text: str) -> str:
+        """Text as it may enter the session."""
+        return self.services.door.redactor.redact(well_formed(text))
+
+    def user_files(self, repo: Path, strategy: str | None) -> UserFiles:
+        return user_files(self.services.paths, repo, strategy)
+
+    def limits(self) -> Limits:
+        return self.services.config().limits
+
+    async def start_tools(
+        self, toolbox: Toolbox, record: Record
+    ) -> tuple[list[ToolSpec], list[str]]:
+        """The tools that the core runs, and notices for the user."""
+        notices = [] if self._tools_started else await toolbox.start(record)
+        self._tools_started = True
+        return toolbox.specs, notices
+
+    async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
+        return await for_real()
+
+    async def reply(self, sending: Sending) -> Reply:
+        """One attempt."""
+        return await exchange(
+            self.services.door,
+            sending.request.shape,
+            bytes(sending.body),
+            sending.credential,
+            sending.record,
+            sending.on_live,
+        )
+
+    async def run_tool(
+        self, toolbox: Toolbox, call: Call, scope: CallScope, branch: str
+    ) -> Outcome:
+        return await toolbox.run(call.name, call.args, scope)
+
+    def stepped(self, steps: int) -> None:
+        """The turn's own line has made this many calls, and is about to go on."""
+
+    async def sleep(self, seconds: float) -> None:
+        await trio.sleep(seconds)

@@ -1,0 +1,156 @@
+"""The connection to one MCP server. It lives in a task of its own, so its faults stay there."""
+
+import logging
+import os
+import tempfile
+from contextlib import AsyncExitStack
+from pathlib import Path
+from typing import TextIO
+
+import httpx2
+import trio
+from mcp import Client, StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+from mcp_types import CONNECTION_CLOSED, CallToolResult, Tool
+
+from nodwyn.config.schema import McpServer
+from nodwyn.egress.door import Door, Record
+from nodwyn.errors import first_cause
+from nodwyn.tools.call import ToolError
+from nodwyn.tools.mcp.http import DoorTransport
+
+MAX_TOOLS = 200  # of one server
+STDERR_BYTES = 64 * 1024  # how much of its end is searched for the server's last words
+
+# Unhandled, the SDK's records would go to the terminal as tracebacks, and unredacted.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+class Link:
+    """One life of a connection. Once it is over, a new Link takes its place."""
+
+    def __init__(self, server: McpServer, project: str, door: Door, record: Record) -> None:
+        self.server = server
+        self.tools: list[Tool] = []
+        self._project = project
+        self._door = door
+        self._http = DoorTransport(door, server.credential, record)
+        self._stderr: int | None = None
+        self._client: Client | None = None
+        self._failure = "it was closed"
+        self._life = trio.CancelScope()
+        self._settled = trio.Event()  # it is connected, or has failed
+        self._ended = trio.Event()
+
+    @property
+    def is_over(self) -> bool:
+        return self._life.cancel_called or self._ended.is_set()
+
+    async def live(self) -> None:
+        try:
+            with self._life, tempfile.TemporaryFile("w+") as stderr:
+                try:
+                    async with AsyncExitStack() as held:
+                        self._stderr = stderr.fileno()
+                        client = await held.enter_async_context(await self._connect(held, stderr))
+                        await self._list_tools(client)
+                        self._client = client
+                        self._settled.set()
+                        await trio.sleep_forever()
+                except Exception as error:
+                    self._failure = self._explain(error)
+                finally:
+                    self._stderr = None
+        except OSError as error:
+            self._failure = str(error)
+        finally:
+            self._client = None
+            self._settled.set()
+            self._ended.set()
+
+    async def _connect(self, held: AsyncExitStack, stderr: TextIO) -> Client:
+        server = self.server
+        if server.url:
+            http = httpx2.AsyncClient(transport=self._http, timeout=None, trust_env=False)
+            transport = streamable_http_client(
+                server.url,
+                http_client=await held.enter_async_context(http),
+                terminate_on_close=not server.credential,  # a key is not usually bound for DELETE
+                keep_open_on_network_error=True,
+            )
+            return Client(transport, cache=None)
+
+        def expand(text: str) -> str:
+            return text.replace("${project}", self._project)
+
+        # Not in the project: there `python -m` or `npx` would run the project's code, unasked.
+        parameters = StdioServerParameters(
+            command=os.path.expanduser(expand(server.command or "")),  # noqa: PTH111
+            args=list(map(expand, server.args)),
+            env={name: expand(value) for name, value in server.env.items()},
+            cwd=Path.home(),
+        )
+        return Client(stdio_client(parameters, errlog=stderr), cache=None)
+
+    async def _list_tools(self, client: Client) -> None:
+        cursor = None
+        for _ in range(MAX_TOOLS):
+            page = await client.list_tools(cursor=cursor)
+            self.tools += page.tools
+            cursor = page.next_cursor
+            if not cursor or len(self.tools) > MAX_TOOLS:
+                break
+
+    async def ready(self) -> Client:
+        with trio.move_on_after(self.server.timeout):
+            await self._settled.wait()
+        if not self._settled.is_set():
+            self._failure = f"it did not start within {self.server.timeout:g} s{self._last_words()}"
+            self.end()
+        if self._client is None:
+            raise self._error(self._failure)
+        return self._client
+
+    async def call(self, tool: str, arguments: dict[str, object]) -> CallToolResult:
+        client = await self.ready()
+        try:
+            with trio.move_on_after(self.server.timeout):
+                return await client.call_tool(tool, arguments)
+        except Exception as error:
+            problem, cause = self._explain(error), first_cause(error)
+            closed = getattr(cause, "code", None) == CONNECTION_CLOSED
+            if closed or isinstance(cause, ConnectionClosedError | SessionNotFoundError):
+                self.end()
+                problem += " The next call connects again."
+            raise self._error(problem) from None
+        problem = f"no answer within {self.server.timeout:g} s, so the outcome is unknown"
+        if not self.server.url:  # a process that is stuck would fail every later call too
+            self.end()
+            problem += ". The next call starts it again."
+        raise self._error(problem)
+
+    def _error(self, problem: str) -> ToolError:
+        return ToolError(f"MCP server {self.server.name}: {problem}")
+
+    def _explain(self, error: Exception) -> str:
+        cause = first_cause(error)
+        said = str(cause) or type(cause).__name__
+        if self._http.problem:
+            return f"{self._http.problem} ({said})."
+        return f"{said}{self._last_words()}."
+
+    def _last_words(self) -> str:
+        if self._stderr is None:
+            return ""
+        start = max(os.fstat(self._stderr).st_size - STDERR_BYTES, 0)
+        text = os.pread(self._stderr, STDERR_BYTES, start).decode(errors="replace")
+        words = self._door.redactor.redact(text).strip()[-400:]
+        return f"; it last said: {words}" if words else ""
+
+    def end(self) -> None:
+        self._life.cancel()
+
+    async def wait_ended(self) -> None:
+        await self._ended.wait()

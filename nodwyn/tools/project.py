@@ -1,0 +1,151 @@
+"""Which paths the file tools may touch, and opening them without following a link."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from nodwyn.config.files import replace_in
+from nodwyn.config.trust import PROJECT_STRATEGY
+from nodwyn.text import did_you_mean
+from nodwyn.tools.call import ToolError
+
+MAX_NAMES_COMPARED = 2000  # to suggest one for a file that is missing
+
+_SECRETS = re.compile(
+    r"(?!.*\.(example|sample|template|dist|pub)$)"
+    r"(\.env([._-].*)?|.*\.env|\.envrc|id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12|pfx|ppk|jks)"
+    r"|[._]netrc|\.pgpass|\.pypirc|\.git-credentials|\.?credentials(\.json|\.toml)?)",
+    re.IGNORECASE | re.DOTALL,
+)
+# These matter when the project is the home folder itself.
+PRIVATE_IN_HOME = (".ssh", ".gnupg", ".aws", ".local/share/keyrings", ".local/share/kwalletd")
+
+_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
+_KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
+
+Stamp = tuple[int, int, int, int]
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    """Differs once a file has changed."""
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+class Project:
+    """Paths here are strings with every link resolved: pathlib would double the cost of a read."""
+
+    def __init__(self, root: Path, own_folders: Iterable[Path]) -> None:
+        self.root = os.path.realpath(root)
+        self.own_folders = tuple(map(os.path.realpath, own_folders))
+        self.protected: set[Path] = set()  # the loaded strategy files
+        self.outputs: str | None = None  # where commands' output is kept, once there is any
+
+    @cached_property
+    def private_folders(self) -> tuple[str, ...]:
+        home = Path.home()
+        return tuple(os.path.realpath(home / name) for name in PRIVATE_IN_HOME)
+
+    def resolve(self, given: str, *, reading: bool = False) -> str:
+        if not given or "\0" in given:
+            raise ToolError("path must name a file, such as src/main.py.")
+        if given == "~" or given.startswith("~/"):
+            given = f"{Path.home()}{given[1:]}"
+        path = os.path.realpath(given if given[0] == "/" else f"{self.root}/{given}")
+        if reading and self.outputs and within(path, self.outputs):
+            return path
+        if self.is_own(path):
+            raise ToolError(f"{given} is in one of nodwyn's own folders, which no tool can reach.")
+        if not within(path, self.root):
+            raise ToolError(f"{given} leads outside the project; file tools stay in {self.root}.")
+        return path
+
+    def is_own(self, path: str) -> bool:
+        # Folded, because the file system may ignore case.
+        return any(within(path.lower(), folder.lower()) for folder in self.own_folders)
+
+    def name(self, path: str) -> str:
+        """As results and confirms show it."""
+        if not within(path, self.root):
+            return path
+        return path[len(self.root) :].lstrip("/") or "."
+
+    def is_secret(self, path: str, given: str = "") -> bool:
+        names = path.rpartition("/")[2], given.rpartition("/")[2]
+        return any(map(_SECRETS.fullmatch, names)) or any(
+            within(path, folder) for folder in self.private_folders
+        )
+
+    def why_guarded(self, path: str, given: str) -> str | None:
+        """Why only a person may allow a write to `path`, if that is so."""
+        from nodwyn.tools.sandbox.git import find_repository
+
+        root = Path(self.root)
+        strategy = root / PROJECT_STRATEGY
+        parts = {part.lower() for name in (path, given) for part in Path(self.name(name)).parts}
+        repository = find_repository(root)
+        git = [repository.common, *repository.settings()] if repository else []
+        for why, named, places in (
+            ("belongs to git", ".git" in parts, git),
+            ("is a loaded strategy", False, self.protected),
+            ("is in .nodwyn", ".nodwyn" in parts, [strategy.parent, strategy]),
+        ):
+            if named or any(within(path.lower(), os.path.realpath(p).lower()) for p in places):
+                return why
+        return "may hold secrets" if self.is_secret(path, given) else None
+
+    @contextmanager
+    def parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
+        """The open folder of `path`, and its last name.
+
+        A running command could put a link in the way after `resolve`, so none is followed.
+        """
+        start = self.root if within(path, self.root) else "/"
+        *folders, name = (path[len(start) :].lstrip("/") or ".").split("/")
+        folder = os.open(start, _FOLDER)
+        try:
+            for step in folders:
+                if create:
+                    with suppress(FileExistsError):
+                        os.mkdir(step, dir_fd=folder)
+                folder, outer = os.open(step, _FOLDER, dir_fd=folder), folder
+                os.close(outer)
+            yield folder, name
+        finally:
+            os.close(folder)
+
+    @contextmanager
+    def open(self, path: str, *, folders: bool = False) -> Iterator[tuple[int, os.stat_result]]:
+        """Never opens a pipe or a device: that alone can block, or have an effect."""
+        with self.parent(path) as (folder, name):
+            kind = stat.S_IFMT(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
+            if kind not in (stat.S_IFREG, stat.S_IFLNK) and not (folders and kind == stat.S_IFDIR):
+                what = _KINDS.get(kind, "a device")
+                raise ToolError(f"{self.name(path)} is {what}, not a regular file.")
+            file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
+        try:
+            yield file, os.fstat(file)
+        finally:
+            os.close(file)
+
+    def replace(self, path: str, data: bytes) -> Stamp:
+        """Write atomically, keeping the mode and owner."""
+        try:
+            with self.parent(path, create=True) as (folder, name):
+                return stamp(replace_in(folder, name, data))
+        except OSError as error:  # it would name the draft
+            raise OSError(error.errno, error.strerror, self.name(path)) from None
+
+    def missing(self, path: str) -> ToolError:
+        names: list[str] = []
+        with suppress(OSError), os.scandir(Path(path).parent) as entries:
+            names = [entry.name for entry in islice(entries, MAX_NAMES_COMPARED)]
+        return ToolError(f"{self.name(path)} does not exist{did_you_mean(Path(path).name, names)}.")

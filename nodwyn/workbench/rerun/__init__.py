@@ -1,0 +1,1 @@
+"""Running a strategy against a recorded session."""

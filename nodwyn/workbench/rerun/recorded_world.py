@@ -1,0 +1,200 @@
+"""A World that answers from a log, and notices where the strategy leaves it.
+
+Branches start in any order, so each asks when it likes. Their replies and results are then
+handed over in the recorded order, one each time that all wait.
+"""
+
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import msgspec
+import trio
+
+from nodwyn.config.schema import Limits, Model
+from nodwyn.egress.door import Record
+from nodwyn.errors import Halt, ModelError, NodwynError
+from nodwyn.interpreter.sources import Source
+from nodwyn.log import events as ev
+from nodwyn.models.catalog import Catalog, Facts
+from nodwyn.models.protocols.adapter import Reply
+from nodwyn.scripting.sources import UserFiles
+from nodwyn.scripting.world import Look, Sending, World
+from nodwyn.services import Services
+from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
+from nodwyn.workbench.rerun.recording import RecordedTurn
+
+T = TypeVar("T")
+
+Files = Callable[[ev.SessionStrategy | None], list[Source]]
+
+# A look at anything else has an effect, or an answer that only the recording can give.
+_HARMLESS = (
+    "sleep",
+    "model",
+    "model-info",
+    "model-names",
+    "project-info",
+    "session-id",
+    "current-second",
+)
+_SLOW = ("sleep", "egress", "ask-user", "check-until")
+
+AFTER_ALL = sys.maxsize  # the place in that order of a sleep that the recording never woke from
+
+
+class Departure(msgspec.Struct):
+    """Something that the strategy wants, and that the recording does not hold."""
+
+    what: str
+    where: str = ""
+    body: bytes | None = None
+    url: str = ""
+    instead_of: ev.LlmReq | None = None  # what its branch asked at that point
+
+
+class Waiter(msgspec.Struct, eq=False):
+    seq: int | None  # of the recorded outcome; none if there is nothing to wait for
+    departure: Departure | None = None
+    released: trio.Event = msgspec.field(default_factory=trio.Event)
+
+
+class OfflineCatalog(Catalog):
+    async def facts(self, model: Model, record: Record) -> Facts:
+        return Facts(model.num_ctx, bool(model.vision))
+
+
+class RecordedWorld(World):
+    def __init__(self, services: Services, turns: list[RecordedTurn], files: Files) -> None:
+        super().__init__(services)
+        self.turn = turns[0]
+        self.waiters: list[Waiter] = []
+        self.matched = 0
+        self.changed: list[Departure] = []  # these count even if their branch is then cancelled
+        self._turns = turns
+        self._files = files
+
+    async def prepare(self) -> None:
+        """No key is needed."""
+
+    def user_files(self, repo: Path, strategy: str | None) -> UserFiles:
+        return UserFiles(self._files(self.turn.strategy))
+
+    def limits(self) -> Limits:
+        return Limits(tool_calls=sys.maxsize, requests=sys.maxsize)  # the recording is the limit
+
+    async def start_tools(
+        self, toolbox: Toolbox, record: Record
+    ) -> tuple[list[ev.ToolSpec], list[str]]:
+        if self.turn.prompt is None:
+            return toolbox.specs, []
+        # An agent tool with a core tool's name stands in that one's place.
+        built_in = {spec.name: spec for spec in toolbox.specs}
+        core = (built_in.get(tool.name) if tool.agent else tool for tool in self.turn.prompt.tools)
+        return list(filter(None, core)), []
+
+    def stepped(self, steps: int) -> None:
+        if self.turn.ended_by(steps):  # or it would set variables that it never set then
+            raise Halt("the recorded turn ended here")
+
+    async def sleep(self, seconds: float) -> None:
+        await trio.lowlevel.checkpoint()
+
+    async def reply(self, sending: Sending) -> Reply:
+        request = sending.request
+        recorded = self.turn.take(request)
+        if recorded is None:
+            await self._depart(sending)
+        self.matched += 1
+        outcome = self.turn.outcomes.get(recorded.seq)
+        if outcome is None:
+            await self._stall(None)
+        await self._in_order(outcome, request.branch)
+        if isinstance(outcome, ev.LlmError):
+            raise ModelError(
+                outcome.message,
+                kind=outcome.error,
+                retryable=outcome.retryable or outcome.retry_in is not None,
+                status=outcome.status,
+            )
+        return Reply(
+            done=outcome.done,
+            content=outcome.content,
+            thinking=outcome.thinking,
+            thinking_field=outcome.thinking_field,
+            opaque=outcome.opaque,
+            calls=outcome.calls,
+            usage=outcome.usage,
+        )
+
+    async def run_tool(
+        self, toolbox: Toolbox, call: ev.Call, scope: CallScope, branch: str
+    ) -> Outcome:
+        if call.id not in self.turn.started:
+            await self._stall(Departure(f"runs the call {call.name} {call.args[:200]}"))
+        result = self.turn.results.get(call.id)
+        if result is None or result.status not in ("ok", "error", "declined"):
+            if result and result.status == "unknown":
+                scope.sync()  # it had got that far
+            await self._stall(None)
+        await self._in_order(result, branch)
+        return Outcome(result.text, result.status, result.diff)
+
+    async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
+        records = self.turn.observed.get(look.key, [])
+        own = (r for r in reversed(records) if r.branch == look.branch and r.nth <= look.nth)
+        unlogged: dict[str, object] = {  # a first #f is not worth a line in the log
+            "take-steering": None,
+            "session-judge": self.turn.judge,
+            "delegate-models": self.turn.delegates or None,
+        }
+        record = next(own, None)
+        if record and record.nth == look.nth and look.key.startswith(_SLOW):
+            await self._in_order(record, look.branch)
+        elif look.key == "sleep":
+            await self._wait(Waiter(AFTER_ALL))
+        if record is None and look.key in unlogged:
+            record = ev.Observed(look.key, unlogged[look.key])
+        record = record or next(iter(records), None)
+        if record is None:
+            if look.key.partition(" ")[0] not in _HARMLESS:
+                await self._stall(Departure(f"calls ({look.key})"))
+            record = self._seen_in_another_turn(look.key)
+        if record is None:
+            return await for_real()
+        if record.error:
+            raise NodwynError(record.value, kind=record.error)
+        value: T = msgspec.convert(record.value, look.type)
+        return value
+
+    def _seen_in_another_turn(self, key: str) -> ev.Observed | None:
+        found = [record for turn in self._turns for record in turn.observed.get(key, [])]
+        earlier = [record for record in found if record.seq < self.turn.last_seq]
+        return earlier[-1] if earlier else next(iter(found), None)
+
+    async def _depart(self, sending: Sending) -> NoReturn:
+        request = sending.request
+        departure = Departure(
+            f"asks {request.name}", sending.where(), bytes(sending.body), request.shape.url
+        )
+        if own := self.turn.unasked[request.branch]:
+            departure.instead_of = own[0]
+            self.changed.append(departure)
+        await self._stall(departure)
+
+    async def _in_order(self, outcome: ev.Event, branch: str) -> None:
+        if branch:  # the turn's own line has no sibling to wait for
+            await self._wait(Waiter(outcome.seq))
+
+    async def _stall(self, departure: Departure | None) -> NoReturn:
+        """Wait for what ended this branch when it was recorded: a sibling's failure, or a stop."""
+        await self._wait(Waiter(None, departure))
+        raise AssertionError("only a waiter with an outcome is released")
+
+    async def _wait(self, waiter: Waiter) -> None:
+        self.waiters.append(waiter)
+        try:
+            await waiter.released.wait()
+        finally:
+            self.waiters.remove(waiter)

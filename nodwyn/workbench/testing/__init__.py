@@ -1,0 +1,1 @@
+"""`nodwyn test`: a strategy on the real core, with scripted models and tools."""

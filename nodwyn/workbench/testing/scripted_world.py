@@ -1,0 +1,162 @@
+"""A World that answers from a test's script. Nothing in it reaches a network, a key or a tool."""
+
+from collections import defaultdict, deque
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import msgspec
+import trio
+
+from nodwyn.errors import Halt, ModelError, UsageError
+from nodwyn.interpreter.sources import Source
+from nodwyn.log import events as ev
+from nodwyn.models.protocols.adapter import Reply
+from nodwyn.scripting.sources import UserFiles
+from nodwyn.scripting.world import Look, Sending, World
+from nodwyn.services import Services
+from nodwyn.session.session import Session
+from nodwyn.text import clip
+from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
+from nodwyn.workbench.rerun.recorded_world import OfflineCatalog
+
+T = TypeVar("T")
+
+SCRIPTABLE = (
+    "egress",
+    "check-until",
+    "session-list",
+    "session-events",
+    "propose-strategy",
+    "current-second",
+)
+
+# These read only the test's own config and session. A new primitive is shut out until listed.
+_INWARD = (
+    "ask-user",
+    "current-second",
+    "delegate-models",
+    "model",
+    "model-info",
+    "model-names",
+    "project-info",
+    "session-id",
+    "session-judge",
+    "sleep",
+    "take-steering",
+)
+
+FAILURES = (*ModelError.KINDS, "config", "key", "egress")
+
+Result = tuple[Literal["ok", "error"], str]
+
+
+class Unscripted(Halt):
+    """The strategy wants what the test did not give. No `guard`, on either side, can hide that."""
+
+    kind = "script"
+
+
+class Step(msgspec.Struct, forbid_unknown_fields=True):
+    content: str = ""
+    calls: list[tuple[str, str]] = []
+    done: str | None = None
+    failure: str | None = None
+    steering: str | None = None
+    stop: bool = False
+
+    def __post_init__(self) -> None:
+        if self.failure not in (None, *FAILURES):
+            raise UsageError(f"a failure's kind is one of: {', '.join(FAILURES)}")
+
+
+class Asked(msgspec.Struct):
+    model: str
+    agents: list[str]  # of its context and those around it, innermost first
+    body: bytes
+
+
+class ScriptedWorld(World):
+    session: Session
+
+    def __init__(self, services: Services) -> None:
+        super().__init__(services)
+        services.catalog = OfflineCatalog(services.door)
+        self.sources: list[Source] = []
+        self.replies: defaultdict[str, deque[Step]] = defaultdict(deque)
+        self.results: defaultdict[str, deque[Result]] = defaultdict(deque)
+        self.returns: defaultdict[str, deque[Any]] = defaultdict(deque)
+        self.answers: deque[bool] = deque()
+        self.asked: list[Asked] = []
+        self.tools_run: list[str] = []
+
+    async def prepare(self) -> None:
+        """No key is loaded."""
+
+    def user_files(self, repo: Path, strategy: str | None) -> UserFiles:
+        return UserFiles(list(self.sources))
+
+    async def sleep(self, seconds: float) -> None:
+        await trio.lowlevel.checkpoint()
+
+    async def reply(self, sending: Sending) -> Reply:
+        request = sending.request
+        context = self.session.journal.conversation.contexts[request.ctx]
+        agents = [around.agent for around in context.lineage() if around.agent]
+        self.asked.append(Asked(request.name, agents, bytes(sending.body)))
+        queue = next(filter(None, map(self.replies.get, [*agents, request.name])), None)
+        if not queue:
+            who = f"{request.name} (as {agents[0]})" if agents else request.name
+            queued = ", ".join(name for name, steps in self.replies.items() if steps)
+            hint = f"there are replies for {queued}" if queued else "add one with given-replies"
+            raise Unscripted(f"{who} was asked, and has no reply left; {hint}")
+        step = queue.popleft()
+        if step.steering:
+            self.session.send(step.steering, "steer")
+        if step.stop:
+            self.session.abort()
+        await trio.lowlevel.checkpoint()
+        if step.failure:
+            raise ModelError(f"scripted {step.failure} failure", kind=step.failure)
+        calls = [ev.Call("", name, args) for name, args in step.calls]
+        return Reply(step.done or ("tool_calls" if calls else "stop"), step.content, calls=calls)
+
+    async def run_tool(
+        self, toolbox: Toolbox, call: ev.Call, scope: CallScope, branch: str
+    ) -> Outcome:
+        self.tools_run.append(call.name)
+        queue = self.results[call.name]
+        status, text = queue.popleft() if queue else ("ok", "ok")
+        return Outcome(clip(text, scope.max_bytes), status)
+
+    async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
+        primitive = look.key.partition(" ")[0]
+        if queue := self.returns[primitive]:
+            value: T = queue.popleft()
+            return value
+        if primitive == "ask-user" and not self.answers:
+            raise Unscripted("the user was asked a question; answer it with given-answers")
+        if primitive not in _INWARD:
+            raise Unscripted(f"the strategy called ({look.key}); script it with given-returns")
+        return await for_real()
+
+    def unused(self) -> Iterator[str]:
+        """What the test gave and nothing took, often because a name is misspelt."""
+        for what, queues in (
+            ("replies", self.replies),
+            ("results", self.results),
+            ("values", self.returns),
+            ("answers", {"the user": self.answers}),
+        ):
+            for who, queue in queues.items():
+                if queue:
+                    yield f"{who} was never asked for {len(queue)} of its {what}"
+
+    def answer_confirms(self, item: object) -> None:
+        async def answer(confirm: ev.Confirm, yes: bool) -> None:
+            if confirm.seq in self.session.journal.state.confirms:
+                self.session.answer(confirm.seq, "yes" if yes else "no")
+
+        if isinstance(item, ev.Confirm):
+            yes = bool(self.answers and self.answers.popleft())
+            self.services.nursery.start_soon(answer, item, yes)
