@@ -222,7 +222,7 @@ def prefixes(at: Scratch) -> None:
     at.server.always(answer)
     for strategy in ("default", "plan", "route", "review", "best-of-n", "fallback"):
         at.server.requests.clear()
-        at.run("run", "--strategy", strategy, "mend the tests")
+        at.run("run", "--strategy", strategy, "fix the tests")
         sent, repeated, before = at.server.requests, 0, {}
         for request in sent:
             previous = before.get(request.json["model"], b"")

@@ -103,7 +103,7 @@
   (lambda (call args)
     (let ((outcome (propose-strategy (assoc-ref args 'source))))
       (cond ((pair? (assoc-ref outcome 'problems))
-             (refuse (concat "Mend these and propose it again:\n"
+             (refuse (concat "Fix these and propose it again:\n"
                              (string-join (assoc-ref outcome 'problems) "\n"))))
             ((assoc-ref outcome 'written)
              (concat "Written. It takes effect once the user runs `nodwyn trust`.\n"

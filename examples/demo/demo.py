@@ -1,4 +1,4 @@
-"""Watch nodwyn mend a failing test, with no model to set up: python examples/demo/demo.py
+"""Watch nodwyn fix a failing test, with no model to set up: python examples/demo/demo.py
 
 Only the models' replies are scripted. The command, the Scheme loop, the tools, the requests and
 the log are the real ones. Everything happens in a scratch folder, which is removed afterwards.
@@ -20,7 +20,7 @@ sys.path.append(str(HERE.parents[1]))
 from nodwyn.tools.sandbox.bubblewrap import probe  # noqa: E402
 from tests.support.scripted import ScriptedServer, call, reply  # noqa: E402
 
-TASK = "test_bill.py fails. Mend the code."
+TASK = "test_bill.py fails. Fix the code."
 TESTS = "python3 -B -m unittest -q"
 CONFIG = """
 [servers.scripted]
@@ -48,7 +48,7 @@ labels = ["strong"]
 
 def write_script(server):
     """The cheap model edits code that it has not read, until the strategy takes the task away."""
-    plan = "1. Run the tests.\n2. Mend the function that fails.\n3. Run the tests again."
+    plan = "1. Run the tests.\n2. Fix the function that fails.\n3. Run the tests again."
     server.script(plan, model="scripted-planner")
     server.script(
         call("shell-exec", command=TESTS),

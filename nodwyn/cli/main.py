@@ -33,7 +33,7 @@ COMMANDS = {
     "keys": "store keys and bind them to hosts",
     "trust": "accept this project's .nodwyn/init.scm",
     "devices": "invite, list and revoke devices",
-    "doctor": "say what is wrong and how to mend it",
+    "doctor": "say what is wrong and how to fix it",
     "completion": "print a shell completion script",
 }
 

@@ -51,7 +51,7 @@ def with_fields(text: str, place: Place, fields: Mapping[str, Any]) -> str:
             nested = [nested] if isinstance(step, int) else {step: nested}
         return "\n\n".join(filter(None, (text.rstrip(), tomlkit.dumps(nested))))
     if not isinstance(table, dict):
-        raise ConfigError(f"{'.'.join(map(str, place))} must be a table; mend it by hand")
+        raise ConfigError(f"{'.'.join(map(str, place))} must be a table; fix it by hand")
     # The comments at a table's end are about the next one, so a new field goes above them.
     body = table.value.body if isinstance(table, Table) else []
     tail: list[Any] = []

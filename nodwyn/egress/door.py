@@ -163,7 +163,7 @@ class Door:
             else:
                 reason = why_origin_is_denied(origin, self._bindings(), config.file)
         except ConfigError as damage:
-            reason = f"nothing is sent to {origin.authority} until this is mended: {damage}"
+            reason = f"nothing is sent to {origin.authority} until this is fixed: {damage}"
         if reason:
             raise Refused(reason, kind="egress")
 

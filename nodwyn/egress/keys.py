@@ -38,8 +38,8 @@ async def save_key(paths: Paths, credential: str, value: str, bind_host: str | N
     try:
         await keychain.write(credential, value)
     except Refused as error:
-        mend = f" and run `nodwyn keys bind {credential} {bind_host}`" if bind_host else ""
-        raise Refused(f"cannot store the key: {error}{mend}", kind="key") from None
+        fix = f" and run `nodwyn keys bind {credential} {bind_host}`" if bind_host else ""
+        raise Refused(f"cannot store the key: {error}{fix}", kind="key") from None
     _note_stored(paths, credential, is_stored=True)
     if bind_host:
         bind(paths, credential, bind_host)

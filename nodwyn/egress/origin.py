@@ -37,14 +37,14 @@ def why_key_is_denied(
 ) -> str | None:
     if not origin.is_private_channel:
         return f"key {credential!r} would travel unencrypted to {origin}; use an https:// address"
-    mend = f"run `nodwyn keys bind {credential} {dest_of(str(origin))}"
+    fix = f"run `nodwyn keys bind {credential} {dest_of(str(origin))}"
     for_host = [b for b in bindings if b.credential == credential and b.covers(origin)]
     if not for_host:
-        return f"key {credential!r} is not bound to {origin.authority}; {mend}`"
+        return f"key {credential!r} is not bound to {origin.authority}; {fix}`"
     if any(method in b.methods and b.has_position(position) for b in for_host):
         return None
     flags = f" --method {method}" + ("" if position == BEARER else f" --position {position}")
     return (
         f"key {credential!r} is bound to {origin.authority}, but not for {method} at {position}; "
-        f"{mend}{flags}`"
+        f"{fix}{flags}`"
     )

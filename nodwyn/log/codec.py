@@ -60,7 +60,7 @@ def decode_log(lines: Iterable[bytes], file: Path) -> tuple[list[Event], bytes]:
 def way_out(line: int, session_id: str) -> str:
     """What to do about a log that is damaged at this line."""
     fork = f", or go on from before it: nodwyn fork {session_id} --at {line - 1}"
-    return f"The file was left as it is: mend the line{fork if line > 1 else ''}"
+    return f"The file was left as it is: fix the line{fork if line > 1 else ''}"
 
 
 def _decode_numbered(line: bytes, number: int) -> Event:

@@ -194,6 +194,6 @@ def _no_session(path: Path) -> UsageError:
 def _unwritable(path: Path, error: OSError) -> Halt:
     return Halt(
         f"cannot write {path}: {error.strerror}. Nothing goes on unlogged; "
-        "free some space or mend the folder's permissions, then try again",
+        "free some space or fix the folder's permissions, then try again",
         kind="log",
     )

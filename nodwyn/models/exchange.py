@@ -87,7 +87,7 @@ def _redact(reply: Reply, redactor: Redactor) -> None:
 
 
 def _make_portable(reply: Reply) -> None:
-    """Mend what a strict server would refuse in the history of every later request."""
+    """Fix what a strict server would refuse in the history of every later request."""
     for call in reply.calls:
         call.name = re.sub("[^A-Za-z0-9_-]", "_", call.name[:MAX_NAME_CHARS])
     if reply.calls and reply.content.isspace():

@@ -102,7 +102,7 @@ class Turn:
             return unlogged
 
     def _wording(self, error: NodwynError) -> str:
-        """A place and a trace help only with a mistake in Scheme that the user can mend."""
+        """A place and a trace help only with a mistake in Scheme that the user can fix."""
         if not isinstance(error, SchemeError):
             return str(error)
         in_own_file = any(file.name in str(error) for file in self._strategy.files)

@@ -170,7 +170,7 @@ class Toolbox:
             try:
                 names = await trio.to_thread.run_sync(self._journal.undo)
             except OSError as error:
-                raise Refused(f"undo did not finish: {error}; mend that and undo again") from None
+                raise Refused(f"undo did not finish: {error}; fix that and undo again") from None
         return list(map(well_formed, names))
 
     async def aclose(self) -> None:

@@ -7,9 +7,9 @@
   (given-replies "candidate 2" "Idea two.")
   (given-replies "candidate 3" "Idea three.")
   (given-replies "control" "Took the second.")
-  (check-equal "Took the second." (run-turn "mend it"))
+  (check-equal "Took the second." (run-turn "fix it"))
   (check-equal '("a" "a" "b" "control") (list-sort string<? (models-asked)))
-  (check-equal '("mend it") (assoc-ref (request-to "candidate 3") 'messages))
+  (check-equal '("fix it") (assoc-ref (request-to "candidate 3") 'messages))
   (check-equal '("fs-read" "fs-search") (offered "candidate 1"))
   (check-contains (sent "control") "Idea one." "Idea two." "Idea three."))
 
@@ -18,5 +18,5 @@
   (given-replies "candidate 2" (call "fs-read") "Idea two.")
   (given-replies "candidate 3" (failure 'server))
   (given-replies "control" "Done.")
-  (run-turn "mend it")
+  (run-turn "fix it")
   (check-contains (sent "control") "Idea two."))

@@ -29,10 +29,10 @@
   (check-lacks (run-turn "/help") "say it back"))
 
 (test "a command can give the agent a task"
-  (given-code (define-command "fix" "fix a file" (lambda (file) (give-task (concat "Mend " file)))))
-  (given-replies "control" "Mended.")
-  (check-equal "Mended." (run-turn "/fix a.py"))
-  (check-equal '("Mend a.py") (assoc-ref (request-to "control") 'messages)))
+  (given-code (define-command "fix" "fix a file" (lambda (file) (give-task (concat "Fix " file)))))
+  (given-replies "control" "Fixed.")
+  (check-equal "Fixed." (run-turn "/fix a.py"))
+  (check-equal '("Fix a.py") (assoc-ref (request-to "control") 'messages)))
 
 (test "a command's name may be a symbol or have its slash, and its description may be left out"
   (given-code (define-command 'one "first" values) (define-command "/two" values))
@@ -46,14 +46,14 @@
   (given-options '(until . "make test"))
   (given-returns 'check-until (failing "2 failed") (failing "1 failed") passing)
   (given-replies "control" "Done?" "Now?" "Done.")
-  (check-equal "Done." (run-turn "mend it"))
-  (check-contains (sent "control") "mend it" "`make test`" "2 failed" "1 failed"))
+  (check-equal "Done." (run-turn "fix it"))
+  (check-contains (sent "control") "fix it" "`make test`" "2 failed" "1 failed"))
 
 (test "--until does not give up on a failure that stays the same"
   (given-options '(until . "make test"))
   (apply given-returns 'check-until (append (make-list 25 (failing "")) (list passing)))
   (apply given-replies "control" (append (make-list 25 "Done?") '("Done.")))
-  (check-equal "Done." (run-turn "mend it")))
+  (check-equal "Done." (run-turn "fix it")))
 
 (test "a loop of the user's own keeps commands and --until"
   (given-code (define (agent-turn request) (reply-text (model-turn))))
@@ -61,4 +61,4 @@
   (given-returns 'check-until (failing "1 failed") passing)
   (given-replies "control" "First." "Second.")
   (check-equal "<hi>" (run-turn "/echo hi"))
-  (check-equal "Second." (run-turn "mend it")))
+  (check-equal "Second." (run-turn "fix it")))

@@ -27,8 +27,8 @@
   (given-strategy "plan")
   (given-replies "control" "1. The plan." (steering "not in b.py!" (filling-round)) "First note."
                  (filling-round) "Second note." "Done.")
-  (run-turn "Mend a.py,\n  exactly so.")
-  (check-contains (sent "control") "Mend a.py,\n  exactly so." "1. The plan." "not in b.py!"
+  (run-turn "Fix a.py,\n  exactly so.")
+  (check-contains (sent "control") "Fix a.py,\n  exactly so." "1. The plan." "not in b.py!"
                   "Second note.")
   (check-lacks (sent "control") "First note."))
 

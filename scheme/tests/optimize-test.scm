@@ -1,11 +1,11 @@
 (define (session id title . hosts) `((id . ,id) (title . ,title) (hosts ,@hosts)))
-(define here (session "s1" "mend the parser" "control.invalid:443"))
+(define here (session "s1" "fix the parser" "control.invalid:443"))
 (define elsewhere (session "s2" "SECRET title" "localhost:11434"))
 
 (define (read-session id . more) (apply call "read-session" `(id . ,id) more))
 (define (propose source) (call "propose-strategy" `(source . ,source)))
 
-(test "the optimizer reads a log, mends its proposal and reports"
+(test "the optimizer reads a log, fixes its proposal and reports"
   (given-returns 'session-list (list here))
   (given-returns 'session-events
     '(((seq . 4) (kind . "llm.resp")
@@ -16,7 +16,7 @@
     '((problems) (written . #t) (rerun . "s1: differs")))
   (given-replies "optimizer" (read-session "s1") (propose "bad") (propose "good") "Use make test.")
   (check-equal "Use make test." (run-turn "/optimize failing commands"))
-  (check-contains (sent "optimizer") "s1: mend the parser" "failing commands" "shell-exec"
+  (check-contains (sent "optimizer") "s1: fix the parser" "failing commands" "shell-exec"
                   "error pytest: not found" "base-promt" "nodwyn trust" "s1: differs")
   (check-equal '("fs-read" "look-up" "propose-strategy" "read-session") (offered "optimizer")))
 

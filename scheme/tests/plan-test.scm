@@ -5,15 +5,15 @@
   (given-instructions "Use tabs.")
   (given-replies "planner" "1. Read. 2. Edit.")
   (given-replies "control" "Done.")
-  (run-turn "mend it")
+  (run-turn "fix it")
   (check-equal '() (offered "planner"))
-  (check-contains (sent "planner") "You plan" "Use tabs." "mend it")
-  (check-contains (sent "control") "mend it" "1. Read. 2. Edit.")
+  (check-contains (sent "planner") "You plan" "Use tabs." "fix it")
+  (check-contains (sent "control") "fix it" "1. Read. 2. Edit.")
   (check-lacks (sent "control") "You plan"))
 
 (test "the default loop does not plan"
   (given-replies "control" "Done.")
-  (run-turn "mend it")
+  (run-turn "fix it")
   (check-equal '() (events "context.narrow")))
 
 (test "each task gets a plan, and its planner is told what came before"
@@ -27,7 +27,7 @@
   (given-strategy "plan")
   (given-replies "planner" "" "" "")
   (given-replies "control" "Done.")
-  (check-equal "Done." (run-turn "mend it"))
+  (check-equal "Done." (run-turn "fix it"))
   (check-contains (notes) "no plan"))
 
 (test "a judge sends the plan back with its reasons, and sees nothing but task and plan"
@@ -35,8 +35,8 @@
   (given-replies "planner" "Vague plan." "Exact plan.")
   (given-replies "wise" "SCORE: 3\nIt runs no tests." "SCORE: 7")
   (given-replies "control" "Done.")
-  (run-turn "mend it")
-  (check-equal '("The task:\nmend it\n\nThe plan:\nExact plan.")
+  (run-turn "fix it")
+  (check-equal '("The task:\nfix it\n\nThe plan:\nExact plan.")
                (assoc-ref (request-to "wise") 'messages))
   (check-contains (sent "planner") "Vague plan." "It runs no tests.")
   (check-contains (sent "control") "Exact plan.")
@@ -48,7 +48,7 @@
   (given-replies "planner" "Plan 1." "Plan 2." "Plan 3." "Plan 4.")
   (apply given-replies "wise" (make-list 4 "Score: 0"))
   (given-replies "control" "Done.")
-  (run-turn "mend it")
+  (run-turn "fix it")
   (check-contains (sent "control") "Plan 4.")
   (check-contains (notes) "back 3 times"))
 
@@ -65,7 +65,7 @@
   (given-options '(judge . "wise"))
   (given-replies "control" "Plan." "Done.")
   (given-replies "wise" "9")
-  (run-turn "mend it")
+  (run-turn "fix it")
   (check-equal '("control" "wise" "control") (models-asked)))
 
 (test "scores are read as models write them"
@@ -80,9 +80,9 @@
   (given-strategy "plan")
   (given-answers #t)
   (given-replies "control" "1. Edit." "Done.")
-  (check-equal "Done." (run-turn "/plan mend it"))
+  (check-equal "Done." (run-turn "/plan fix it"))
   (check-contains (questions) "1. Edit.")
-  (check-contains (sent "control") "mend it" "1. Edit.")
+  (check-contains (sent "control") "fix it" "1. Edit.")
   (check-lacks (sent "control") "/plan"))
 
 (test "a plan that is not approved leaves nothing behind"
@@ -103,4 +103,4 @@
 (test "after some work, the gate plans afresh"
   (given-code (define (agent-turn request) (plan-gate request) (model-turn) (plan-gate request)))
   (given-replies "control" "Plan A." "That failed." "Plan B.")
-  (check-equal "Plan B." (run-turn "mend it")))
+  (check-equal "Plan B." (run-turn "fix it")))

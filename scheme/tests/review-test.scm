@@ -4,20 +4,20 @@
 (test "the reviewer sends the work back until it approves, and can only read"
   (given-replies "control" "First try." "Second try.")
   (given-replies "critic" "NOT APPROVED: a.py:3 is wrong." "**APPROVED**")
-  (check-equal "Second try." (run-turn "mend it"))
-  (check-contains (sent "critic" 1) "mend it" "First try.")
+  (check-equal "Second try." (run-turn "fix it"))
+  (check-contains (sent "critic" 1) "fix it" "First try.")
   (check-contains (sent "control") "a.py:3 is wrong")
   (check-equal '("fs-read" "fs-search") (offered "critic")))
 
 (test "there are at most three reviews"
   (given-replies "control" "1" "2" "3" "4")
   (given-replies "critic" "No." "No." "No.")
-  (check-equal "4" (run-turn "mend it")))
+  (check-equal "4" (run-turn "fix it")))
 
 (test "a reviewer that is down does not hold the work back"
   (given-replies "control" "Done.")
   (given-replies "critic" (failure 'unreachable))
-  (check-equal "Done." (run-turn "mend it"))
+  (check-equal "Done." (run-turn "fix it"))
   (check-contains (notes) "unreviewed"))
 
 (test "only a verdict that opens with the word approves"
@@ -28,5 +28,5 @@
 (test "the reviewer is told the user's corrections"
   (given-replies "control" (steering "use tabs" (call "fs-read")) "Done.")
   (given-replies "critic" "APPROVED")
-  (run-turn "mend it")
-  (check-contains (sent "critic") "mend it" "use tabs" "Done."))
+  (run-turn "fix it")
+  (check-contains (sent "critic") "fix it" "use tabs" "Done."))

@@ -21,44 +21,44 @@
 (test "failing tools escalate, and the strong model sees what was tried"
   (given-replies "control" "Plan.")
   (failing-rounds "cheap")
-  (given-replies "big" "Mended.")
-  (check-equal "Mended." (run-turn "mend it"))
-  (check-contains (sent "big") "mend it" "Plan." "exit 1" "taking over")
+  (given-replies "big" "Fixed.")
+  (check-equal "Fixed." (run-turn "fix it"))
+  (check-contains (sent "big") "fix it" "Plan." "exit 1" "taking over")
   (check-contains (notes) "from cheap to big: its tools failed"))
 
 (test "repeats escalate"
   (given-replies "control" "Plan.")
   (apply given-replies "cheap" (make-list 3 (call "fs-read")))
-  (given-replies "big" "Mended.")
-  (run-turn "mend it")
+  (given-replies "big" "Fixed.")
+  (run-turn "fix it")
   (check-contains (notes) "repeating itself"))
 
 (test "too many rounds escalate"
   (given-replies "control" "Plan.")
   (apply given-replies "cheap" (map (lambda (n) (call "fs-read" `(path . ,n))) (iota 40)))
-  (given-replies "big" "Mended.")
-  (run-turn "mend it")
+  (given-replies "big" "Fixed.")
+  (run-turn "fix it")
   (check-contains (notes) "40 rounds"))
 
 (test "a worker that is down escalates"
   (given-replies "control" "Plan.")
   (given-replies "cheap" (failure 'unreachable))
-  (given-replies "big" "Mended.")
-  (check-equal "Mended." (run-turn "mend it")))
+  (given-replies "big" "Fixed.")
+  (check-equal "Fixed." (run-turn "fix it")))
 
 (test "it escalates at most twice, and the last model is left to finish"
   (given-model "bigger" '(labels "strong"))
   (given-model "biggest" '(labels "strong"))
   (given-replies "control" "Plan.")
   (for-each failing-rounds '("cheap" "big" "bigger"))
-  (given-replies "bigger" "Mended.")
-  (check-equal "Mended." (run-turn "mend it"))
+  (given-replies "bigger" "Fixed.")
+  (check-equal "Fixed." (run-turn "fix it"))
   (check-equal '("control" "cheap" "big" "bigger") (delete-duplicates (models-asked))))
 
 (test "with no worker, the conversation's model does the work and the user is told"
   (given-model "cheap" '(labels))
   (given-replies "control" "Plan." "Done.")
-  (run-turn "mend it")
+  (run-turn "fix it")
   (check-contains (notes) "labelled worker"))
 
 (test "the rule and the test can each be redefined"
@@ -74,20 +74,20 @@
 (test "the worker takes steering, and its work joins the conversation"
   (given-replies "control" "Plan." "Yes.")
   (given-replies "cheap" (steering "use tabs" (call "fs-read")) "Done with tabs.")
-  (run-turn "mend it")
+  (run-turn "fix it")
   (check-contains (sent "cheap") "use tabs")
   (evaluate (add-message "did it work?") (model-turn))
-  (check-contains (sent "control") "mend it" "Done with tabs."))
+  (check-contains (sent "control") "fix it" "Done with tabs."))
 
 (test "under --until, the worker is told what failed"
   (given-options '(until . "make test"))
   (given-returns 'check-until '((passed . #f) (output . "1 failed")) '((passed . #t) (output . "")))
   (given-replies "control" "Plan." "Better plan.")
   (given-replies "cheap" "Done?" "Done.")
-  (run-turn "mend it")
-  (check-contains (sent "cheap") "mend it" "1 failed" "Better plan."))
+  (run-turn "fix it")
+  (check-contains (sent "cheap") "fix it" "1 failed" "Better plan."))
 
 (test "a redefined plan-gate need not give a plan"
   (given-code (define (plan-gate request) (log-note "No plan today.")))
   (given-replies "cheap" "Done.")
-  (check-equal "Done." (run-turn "mend it")))
+  (check-equal "Done." (run-turn "fix it")))

@@ -11,8 +11,8 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_protocol_page_is_current():
-    mend = "run: python -m nodwyn.daemon.manual > docs/protocol.md"
-    assert (DOCS / "protocol.md").read_text() == page(), mend
+    fix = "run: python -m nodwyn.daemon.manual > docs/protocol.md"
+    assert (DOCS / "protocol.md").read_text() == page(), fix
 
 
 def test_every_method_says_what_it_does():

@@ -13,7 +13,7 @@ def demo(folder=DEMO, **env):
     return subprocess.run(command, env=env, capture_output=True, text=True)
 
 
-def test_the_demo_routes_escalates_mends_and_replays(home):
+def test_the_demo_routes_escalates_fixes_and_replays(home):
     done = demo()
     assert done.returncode == 0, done.stdout + done.stderr
     for shown in ("SCRIPTED", "to cheap", "from cheap to strong", "tests pass", "8 of 8 requests"):
@@ -28,7 +28,7 @@ def test_the_demo_works_where_bubblewrap_does_not(home, tmp_path):
     assert "--no-sandbox" in done.stdout
 
 
-def test_the_demo_fails_if_the_code_is_not_mended(home, tmp_path):
+def test_the_demo_fails_if_the_code_is_not_fixed(home, tmp_path):
     copy = shutil.copytree(DEMO, tmp_path / "examples" / "demo")
     code = copy / "sample" / "bill.py"
     code.write_text(code.read_text().replace("share", "part"))

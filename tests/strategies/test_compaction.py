@@ -58,7 +58,7 @@ async def test_the_plan_and_corrections_survive_a_resume_and_two_compactions(age
     await session.run_turn("/plan THE TASK")
     await session.run_turn("/compact")
     session = await agent.resume(session)
-    server.script("Mended.", "Note 2.", "Yes.")
+    server.script("Fixed.", "Note 2.", "Yes.")
     await session.run_turn("THE CORRECTION")
     await session.run_turn("/compact")
     await session.run_turn("done?")

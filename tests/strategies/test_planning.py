@@ -12,12 +12,12 @@ def notes(session):
 async def test_the_planner_has_no_tools_and_its_context_folds_away(agent, server):
     server.script("1. Edit a.py.", "Done.")
     session = await agent.open(strategy="plan")
-    await session.run_turn("mend it")
+    await session.run_turn("fix it")
     planner, worker = server.requests
     assert not {"tools", "tool_choice"} & planner.json.keys()
     assert planner.messages[0] != worker.messages[0]
     assert [role for role, _ in texts(worker)] == ["system", "user"]
-    assert texts(worker)[1][1].startswith("mend it") and texts(worker)[1][1].endswith(
+    assert texts(worker)[1][1].startswith("fix it") and texts(worker)[1][1].endswith(
         "1. Edit a.py."
     )
     assert len(of(session, ev.ContextFold)) == 1
@@ -31,7 +31,7 @@ async def test_a_judge_sends_a_plan_back_and_is_never_sent_the_conversation(
     server.script("SCORE: 9", "SCORE: 2. Add tests.", "SCORE: 8", model="wise")
     session = await agent.open(judge="wise")
     await session.run_turn("PRIVATE question")
-    await session.run_turn("mend it")
+    await session.run_turn("fix it")
     assert not any("PRIVATE" in body for body in sent("wise")[1:])
     *_, revision, work = sent("scripted")
     assert "Add tests." in revision
@@ -43,14 +43,14 @@ async def test_a_judge_that_refuses_is_reported_and_the_task_is_done(agent, serv
     server.script("Plan.", "Done.")
     server.script(error(401, "bad key"), model="wise")
     session = await agent.open(judge="wise")
-    assert session.answer_of(await session.run_turn("mend it")) == "Done."
+    assert session.answer_of(await session.run_turn("fix it")) == "Done."
     assert "wise failed" in notes(session) and "bad key" in notes(session)
 
 
 async def test_slash_plan_waits_for_the_user(agent, server):
     server.script("1. Edit a.py.", "Done.")
     session = await agent.open()
-    session.send("/plan mend it")
+    session.send("/plan fix it")
     await until(lambda: session.details().waiting)
     (confirm,) = session.details().waiting
     assert "1. Edit a.py." in confirm.text and len(server.requests) == 1
@@ -65,10 +65,10 @@ async def test_routing_hands_over_task_and_plan_then_escalates(agent, server, mo
     models(cheap={"labels": ["worker"], **ollama}, big={"labels": ["strong"]})
     server.script("Old plan.", "The plan.")
     server.script("Old answer.", *(call("fs-read", path=name) for name in "abc"), model="cheap")
-    server.script("Mended.", model="big")
+    server.script("Fixed.", model="big")
     session = await agent.open(strategy="route")
     await session.run_turn("Old task.")
-    assert session.answer_of(await session.run_turn("The task.")) == "Mended."
+    assert session.answer_of(await session.run_turn("The task.")) == "Fixed."
 
     asked = [request.json["model"] for request in server.requests[2:]]
     assert asked == ["scripted", "cheap", "cheap", "cheap", "big"]

@@ -271,11 +271,11 @@ def test_helpers_side_by_side_are_told_apart_by_number(chat, server, models):
 
 
 def test_a_plan_is_shown_once_above_its_question(chat, server):
-    server.script("1. Look.\n2. Mend.", "Mended.")
+    server.script("1. Look.\n2. Fix.", "Fixed.")
     screen = chat()
     screen.say("/plan tidy up")
     screen.see("┃ Go ahead", "[y] yes")
-    assert screen.text.count("2. Mend.") == 1
+    assert screen.text.count("2. Fix.") == 1
 
 
 def test_a_new_file_shows_only_its_start(chat, server):

@@ -1,4 +1,4 @@
-"""`nodwyn doctor`: say what is wrong with the set-up, and how to mend it."""
+"""`nodwyn doctor`: say what is wrong with the set-up, and how to fix it."""
 
 import argparse
 import sys

@@ -157,8 +157,8 @@ async def _data(services: Services) -> list[Finding]:
         with tempfile.TemporaryFile(dir=nearest, buffering=0) as trial:
             trial.write(b"x")
     except OSError as error:
-        mend = "mend that, or set NODWYN_HOME to another folder"
-        return [Finding("fail", f"cannot write logs in {nearest}: {error.strerror}; {mend}")]
+        fix = "fix that, or set NODWYN_HOME to another folder"
+        return [Finding("fail", f"cannot write logs in {nearest}: {error.strerror}; {fix}")]
     if (free := shutil.disk_usage(nearest).free) < LOW_DISK_BYTES:
         return [Finding("warn", f"only {free >> 20} MB is free for {folder}")]
     return [Finding("ok", f"logs go in {folder}")]

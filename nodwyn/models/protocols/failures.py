@@ -26,7 +26,7 @@ _OVERFLOW = (
 _NO_CREDIT = r"insufficient_quota|credit_balance_exhausted|credit balance is too low"
 _SLIP = r"error parsing tool call|tool_use_failed|output_parse_failed|failed to parse input at"
 _BAD_KEY = r"invalid_api_key|api_key_invalid|api key not valid|authentication_error"
-# Faults that no retry mends, whatever status they come with.
+# Faults that no retry fixes, whatever status they come with.
 _LASTING = {
     r"image input is not supported|support image input": (
         "Remove `vision = true` from the model's settings."
@@ -87,9 +87,9 @@ class Failures:
         evidence = " ".join([*_codes(document), said]).lower()
         kind, retryable = _kind(status, evidence)
         advice = _ADVICE.get(kind, "")
-        for pattern, mend in _LASTING.items():
+        for pattern, fix in _LASTING.items():
             if re.search(pattern, evidence):
-                kind, retryable, advice = "request", False, mend
+                kind, retryable, advice = "request", False, fix
         if "unexpected endpoint" in evidence:  # LM Studio's 404, which has the status 200
             kind, retryable, advice = "request", False, self._check_address()
         elif kind == "request" and status in (404, 405) and not advice:

@@ -125,7 +125,7 @@ def _instructions(branch: Branch) -> str | None:
     try:
         text = file.read_text("utf-8-sig")
     except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}; mend or remove it") from None
+        raise UsageError(f"cannot read {file}: {error.strerror}; fix or remove it") from None
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8; save it again in that encoding") from None
     return branch.parts.world.clean(text.strip()) or None

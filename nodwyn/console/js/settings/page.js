@@ -35,7 +35,7 @@ export function settingsPage(connection, wanted, signal) {
     const isNew = !settings.control && !Object.keys(settings.models).length && !settings.error;
     if (isNew && name === "models") return fill(body, welcome(context));
     const broken = name !== "devices" && settings.error;
-    const mend = () => [
+    const fix = () => [
       h("p.problem", broken),
       h("div", h("button", { onclick: load }, "Read it again")),
     ];
@@ -44,7 +44,7 @@ export function settingsPage(connection, wanted, signal) {
       h(
         "div.column.stack",
         h("nav.tabs", { "aria-label": "Settings" }, [...SECTIONS.keys()].map(tab)),
-        broken ? mend() : SECTIONS.get(name)(context),
+        broken ? fix() : SECTIONS.get(name)(context),
       ),
     );
   }
