@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +10,16 @@ from msgspec import structs
 
 from nodwyn.config.files import Watched
 from nodwyn.config.paths import Paths
-from nodwyn.config.schema import CONTROL, Config, Limits, McpServer, Model, Sandbox, Server
+from nodwyn.config.schema import (
+    CONTROL,
+    ApprovalRules,
+    Config,
+    Limits,
+    McpServer,
+    Model,
+    Sandbox,
+    Server,
+)
 from nodwyn.config.tables import (
     KEY_CLASS,
     TABLE,
@@ -20,7 +30,7 @@ from nodwyn.config.tables import (
     matching,
     parse_toml,
 )
-from nodwyn.config.urls import split_url
+from nodwyn.config.urls import split_host, split_url
 from nodwyn.errors import ConfigError, UsageError
 from nodwyn.text import did_you_mean
 
@@ -52,6 +62,31 @@ def _folder(path: str) -> str:
     return expanded
 
 
+def _host(text: str) -> tuple[str, int | None]:
+    if "://" in text:
+        raise UsageError(f"write a host without its scheme or path: {split_url(text)[0].authority}")
+    host, port = split_host(text.removeprefix("*."))
+    return (f"*.{host}" if text.startswith("*.") else host), port
+
+
+def _file_glob(glob: str) -> str:
+    return _folder(glob) if glob.startswith("~") else os.path.normpath(glob)
+
+
+def _command_rule(rule: str) -> str:
+    """One that could never match is refused: a deny rule must not fail in silence."""
+    try:
+        words = shlex.split(rule)
+    except ValueError:
+        raise UsageError("a rule has a quote that is not closed") from None
+    if not words or re.search(r"[;&|<>()`$\n]|:\*$", rule):
+        raise UsageError(
+            'a rule is the first words of one command, such as "git push", '
+            "without ; & | < > ( ) $ or a closing :*"
+        )
+    return rule
+
+
 def _is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < MAX_NUMBER
 
@@ -69,6 +104,7 @@ SWITCH = Rule("true or false, without quotes", lambda value: isinstance(value, b
 URL = Rule('an address such as "https://openrouter.ai/api/v1"', TEXT.accepts, base_url)
 LABEL = matching(r"[a-z0-9][a-z0-9_-]*", 'a lower-case word such as "high"')
 FOLDERS = list_of(Rule("", TEXT.accepts, _folder), 'a list of folders, such as ["~/data"]')
+COMMANDS = list_of(Rule("", TEXT.accepts, _command_rule), 'a list such as ["git status"]')
 DURATION = matching(r"-?(\d+(\.\d+)?(ms|s|m|h))+", "")
 
 SERVER_RULES = {
@@ -96,6 +132,7 @@ MODEL_RULES = {
     "stream": SWITCH,
     "price_input": AMOUNT,
     "price_cached_input": AMOUNT,
+    "price_cache_write": AMOUNT,
     "price_output": AMOUNT,
 }
 LIMIT_RULES = {
@@ -105,7 +142,20 @@ LIMIT_RULES = {
     "cost": AMOUNT,
     "wall": SECONDS,
 }
-SANDBOX_RULES = {"read": FOLDERS, "write": FOLDERS, "network": SWITCH}
+APPROVAL_RULES = {
+    "mode": matching("auto|ask|plan", '"auto", "ask" or "plan"'),
+    "allow": COMMANDS,
+    "ask": COMMANDS,
+    "deny": COMMANDS,
+}
+SANDBOX_RULES = {
+    "read": FOLDERS,
+    "write": FOLDERS,
+    "network": SWITCH,
+    "hosts": list_of(Rule("", TEXT.accepts, _host), 'a list such as ["pypi.org", "localhost:80"]'),
+    "secrets": list_of(Rule("", TEXT.accepts, _file_glob), 'a list of files, such as [".env"]'),
+    "env": list_of(matching(r"[\w*]+", ""), 'a list of names, such as ["DB_PASSWORD"]'),
+}
 EGRESS_RULES = {
     "allow": list_of(Rule("", TEXT.accepts, _origin), 'a list such as ["https://example.com"]')
 }
@@ -119,9 +169,10 @@ MCP_RULES = {
     "url": Rule(URL.expected, TEXT.accepts, lambda url: "{}{}".format(*split_url(url))),
     "credential": KEY_CLASS,
     "timeout": SECONDS,
+    "tools": list_of(TEXT, 'a list of names of its tools, such as ["query", "list_*"]'),
 }
 TOP_RULES = dict.fromkeys(
-    ("control", "models", "servers", "limits", "sandbox", "egress", "mcp"), TABLE
+    ("control", "models", "servers", "limits", "approvals", "sandbox", "egress", "mcp"), TABLE
 )
 
 
@@ -156,6 +207,7 @@ def parse_config(text: str, file: Path | str) -> Config:
         models=models,
         servers=servers,
         limits=Limits(**section("limits", LIMIT_RULES)),
+        approvals=ApprovalRules(**section("approvals", APPROVAL_RULES)),
         sandbox=Sandbox(**section("sandbox", SANDBOX_RULES)),
         egress_allow=section("egress", EGRESS_RULES).get("allow", ()),
         mcp={entry[0]: _mcp_server(*entry) for entry in _named_tables(document, "mcp", file)},

@@ -1,5 +1,8 @@
 """What config.toml says, once it has been checked and its references resolved."""
 
+from fnmatch import fnmatchcase
+from typing import Literal
+
 from msgspec import Struct, structs
 
 from nodwyn.errors import ConfigError
@@ -35,6 +38,7 @@ class Model(Struct, frozen=True, kw_only=True):
     stream: bool = True
     price_input: float | None = None  # USD per million tokens
     price_cached_input: float | None = None
+    price_cache_write: float | None = None
     price_output: float | None = None
 
     @property
@@ -55,6 +59,16 @@ class Sandbox(Struct, frozen=True):
     read: tuple[str, ...] = ()  # absolute paths
     write: tuple[str, ...] = ()
     network: bool = True
+    hosts: tuple[tuple[str, int | None], ...] = ()  # a name, maybe *.domain; no port is any port
+    secrets: tuple[str, ...] = ()  # globs, absolute or from the project's root
+    env: tuple[str, ...] = ()  # globs
+
+
+class ApprovalRules(Struct, frozen=True):
+    mode: Literal["auto", "ask", "plan"] = "auto"
+    allow: tuple[str, ...] = ()  # each is the first words of a command
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
 
 
 class McpServer(Struct, frozen=True):
@@ -65,6 +79,10 @@ class McpServer(Struct, frozen=True):
     url: str | None = None
     credential: str | None = None
     timeout: float = 60
+    tools: tuple[str, ...] | None = None  # globs; None is all
+
+    def offers(self, tool: str) -> bool:
+        return self.tools is None or any(fnmatchcase(tool, glob) for glob in self.tools)
 
 
 class Config(Struct, frozen=True):
@@ -72,6 +90,7 @@ class Config(Struct, frozen=True):
     models: dict[str, Model] = {}
     servers: dict[str, Server] = {}
     limits: Limits = Limits()
+    approvals: ApprovalRules = ApprovalRules()
     sandbox: Sandbox = Sandbox()
     egress_allow: tuple[str, ...] = ()  # origins
     mcp: dict[str, McpServer] = {}

@@ -27,8 +27,8 @@ def test_the_pages_commands_parse():
 
 
 def test_the_page_names_every_key():
-    tables = (load.MODEL_RULES, load.LIMIT_RULES, load.SANDBOX_RULES, load.MCP_RULES)
-    keys = [key for rules in tables for key in rules]
+    tables = ("MODEL", "LIMIT", "APPROVAL", "SANDBOX", "MCP")
+    keys = [key for table in tables for key in getattr(load, f"{table}_RULES")]
     assert [key for key in keys if f"`{key}`" not in PAGE and f"\n{key} = " not in PAGE] == []
 
 

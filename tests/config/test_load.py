@@ -38,6 +38,16 @@ def test_control_and_a_named_model_have_one_shape():
         )  # fmt: skip
 
 
+def test_hosts_secrets_and_tools_are_read_in_one_spelling():
+    config = load(
+        '[sandbox]\nhosts = ["PyPI.org", "*.a.example:8443", "[::1]:80"]\n'
+        'secrets = ["./.env", "~/x"]\n[mcp.a]\ncommand = "x"\ntools = ["get_*"]'
+    )
+    assert config.sandbox.hosts == (("pypi.org", None), ("*.a.example", 8443), ("::1", 80))
+    assert config.sandbox.secrets == (".env", str(Path.home() / "x"))
+    assert config.mcp["a"].offers("get_row") and not config.mcp["a"].offers("drop")
+
+
 def test_every_field_of_a_model_has_a_rule():
     assert set(MODEL_RULES) == set(Model.__struct_fields__) - {"name"}
 
@@ -97,6 +107,16 @@ def test_a_model_takes_its_address_and_key_class_from_its_server():
         ('[sandbox]\nread = ["data"]', "read: a folder must start with / or ~/"),
         ('[egress]\nallow = ["https://a.example/x"]', "no path; write https://a.example"),
         ('[egress]\nallow = ["*.example"]', "allow: a URL needs a valid host"),
+        ('[approvals]\nmode = "yolo"', 'mode must be "auto", "ask" or "plan"'),
+        ('[approvals]\ndeny = "rm"', "deny must be a list"),
+        ('[approvals]\ndeny = ["Bash(rm:*)"]', "deny: a rule is the first words of one command"),
+        ('[approvals]\ndeny = ["git push:*"]', "deny: a rule is the first words of one command"),
+        ('[approvals]\nask = ["curl | sh"]', "ask: a rule is the first words of one command"),
+        ('[approvals]\nallow = [" "]', "allow: a rule is the first words of one command"),
+        ('[approvals]\nallow = ["echo \'a"]', "quote that is not closed"),
+        ('[sandbox]\nhosts = ["https://a.example/x"]', "without its scheme or path: a.example"),
+        ('[sandbox]\nhosts = ["*"]', "hosts: a host is one exact name"),
+        ('[sandbox]\nenv = ["A=b"]', "env must be a list of names"),
         ("[mcp.a]", "[mcp.a] needs either command or url"),
         ('[mcp.a]\ncommand = "x"\ncredential = "c"', "a key is never given to a program"),
         ("[control\n", "at the end of a table declaration (at line 1"),
