@@ -18,6 +18,11 @@ class NodwynError(Exception):
         if kind:
             self.kind = kind
 
+    @property
+    def details(self) -> dict[str, int | float | str]:
+        """Facts that a strategy can read from the error, by their names in Scheme."""
+        return {}
+
 
 class UsageError(NodwynError):
     kind = "usage"
@@ -33,7 +38,10 @@ class Refused(NodwynError):
 
 
 class ModelError(NodwynError):
-    KINDS = ("overflow", "rate-limit", "quota", "auth", "request", "server", "unreachable", "slip")
+    KINDS = (
+        *("overflow", "rate-limit", "quota", "auth", "request", "server", "unreachable"),
+        *("slip", "no-tools", "filtered"),
+    )
     kind = "server"
 
     def __init__(
@@ -49,6 +57,11 @@ class ModelError(NodwynError):
         self.retryable = retryable
         self.retry_after = retry_after
         self.status = status
+
+    @property
+    def details(self) -> dict[str, int | float | str]:
+        facts = {"status": self.status, "retry-after": self.retry_after}
+        return {name: value for name, value in facts.items() if value is not None}
 
 
 class Halt(NodwynError):

@@ -15,12 +15,12 @@ from nodwyn.models.catalog import Catalog
 
 
 class Services:
-    def __init__(self, paths: Paths, nursery: trio.Nursery) -> None:
+    def __init__(self, paths: Paths, nursery: trio.Nursery, catalog: type[Catalog]) -> None:
         self.paths = paths
         self.nursery = nursery
         self.config = LiveConfig(paths)
         self.door = Door(paths, self.config)
-        self.catalog = Catalog(self.door)
+        self.catalog = catalog(self.door)
 
     @cached_property
     def library(self) -> list[Source]:
@@ -28,10 +28,12 @@ class Services:
 
 
 @asynccontextmanager
-async def open_services(paths: Paths | None = None) -> AsyncIterator[Services]:
+async def open_services(
+    paths: Paths | None = None, catalog: type[Catalog] = Catalog
+) -> AsyncIterator[Services]:
     try:
         async with trio.open_nursery() as nursery:
-            services = Services(paths or Paths.find(), nursery)
+            services = Services(paths or Paths.find(), nursery, catalog)
             try:
                 yield services
             finally:

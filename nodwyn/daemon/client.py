@@ -35,6 +35,7 @@ async def connect(paths: Paths) -> AsyncIterator["Client"]:
 
     from nodwyn.daemon.connection import serve_connection
     from nodwyn.daemon.hub import open_hub
+    from nodwyn.daemon.methods import every  # noqa: F401 - declares the methods
     from nodwyn.services import open_services
 
     ours, theirs = map(trio.SocketStream, trio.socket.socketpair())

@@ -39,8 +39,6 @@ async def serve_connection(
     `receive` gives None at the end. `send` raises trio.BrokenResourceError once the client has
     gone. With `joined`, one `send` may carry several frames, a line each.
     """
-    from nodwyn.daemon.methods import every  # noqa: F401  (its handlers import us)
-
     connection = Connection(hub, via)
     try:
         with hub.serving(connection.outbox):

@@ -39,6 +39,6 @@ def _is_wanted(hub: Hub, session: Session) -> bool:
         or not hub.has_log(session.id)
         or options.yes
         or options.no_sandbox
-        or session.parts.toolbox.has_background
+        or session.resources.toolbox.has_background
         or any(isinstance(event, ev.Eval) for event in since_opening)  # it may have definitions
     )

@@ -16,6 +16,7 @@ from nodwyn.daemon import memory
 from nodwyn.daemon.connection import serve_connection
 from nodwyn.daemon.hub import Hub, open_hub
 from nodwyn.daemon.idle import keep_closing_idle
+from nodwyn.daemon.methods import every  # noqa: F401 - declares the methods
 from nodwyn.daemon.sockets import Lines, is_same_user
 from nodwyn.daemon.wire import MAX_FRAME_BYTES
 from nodwyn.errors import ConfigError, Refused

@@ -1,7 +1,6 @@
 """What clients are shown of a session, whether it is open or only a log."""
 
 from contextlib import suppress
-from pathlib import Path
 
 import trio
 from msgspec import Struct, structs
@@ -11,10 +10,9 @@ from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Event
 from nodwyn.log.index import Summary
 from nodwyn.log.store import Blobs, blobs_dir
-from nodwyn.scripting.world import World
+from nodwyn.models.choice import ModelChoice
 from nodwyn.services import Services
 from nodwyn.session.details import Details, details_of
-from nodwyn.session.resources import Parts
 from nodwyn.session.session import Session
 
 
@@ -59,7 +57,8 @@ async def details_from(services: Services, session_id: str, events: list[Event])
     """What a resume would find, without its lock, its interpreter or any server."""
     journal = Journal(session_id, None, Blobs(blobs_dir(services.paths.sessions_dir, session_id)))
     await trio.to_thread.run_sync(journal.restore, list(events))
-    parts = Parts(World(services), journal, Path(journal.state.repo))
+    models = ModelChoice(services.config, services.door, services.catalog, journal)
     with suppress(ConfigError):  # the log can be read even so
-        parts.models.restore(journal.state.choice)
-    return structs.replace(details_of(parts, busy=False, running=False), waiting=[], queued=[])
+        models.restore(journal.state.choice)
+    details = details_of(journal, models, busy=False, running=False)
+    return structs.replace(details, waiting=[], queued=[])

@@ -7,9 +7,8 @@ from typing import TypeVar
 
 from nodwyn.journal.state import State
 from nodwyn.log import events as ev
+from nodwyn.log.codec import reading
 from nodwyn.log.store import Blobs, LogFile
-from nodwyn.models.replay import reading
-from nodwyn.models.request_body import Bodies
 from nodwyn.window.conversation import Conversation
 
 E = TypeVar("E", bound=ev.Event)
@@ -25,7 +24,6 @@ class Journal:
     def __init__(self, session_id: str, path: Path | None, blobs: Blobs) -> None:
         self.id = session_id
         self.blobs = blobs
-        self.bodies = Bodies(blobs.get)
         self.keep_on_need = False
         self._path = path
         self._file: LogFile | None = None

@@ -2,7 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
@@ -55,6 +56,28 @@ def decode_log(lines: Iterable[bytes], file: Path) -> tuple[list[Event], bytes]:
     if not events:
         raise DamagedLog(f"{file} holds no whole event, so it can be deleted")
     return events, torn
+
+
+@contextmanager
+def reading(events: list[Event]) -> Iterator[Iterator[Event]]:
+    """Go through stored events, and name the line of one that contradicts those before it."""
+    line = 0
+
+    def in_order() -> Iterator[Event]:
+        nonlocal line
+        for event in events:
+            line = event.seq
+            yield event
+
+    try:
+        yield in_order()
+    except (LookupError, ValueError) as error:
+        start = events[0]
+        assert isinstance(start, SessionStart)
+        raise DamagedLog(
+            f"line {line} of the log does not fit the lines before it ({error}). "
+            + way_out(line, start.id)
+        ) from None
 
 
 def way_out(line: int, session_id: str) -> str:

@@ -1,22 +1,29 @@
 """The conversation's model: choosing it, restoring it, and never falling back."""
 
+from collections.abc import Callable
+
 import msgspec
 from msgspec.structs import replace
 
-from nodwyn.config.schema import Model
+from nodwyn.config.schema import Config, Model
+from nodwyn.egress.door import Door
 from nodwyn.errors import ConfigError, Halt, NodwynError, Refused, UsageError
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Choice, Marks, ModelInForce, ModelQueued, Observed, SessionModel, Via
+from nodwyn.models.catalog import Catalog
 from nodwyn.models.profile import Profile, profile_of
-from nodwyn.services import Services
 from nodwyn.window.sizing import marks_for
 
 CONTROL = "control"
 
 
-class Models:
-    def __init__(self, services: Services, journal: Journal) -> None:
-        self._services = services
+class ModelChoice:
+    def __init__(
+        self, config: Callable[[], Config], door: Door, catalog: Catalog, journal: Journal
+    ) -> None:
+        self._config = config
+        self._door = door
+        self._catalog = catalog
         self._journal = journal
         self._choice = Choice(CONTROL)
         self._model: Model | None = None
@@ -26,7 +33,7 @@ class Models:
 
     def restore(self, choice: Choice | None) -> None:
         """Resolve a choice without asking any server. With none, [control] may be absent."""
-        self._services.config()  # a broken file is an error, not a missing model
+        self._config()  # a broken file is an error, not a missing model
         if choice and choice.name:
             self._choice = Choice(choice.name, effort=choice.effort)
         elif choice:
@@ -76,7 +83,7 @@ class Models:
 
     def named(self, name: str) -> Model:
         if name != CONTROL:
-            return self._services.config().model(name)
+            return self._config().model(name)
         self.check_available()
         try:
             now = self._resolve(self._choice)
@@ -104,8 +111,8 @@ class Models:
         marks = self.marks
         if opening or not (self._model and _same_window(model, self._model)):
             if model.credential:
-                await self._services.door.require_key(model.credential)
-            self._services.catalog.forget(model)
+                await self._door.require_key(model.credential)
+            self._catalog.forget(model)
             marks = (await self._size(model, choice.effort)).marks
             self._check_fit(model, marks)
         self._journal.append(SessionModel(_in_force(model, choice, marks), by))
@@ -150,13 +157,13 @@ class Models:
         return choice, model
 
     def _resolve(self, choice: Choice) -> Model:
-        config = self._services.config()
+        config = self._config()
         if choice.name:
             return config.model(choice.name)
         return config.model_on(choice.server or "", choice.model or "")
 
     async def _size(self, model: Model, effort: str | None) -> Profile:
-        facts = await self._services.catalog.facts(model, self._journal.append)
+        facts = await self._catalog.facts(model, self._journal.append)
         self._journal.note_once(facts.note)
         return profile_of(model, facts, effort)
 

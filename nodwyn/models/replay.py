@@ -1,12 +1,11 @@
 """Rebuild requests from a log alone: no config, key, strategy or network."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from nodwyn.errors import UsageError
-from nodwyn.log.codec import DamagedLog, way_out
-from nodwyn.log.events import Event, LlmReq, LlmResp, SessionStart
+from nodwyn.log.codec import reading
+from nodwyn.log.events import Event, LlmReq, LlmResp
 from nodwyn.log.store import Blobs
 from nodwyn.models.request_body import Bodies, Body
 from nodwyn.window.conversation import Conversation
@@ -38,25 +37,3 @@ def rebuild(events: list[Event], seq: int, blobs_dir: Path) -> bytes:
         for event in in_order:
             conversation.apply(event)
         return bytes(Bodies(Blobs(blobs_dir).get).build(conversation, request))
-
-
-@contextmanager
-def reading(events: list[Event]) -> Iterator[Iterator[Event]]:
-    """Go through stored events, and name the line of one that contradicts those before it."""
-    line = 0
-
-    def in_order() -> Iterator[Event]:
-        nonlocal line
-        for event in events:
-            line = event.seq
-            yield event
-
-    try:
-        yield in_order()
-    except (LookupError, ValueError) as error:
-        start = events[0]
-        assert isinstance(start, SessionStart)
-        raise DamagedLog(
-            f"line {line} of the log does not fit the lines before it ({error}). "
-            + way_out(line, start.id)
-        ) from None

@@ -1,20 +1,22 @@
 """Ask a model: size the window, log the request, send it, and log what came of it."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Protocol
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from nodwyn.egress.door import Record
 from nodwyn.egress.origin import host_of
 from nodwyn.egress.retry import delay_before
 from nodwyn.errors import Halt, ModelError, NodwynError, UsageError
+from nodwyn.journal.budget import Budget
+from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.codec import encode
 from nodwyn.models.profile import Profile
 from nodwyn.models.protocols.adapter import Reply, adapter_for
-from nodwyn.models.request_body import Body
-from nodwyn.scripting.branch import Branch
-from nodwyn.scripting.world import Sending
+from nodwyn.models.request_body import Bodies, Body
 from nodwyn.text import did_you_mean
 from nodwyn.window.context import Context, Elided
 from nodwyn.window.sequence import portable_id
@@ -31,13 +33,54 @@ class AskOptions(Struct, forbid_unknown_fields=True):
     retry: bool = True
 
 
+class Sending(Struct):
+    request: ev.LlmReq
+    body: Body
+    credential: str | None
+    record: Record
+    on_live: Callable[[str, str], None]
+    where: Callable[[], str]  # the Scheme that asked
+
+
+class Transport(Protocol):
+    """The network and the clock, or what stands in for them in a test or a rerun."""
+
+    async def reply(self, sending: Sending) -> Reply: ...
+
+    async def sleep(self, seconds: float) -> None: ...
+
+
+class Requester:
+    """What one session's requests share."""
+
+    def __init__(self, journal: Journal, transport: Transport) -> None:
+        self.journal = journal
+        self.transport = transport
+        self.bodies = Bodies(journal.blobs.get)
+        # By provider and settings, so that a key which a server refused stays dropped.
+        self.shapes: dict[bytes, ev.Shape] = {}
+
+
+class Asker(Struct):
+    """The line of a strategy that wants a reply."""
+
+    context: Context
+    budget: Budget
+    branch: str
+    record: Record
+    where: Callable[[], str]
+
+
 class Question:
     """What a branch wants of a model. Each attempt at it is a request of its own."""
 
-    def __init__(self, branch: Branch, name: str, profile: Profile, options: AskOptions) -> None:
-        self._branch = branch
-        self._journal = branch.journal
-        self._context = branch.context
+    def __init__(
+        self, requester: Requester, asker: Asker, name: str, profile: Profile, options: AskOptions
+    ) -> None:
+        self._requester = requester
+        self._asker = asker
+        self._journal = requester.journal
+        self._context = asker.context
         self._name = name
         self._profile = profile
         self._options = options
@@ -47,14 +90,14 @@ class Question:
         if options.effort:
             settings = replace(settings, effort=options.effort)
         self._shape_key = encode((profile.provider, settings))
-        if self._shape_key not in branch.parts.shapes:
-            branch.parts.shapes[self._shape_key] = self._adapter.shape(settings)
+        if self._shape_key not in requester.shapes:
+            requester.shapes[self._shape_key] = self._adapter.shape(settings)
 
     def draft(self) -> tuple[ev.LlmReq, Body]:
         profile, context, conversation = self._profile, self._context, self._journal.conversation
         window = conversation.window(context, profile.settings.model, profile.marks, self._tools)
         elided, water = self._trim(window)
-        shape = self._branch.parts.shapes[self._shape_key]
+        shape = self._requester.shapes[self._shape_key]
         request = ev.LlmReq(
             self._name,
             sha256="",
@@ -67,12 +110,12 @@ class Question:
             water=water,
             num_ctx=profile.num_ctx,
             keep_alive=profile.settings.keep_alive,
-            branch=self._branch.path,
+            branch=self._asker.branch,
             ctx=context.id,
         )
         if any(elided):
             request.elided = elided
-        body = self._journal.bodies.build(conversation, request)
+        body = self._requester.bodies.build(conversation, request)
         request.sha256, request.bytes = body.sha256(), len(body)
         return request, body
 
@@ -80,7 +123,7 @@ class Question:
         attempt = 0
         while True:
             attempt += 1
-            self._branch.turn.budget.before_request()
+            self._asker.budget.before_request()
             request, body = self.draft()
             request.attempt = attempt
             self._journal.append(request)
@@ -94,16 +137,16 @@ class Question:
                     raise
             else:
                 return self._record_reply(request, reply)
-            await self._branch.parts.world.sleep(delay)
+            await self._requester.transport.sleep(delay)
 
     async def _send(self, request: ev.LlmReq, body: Body) -> Reply:
-        branch, credential = self._branch, self._profile.credential
+        asker, credential = self._asker, self._profile.credential
 
         def on_live(text: str, thinking: str) -> None:
-            branch.journal.publish(ev.Live(request.seq, request.ctx, text, thinking))
+            self._journal.publish(ev.Live(request.seq, request.ctx, text, thinking))
 
-        sending = Sending(request, body, credential, branch.record, on_live, branch.where)
-        return await branch.parts.world.reply(sending)
+        sending = Sending(request, body, credential, asker.record, on_live, asker.where)
+        return await self._requester.transport.reply(sending)
 
     def _trim(self, window: Window) -> tuple[Elided, int | None]:
         """The elisions, and the high water that keeps them if they are to be kept."""
@@ -152,15 +195,15 @@ class Question:
                 failure.retryable = delay_before(request.attempt, error) is not None
         self._journal.append(failure)
         if adjusted:
-            self._branch.parts.shapes[self._shape_key] = adjusted[0]
+            self._requester.shapes[self._shape_key] = adjusted[0]
             self._journal.append(ev.Note(adjusted[1], ctx=request.ctx))
         return failure.retry_in
 
     def _record_reply(self, request: ev.LlmReq, reply: Reply) -> ev.LlmResp:
         usage = replace(reply.usage, cost=self._profile.cost(reply.usage))
-        self._branch.turn.budget.charge(usage, request.tokens)
+        self._asker.budget.charge(usage, request.tokens)
         self._journal.note_once(reply.warning)
-        if usage.cost is None and self._branch.turn.budget.limits.cost is not None:
+        if usage.cost is None and self._asker.budget.limits.cost is not None:
             self._journal.note_once(
                 f"the cost limit cannot count {request.shape.model}; give its table price_input "
                 "and price_output"

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from nodwyn.config.schema import Model
+from nodwyn.config.schema import Config, Model
 from nodwyn.egress.origin import host_of
-from nodwyn.services import Services
+from nodwyn.models.catalog import Catalog
 
 
 class ModelRow(Struct):
@@ -22,12 +22,12 @@ class ModelRow(Struct):
     detail: str = ""
 
 
-async def model_rows(services: Services, *, probe: bool = True) -> list[ModelRow]:
+async def model_rows(config: Config, catalog: Catalog, *, probe: bool = True) -> list[ModelRow]:
     """Without `probe`, no server is asked."""
-    models = services.config().entries
+    models = config.entries
     rows = list(map(_row, models))
     if probe:
-        for row, status in zip(rows, await services.catalog.statuses(models), strict=True):
+        for row, status in zip(rows, await catalog.statuses(models), strict=True):
             row.ok, row.detail = status.ok, status.detail
     return rows
 

@@ -1,92 +1,75 @@
-"""One line of Scheme execution, and the host that serves its primitives."""
-
-from __future__ import annotations
+"""One line of Scheme execution: where it stands in the tree of contexts, and what it has seen."""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TypeVar
 
-from msgspec import to_builtins
+from msgspec import Struct, field, to_builtins
 
 from nodwyn.config.schema import Limits
 from nodwyn.errors import Halt, NodwynError, UsageError
-from nodwyn.interpreter.values import Value
 from nodwyn.journal import closing
 from nodwyn.journal.budget import Budget
-from nodwyn.log.events import EgressCheck, Observed, Output
-from nodwyn.models.profile import Profile
-from nodwyn.scripting.primitives.registry import PRIMITIVES
-from nodwyn.scripting.strategy import Strategy
-from nodwyn.scripting.world import Look
-from nodwyn.session.resources import Parts
+from nodwyn.journal.journal import Journal
+from nodwyn.log.events import EgressCheck, Observed, Output, UserMsg
+from nodwyn.scripting.observation import Observation
+from nodwyn.scripting.world import World
 from nodwyn.window.context import Context
 
-if TYPE_CHECKING:
-    from nodwyn.session.turn import Turn
-
 T = TypeVar("T")
+
+_NOTHING = (None, None)  # no error, and no value
+
+
+class Job(Struct):
+    """What a branch and those inside it work for: a turn, or else loading the strategy."""
+
+    is_turn: bool = False
+    message: UserMsg | None = None  # none for a turn that is stepped by hand
+    until: str | None = None  # as it is run; the message has it redacted
+    budget: Budget = field(default_factory=lambda: Budget(Limits()))
 
 
 class Branch:
     """`path` is empty for a turn's own line, and like `1.0/2.3` inside `parallel`."""
 
-    def __init__(self, parts: Parts, strategy: Strategy, path: str, turn: Turn | None) -> None:
-        self.parts = parts
-        self.journal = parts.journal
-        self.strategy = strategy
+    def __init__(self, journal: Journal, world: World, job: Job, path: str = "") -> None:
+        self.journal = journal
+        self.job = job
         self.path = path
-        self.open_turn = turn  # none while files load
+        self.clean = world.clean
         self.where: Callable[[], str] = str
-        self.outer = self.context = parts.journal.conversation.base
-        self._budget_while_loading = Budget(Limits())
+        self.outer = self.context = journal.conversation.base
+        self.workspace: None = None  # the private copy that its tools work in
         self.steps = 0  # calls of a primitive, or of `parallel`
+        self._world = world
         self._forks = 0
-        self._looks: Counter[str] = Counter()
+        self._times_asked: Counter[str] = Counter()
         self._seen: dict[str, tuple[str | None, object]] = {}
 
     def begin(self, context: Context) -> None:
         self.outer = self.context = context
 
-    @property
-    def turn(self) -> Turn:
-        assert self.open_turn, "only primitives that act ask for the turn"
-        return self.open_turn
-
-    async def call(self, name: str, args: list[Value], where: Callable[[], str]) -> Value:
-        primitive = PRIMITIVES[name]
-        budget = self.open_turn.budget if self.open_turn else self._budget_while_loading
-        self.steps += 1
-        budget.before_host_call()
-        if primitive.acts and not self.open_turn:
-            raise UsageError(
-                f"{name} works only during a turn, not while a file loads; "
-                "call it from a procedure such as agent-turn"
-            )
-        self.where = where
-        value = await primitive.call(self, args)
-        if not self.path:
-            self.parts.world.stepped(self.steps)
-        return value
-
     def display(self, text: str) -> None:
-        self.journal.publish(Output(self.parts.world.clean(text)))
+        self.journal.publish(Output(self.clean(text)))
 
     def record(self, check: EgressCheck) -> None:
         check.ctx = self.context.id
         self.journal.append(check)
 
     @contextmanager
-    def branches(self, count: int) -> Iterator[list[Branch]]:
+    def fork(self, count: int) -> Iterator[list["Branch"]]:
         self.steps += 1
         self._forks += 1
         prefix = f"{self.path}/{self._forks}".lstrip("/")
         branches = [
-            Branch(self.parts, self.strategy, f"{prefix}.{index}", self.open_turn)
+            Branch(self.journal, self._world, self.job, f"{prefix}.{index}")
             for index in range(count)
         ]
         for branch in branches:
             branch.begin(self.context)
+            branch.workspace = self.workspace
         try:
             yield branches
         finally:
@@ -112,34 +95,26 @@ class Branch:
             )
         return self.context
 
-    async def profile(self, name: str) -> Profile:
-        return await self.observe(f"model {name}", Profile, lambda: self.parts.models.profile(name))
-
-    async def observe(self, key: str, kind: Any, look: Callable[[], Awaitable[T]]) -> T:
-        """Look at the world, and log what was seen if it is news to this branch."""
-        self._looks[key] += 1
+    async def observe(self, observation: Observation, find_out: Callable[[], Awaitable[T]]) -> T:
+        """Learn something from the world, and log it if it is news to this branch."""
+        key = observation.key
+        self._times_asked[key] += 1
+        observation.branch, observation.nth = self.path, self._times_asked[key]
         try:
-            value = await self.parts.world.observe(
-                Look(key, self.path, self._looks[key], kind), look
-            )
+            value = await self._world.observe(observation, find_out)
         except NodwynError as error:
             if not isinstance(error, Halt):
-                self._saw(key, error.kind, str(error))
+                self._log(observation, error.kind, self.clean(str(error)))
             raise
-        self._saw(key, None, value)
+        self._log(observation, None, value)
         return value
 
-    async def glance(self, key: str, kind: Any, look: Callable[[], T]) -> T:
-        """`observe`, for what takes no waiting."""
-
-        async def at_once() -> T:
-            return look()
-
-        return await self.observe(key, kind, at_once)
-
-    def _saw(self, key: str, error: str | None, value: object) -> None:
-        if self._seen.get(key, (None, None)) != (error, value):
+    def _log(self, observation: Observation, error: str | None, value: object) -> None:
+        key, declared = observation.key, observation.declared
+        if self._seen.get(key, declared.default and _NOTHING) != (error, value):
             self._seen[key] = (error, value)
-            plain = to_builtins(value)
-            nth, ctx = self._looks[key], self.context.id
-            self.journal.append(Observed(key, plain, error, nth, self.path, ctx=ctx))
+            event = Observed(key, to_builtins(value), error, observation.nth, self.path)
+            event.ctx = self.context.id
+            if declared.shown:
+                event.shown = (observation.primitive, observation.subject)
+            self.journal.append(event)

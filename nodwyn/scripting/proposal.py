@@ -2,6 +2,7 @@
 
 import difflib
 import sys
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,8 +14,12 @@ from nodwyn.interpreter.sources import read_source
 from nodwyn.log.events import Confirm, SourceFile
 from nodwyn.log.store import log_path
 from nodwyn.models.choice import CONTROL
-from nodwyn.session.resources import Parts
+from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.history import History
+from nodwyn.services import Services
 from nodwyn.text import clip
+from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.project import Project
 from nodwyn.tools.sandbox.bubblewrap import run_isolated
 
 RERUN_SESSIONS = 5
@@ -35,23 +40,30 @@ class Findings(msgspec.Struct):
     rerun: str
 
 
-async def propose(parts: Parts, source: str, ctx: int) -> dict[str, Any]:
-    file = parts.repo / PROJECT_STRATEGY
+async def propose(
+    branch: Branch,
+    project: Project,
+    approvals: Approvals,
+    services: Services,
+    history: History,
+    source: str,
+) -> dict[str, Any]:
+    file = Path(project.root) / PROJECT_STRATEGY
     if file.resolve() != file:
         raise Refused(f"{PROJECT_STRATEGY} is reached through a link; make it a plain file first")
     old = file.read_bytes() if file.exists() else None
-    before = parts.world.clean((old or b"").decode("utf-8-sig", "replace"))
+    before = branch.clean((old or b"").decode("utf-8-sig", "replace"))
     lines = (before.splitlines(), source.splitlines())
     diff = "\n".join(difflib.unified_diff(*lines, str(PROJECT_STRATEGY), "proposed", lineterm=""))
-    findings = await _try_out(parts, source)
+    findings = await _try_out(branch, services, history, source)
 
     written = False
-    if diff and not findings.problems and parts.approvals.ask:  # --yes never answers this
+    if diff and not findings.problems and approvals.ask:  # --yes never answers this
         text = f"Write {PROJECT_STRATEGY}? It runs only after nodwyn trust.\n{findings.rerun}"
-        if await parts.approvals.ask(Confirm("write", text, diff, ctx=ctx)) != "no":
+        if await approvals.ask(Confirm("write", text, diff, ctx=branch.context.id)) != "no":
             if old != (file.read_bytes() if file.exists() else None) or file.resolve() != file:
                 raise Refused(f"{PROJECT_STRATEGY} changed meanwhile, so it was left as it is")
-            parts.journal.sync()
+            branch.journal.sync()
             file.parent.mkdir(exist_ok=True)
             if old is not None:
                 write_atomically(file.with_suffix(".scm.old"), old, 0o644)
@@ -60,16 +72,16 @@ async def propose(parts: Parts, source: str, ctx: int) -> dict[str, Any]:
     return {**msgspec.structs.asdict(findings), "diff": diff, "written": written}
 
 
-async def _try_out(parts: Parts, source: str) -> Findings:
-    paths = parts.services.paths
+async def _try_out(branch: Branch, services: Services, history: History, source: str) -> Findings:
+    paths = services.paths
     own = [read_source(paths.init_file)] if paths.init_file.exists() else []
     trial = Trial(
         SourceFile(str(PROJECT_STRATEGY), source),
-        [SourceFile(file.name, parts.world.clean(file.text)) for file in own],
-        [CONTROL, *parts.services.config().models],
+        [SourceFile(file.name, branch.clean(file.text)) for file in own],
+        [CONTROL, *services.config().models],
         {
             found.id: log_path(paths.sessions_dir, found.id).read_bytes()
-            for found in parts.other_sessions(RERUN_SESSIONS)
+            for found in history.others(RERUN_SESSIONS)
         },
     )
     child = [sys.executable, "-m", "nodwyn.workbench.proposal_check"]

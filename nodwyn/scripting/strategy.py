@@ -9,21 +9,33 @@ from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.machine import Host, Interpreter
 from nodwyn.interpreter.sources import Source, digest
 from nodwyn.interpreter.values import Value
+from nodwyn.journal.journal import Journal
 from nodwyn.log.events import SessionPrompt, SessionStrategy, SourceFile, ToolSpec
 from nodwyn.scripting.agent_tools import read_specs
 from nodwyn.scripting.primitives.registry import PRIMITIVES
-from nodwyn.session.resources import Parts
+from nodwyn.scripting.world import World
+from nodwyn.tools.toolbox import Toolbox
 
 PROMPT_BRANCH = "prompt"  # marks what a strategy observes as it writes the system prompt
 
 
 class Strategy:
-    def __init__(self, parts: Parts, name: str | None, host: Callable[[str], Host]) -> None:
-        self.name = name
+    def __init__(
+        self,
+        journal: Journal,
+        world: World,
+        toolbox: Toolbox,
+        repo: Path,
+        host: Callable[[str], Host],
+    ) -> None:
+        self.name: str | None = None
         self.sources: list[Source] = []  # all that is loaded, the library first
         self.specs: list[ToolSpec] = []
         self.stale = True  # load again, changed or not
-        self._parts = parts
+        self._journal = journal
+        self._world = world
+        self._toolbox = toolbox
+        self._repo = repo
         self._host = host
         self._interpreter: Interpreter | None = None
         self.files: list[Source] = []  # the user's, as loaded
@@ -43,7 +55,7 @@ class Strategy:
 
     async def refresh(self) -> None:
         """Before a turn: take up saved files, and replace an interpreter that was broken into."""
-        journal = self._parts.journal
+        journal = self._journal
         if self.interpreter.broken:
             self.stale = True
             journal.note("the interpreter was replaced, so definitions made by hand are gone")
@@ -81,33 +93,33 @@ class Strategy:
             self._interpreter = None
 
     def _read(self) -> list[Source]:
-        world = self._parts.world
-        found = world.user_files(self._parts.repo, self.name)
+        world = self._world
+        found = world.user_files(self._repo, self.name)
         for notice in found.notices:
             if notice not in self._notices:
-                self._parts.journal.note(notice)
+                self._journal.note(notice)
         self._notices = found.notices
         return [Source(source.name, world.clean(source.text)) for source in found.sources]
 
     async def _load(self, files: list[Source]) -> None:
-        host, library = self._host("load"), self._parts.services.library
+        host, library = self._host("load"), self._world.services.library
         interpreter = await Interpreter.start(PRIMITIVES, library, host)
         try:
             for source in files:
                 await interpreter.load(source, host)
             logged = [SourceFile(source.name, source.text) for source in files]
-            self._parts.journal.append(SessionStrategy(digest(library), logged, self.name))
+            self._journal.append(SessionStrategy(digest(library), logged, self.name))
         except BaseException:
             interpreter.close()
             raise
         self.close()
         self._interpreter, self.files, self.sources = interpreter, files, [*library, *files]
         self.stale = self.prompt_fixed = False
-        self._parts.toolbox.protected = {Path(source.name).resolve() for source in files}
+        self._toolbox.protected = {Path(source.name).resolve() for source in files}
 
     async def _fix_prompt(self) -> None:
-        parts, journal = self._parts, self._parts.journal
-        core, notices = await parts.world.start_tools(parts.toolbox, journal.append)
+        journal = self._journal
+        core, notices = await self._world.start_tools(self._toolbox, journal.append)
         for notice in notices:
             journal.note(notice)
         own = read_specs(await self.value_of("agent-tool-specs", "tools") or [])
@@ -118,7 +130,7 @@ class Strategy:
         system = await self.value_of(name, PROMPT_BRANCH) or ""
         if not isinstance(system, str):
             raise UsageError(f"{name} must be a string, or a procedure that returns one")
-        prompt = SessionPrompt(parts.world.clean(system), self.specs)
+        prompt = SessionPrompt(self._world.clean(system), self.specs)
         old = journal.conversation.prompt
         if old is None or (old.event.system, old.event.tools) != (prompt.system, prompt.tools):
             journal.append(prompt)

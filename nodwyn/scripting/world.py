@@ -6,41 +6,23 @@ no network and no effect on the project.
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import trio
-from msgspec import Struct
 
 from nodwyn.config.schema import Limits
 from nodwyn.egress.door import Record
-from nodwyn.log.events import Call, LlmReq, ToolSpec
+from nodwyn.log.events import Call, ToolSpec
 from nodwyn.models.exchange import exchange
 from nodwyn.models.protocols.adapter import Reply
-from nodwyn.models.request_body import Body
+from nodwyn.models.request import Sending
+from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles, user_files
 from nodwyn.services import Services
 from nodwyn.text import well_formed
 from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
 
 T = TypeVar("T")
-
-
-class Look(Struct):
-    """The `nth` time in this turn that a branch looks at `key`."""
-
-    key: str
-    branch: str
-    nth: int
-    type: Any
-
-
-class Sending(Struct):
-    request: LlmReq
-    body: Body
-    credential: str | None
-    record: Record
-    on_live: Callable[[str, str], None]
-    where: Callable[[], str]  # the Scheme that asked
 
 
 class World:
@@ -69,7 +51,7 @@ class World:
         self._tools_started = True
         return toolbox.specs, notices
 
-    async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
+    async def observe(self, observation: Observation, for_real: Callable[[], Awaitable[T]]) -> T:
         return await for_real()
 
     async def reply(self, sending: Sending) -> Reply:

@@ -8,7 +8,7 @@ from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import Attach, Confirm, Via
 from nodwyn.models.choice import CONTROL
 from nodwyn.models.profile import Profile
-from nodwyn.session.resources import Parts
+from nodwyn.session.resources import Resources
 from nodwyn.window.context import BYTES_PER_TOKEN
 
 MAX_ATTACHMENT_BYTES = 10 * 2**20
@@ -21,16 +21,18 @@ _IMAGE_SIGNATURES = {
 }
 
 
-async def attach(parts: Parts, name: str, data: bytes, *, confirmed: bool, by: Via) -> Attach:
-    name = parts.world.clean(PurePath(name).name[:200])
+async def attach(
+    resources: Resources, name: str, data: bytes, *, confirmed: bool, by: Via
+) -> Attach:
+    name = resources.world.clean(PurePath(name).name[:200])
     if len(data) > MAX_ATTACHMENT_BYTES:
         raise UsageError(f"{name} is over {MAX_ATTACHMENT_BYTES >> 20} MB; attach a smaller file")
-    parts.models.forget_sizes()
-    profile = await parts.models.profile(CONTROL)
+    resources.models.forget_sizes()
+    profile = await resources.models.profile(CONTROL)
     host = host_of(profile.settings.url)
     event = Attach(name, _image_type(data) or "text/plain", len(data), host, by=by)
     if event.media_type == "text/plain":
-        event.text = parts.world.clean(_as_text(name, data, profile))
+        event.text = resources.world.clean(_as_text(name, data, profile))
     elif not profile.vision:
         raise Refused(
             f"{profile.settings.model} does not take images. Choose a model that does; "
@@ -38,12 +40,12 @@ async def attach(parts: Parts, name: str, data: bytes, *, confirmed: bool, by: V
         )
     if not confirmed:
         question = Confirm("attach", f"Send {name} ({len(data):,} bytes) to {host}?")
-        if parts.approvals.ask is None or await parts.approvals.ask(question) == "no":
+        if resources.approvals.ask is None or await resources.approvals.ask(question) == "no":
             raise Refused(f"{name} was not attached", kind="declined")
     if event.text is None:
-        event.digest = parts.journal.blobs.put(data)
-    event.ctx = parts.journal.conversation.base.id
-    return parts.journal.append(event)
+        event.digest = resources.journal.blobs.put(data)
+    event.ctx = resources.journal.conversation.base.id
+    return resources.journal.append(event)
 
 
 def _image_type(data: bytes) -> str | None:

@@ -3,8 +3,9 @@
 from msgspec import Struct
 
 from nodwyn.egress.origin import host_of
+from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Choice, Confirm
-from nodwyn.session.resources import Parts
+from nodwyn.models.choice import ModelChoice
 from nodwyn.window.sizing import marks_for
 
 
@@ -36,9 +37,9 @@ class Details(Struct):
     seq: int
 
 
-def details_of(parts: Parts, *, busy: bool, running: bool) -> Details:
-    journal, state = parts.journal, parts.journal.state
-    in_force, model = parts.models.in_force(), None
+def details_of(journal: Journal, models: ModelChoice, *, busy: bool, running: bool) -> Details:
+    state = journal.state
+    in_force, model = models.in_force(), None
     if in_force:
         model = ModelDetails(
             in_force.name,
@@ -47,9 +48,9 @@ def details_of(parts: Parts, *, busy: bool, running: bool) -> Details:
             in_force.effort,
             host_of(in_force.url) if in_force.url else None,
             state.queued_choice.choice if state.queued_choice else None,
-            parts.models.unavailable,
+            models.unavailable,
         )
-    marks = parts.models.marks or marks_for(None, None)
+    marks = models.marks or marks_for(None, None)
     *_, context = (open_ for open_ in journal.conversation.base.subtree() if not open_.helper)
     window = journal.conversation.window(context, (model and model.model) or "", marks)
     return Details(
@@ -65,7 +66,7 @@ def details_of(parts: Parts, *, busy: bool, running: bool) -> Details:
         model=model,
         context_tokens=window.tokens(),
         high_water=marks.high_water,
-        sized=parts.models.marks is not None,
+        sized=models.marks is not None,
         cost=state.cost,
         seq=len(journal.events),
     )

@@ -9,7 +9,7 @@ from nodwyn.journal import closing
 from nodwyn.log import events as ev
 from nodwyn.models.choice import CONTROL
 from nodwyn.scripting.sources import resolve_strategy
-from nodwyn.session.resources import Parts
+from nodwyn.session.resources import Resources
 
 
 class Options(Struct, kw_only=True):
@@ -34,27 +34,29 @@ def project_folder(path: Path | str) -> Path:
     return folder
 
 
-async def start(parts: Parts, options: Options) -> str | None:
+async def start(resources: Resources, options: Options) -> str | None:
     """Returns the strategy's name or path."""
-    journal, models = parts.journal, parts.models
-    _check_judge(parts, options.judge)
+    journal, models = resources.journal, resources.models
+    _check_judge(resources, options.judge)
     choice = _given(options.choice)
     models.restore(choice and models.checked(choice)[0])
     journal.append(
-        ev.SessionStart(ev.FORMAT, journal.id, str(parts.repo), models.in_force(), options.judge)
+        ev.SessionStart(
+            ev.FORMAT, journal.id, str(resources.repo), models.in_force(), options.judge
+        )
     )
     if choice:
         await models.switch(choice, options.by, opening=True)
     if options.delegates:
-        journal.append(ev.SessionDelegates(_checked_delegates(parts, options.delegates)))
-    return resolve_strategy(options.strategy, parts.repo) if options.strategy else None
+        journal.append(ev.SessionDelegates(_checked_delegates(resources, options.delegates)))
+    return resolve_strategy(options.strategy, resources.repo) if options.strategy else None
 
 
-async def resume(parts: Parts, options: Options, set_aside: Path | None) -> str | None:
+async def resume(resources: Resources, options: Options, set_aside: Path | None) -> str | None:
     """Returns the strategy's name or path."""
-    journal, state, models = parts.journal, parts.journal.state, parts.models
-    config = parts.services.config()
-    _check_judge(parts, options.judge)
+    journal, state, models = resources.journal, resources.journal.state, resources.models
+    config = resources.services.config()
+    _check_judge(resources, options.judge)
     strategy = options.strategy or (state.strategy and state.strategy.strategy)
     strategy = resolve_strategy(strategy, options.repo) if strategy else None
 
@@ -71,7 +73,7 @@ async def resume(parts: Parts, options: Options, set_aside: Path | None) -> str 
 
     still_offered = [name for name in state.delegates if name in config.models]
     if options.delegates is not None:
-        set_delegates(parts, options.delegates)
+        set_delegates(resources, options.delegates)
     elif still_offered != state.delegates:
         journal.append(ev.SessionDelegates(still_offered))
     await models.apply_queued()
@@ -82,9 +84,9 @@ async def resume(parts: Parts, options: Options, set_aside: Path | None) -> str 
     return strategy
 
 
-def set_delegates(parts: Parts, names: list[str]) -> None:
-    if parts.journal.state.opened_with_delegates:
-        parts.journal.append(ev.SessionDelegates(_checked_delegates(parts, names)))
+def set_delegates(resources: Resources, names: list[str]) -> None:
+    if resources.journal.state.opened_with_delegates:
+        resources.journal.append(ev.SessionDelegates(_checked_delegates(resources, names)))
     elif names:
         raise Refused(
             "this session opened without helpers, and its tool list is fixed; "
@@ -96,14 +98,14 @@ def _given(choice: ev.Choice | None) -> ev.Choice | None:
     return None if choice == ev.Choice() else choice
 
 
-def _check_judge(parts: Parts, name: str | None) -> None:
+def _check_judge(resources: Resources, name: str | None) -> None:
     if name:
-        parts.services.config().model(name)
+        resources.services.config().model(name)
 
 
-def _checked_delegates(parts: Parts, names: list[str]) -> list[str]:
+def _checked_delegates(resources: Resources, names: list[str]) -> list[str]:
     for name in names:
         if name == CONTROL:
             raise UsageError("control is the task's own model; name a helper by its [models.NAME]")
-        parts.services.config().model(name)
+        resources.services.config().model(name)
     return sorted(set(names))

@@ -1,41 +1,52 @@
-"""The parts of one session, as its turns and primitives reach them."""
+"""Build the parts of one session, and hand each primitive those that it asks for."""
 
-from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from nodwyn.journal.confirms import Confirms
 from nodwyn.journal.journal import Journal
-from nodwyn.log.events import Shape
-from nodwyn.log.index import Summary, each_session
-from nodwyn.models.choice import Models
+from nodwyn.models.choice import ModelChoice
+from nodwyn.models.request import Requester
+from nodwyn.scripting.branch import Branch, Job
+from nodwyn.scripting.history import History
+from nodwyn.scripting.host import BranchHost
+from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
+from nodwyn.scripting.strategy import Strategy
 from nodwyn.scripting.world import World
 from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.project import Project
+from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.toolbox import Toolbox
 
 
-class Parts:
+class Resources:
     def __init__(self, world: World, journal: Journal, repo: Path) -> None:
         services = self.services = world.services
+        paths, config, door = services.paths, services.config, services.door
         self.world = world
         self.journal = journal
         self.repo = repo
-        self.models = Models(services, journal)
+        self.models = ModelChoice(config, door, services.catalog, journal)
+        self.requester = Requester(journal, world)
         self.confirms = Confirms(journal)
-        self.approvals = Approvals(None)
+        self.approvals = Approvals(journal, paths, config, repo)
+        self.project = Project(repo, paths.own_folders)
         self.toolbox = Toolbox(
-            repo,
-            services.paths,
-            services.config,
-            services.door,
-            self.approvals,
-            journal.id,
-            services.nursery,
+            ToolSetting(
+                self.project,
+                paths,
+                self.approvals.config,
+                door,
+                self.approvals,
+                journal.id,
+                services.nursery,
+            )
         )
-        # By provider and settings, so that a key which a server refused stays dropped.
-        self.shapes: dict[bytes, Shape] = {}
+        self.strategy = Strategy(
+            journal, world, self.toolbox, repo, lambda path: self.host(Job(), path)
+        )
+        self.history = History(paths.sessions_dir, repo, journal)
+        # A primitive can ask for any part above by its type.
+        self._by_type = {type(part): part for part in vars(self).values()} | {World: world}
 
-    def other_sessions(self, most: int) -> Iterator[Summary]:
-        """This project's latest that have a message, newest first."""
-        found = each_session(self.services.paths.sessions_dir, self.repo)
-        return islice((one for one in found if one.title and one.id != self.journal.id), most)
+    def host(self, job: Job, path: str = "") -> BranchHost:
+        return BranchHost(Branch(self.journal, self.world, job, path), self.world, self._by_type)

@@ -16,16 +16,13 @@ from nodwyn.journal import closing
 from nodwyn.journal.journal import Item, Journal
 from nodwyn.log import events as ev
 from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id
-from nodwyn.scripting.branch import Branch
-from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
 from nodwyn.scripting.primitives.arguments import convert
-from nodwyn.scripting.strategy import Strategy
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
 from nodwyn.session import attachments, lifecycle
 from nodwyn.session.details import Details, details_of
 from nodwyn.session.lifecycle import Options
-from nodwyn.session.resources import Parts
+from nodwyn.session.resources import Resources
 from nodwyn.session.turn import Turn
 
 __all__ = ["Options", "Session"]
@@ -37,14 +34,12 @@ Activity = Literal["a turn", "a run", "an evaluation", "an attachment", "a chang
 
 
 class Session:
-    def __init__(self, parts: Parts, options: Options) -> None:
-        self.parts = parts
-        self.journal = parts.journal
-        self.id = parts.journal.id
-        self.repo = parts.repo
-        self.strategy: Strategy = Strategy(
-            parts, None, lambda path: Branch(parts, self.strategy, path, None)
-        )
+    def __init__(self, resources: Resources, options: Options) -> None:
+        self.resources = resources
+        self.journal = resources.journal
+        self.id = resources.journal.id
+        self.repo = resources.repo
+        self.strategy = resources.strategy
         self._options = options
         self._activity: Activity | None = None
         self._stop = trio.CancelScope()
@@ -64,9 +59,9 @@ class Session:
     ) -> Self:
         journal = _journal(services, new_id(), logged=logged)
         repo = lifecycle.project_folder(options.repo)
-        session = cls(Parts(world or World(services), journal, repo), options)
+        session = cls(Resources(world or World(services), journal, repo), options)
         async with session._opening():
-            session.strategy.name = await lifecycle.start(session.parts, options)
+            session.strategy.name = await lifecycle.start(session.resources, options)
             await session.strategy.reload()
             journal.keep_on_need = True
             if not options.deferred:
@@ -79,12 +74,12 @@ class Session:
         try:
             set_aside = await trio.to_thread.run_sync(journal.reopen)  # a long log takes a while
             repo = lifecycle.project_folder(journal.state.repo)
-            session = cls(Parts(World(services), journal, repo), options)
+            session = cls(Resources(World(services), journal, repo), options)
         except BaseException:
             journal.close()
             raise
         async with session._opening():
-            session.strategy.name = await lifecycle.resume(session.parts, options, set_aside)
+            session.strategy.name = await lifecycle.resume(session.resources, options, set_aside)
             await session.strategy.reload()
         return session
 
@@ -97,7 +92,9 @@ class Session:
         return self.journal.events
 
     def details(self) -> Details:
-        return details_of(self.parts, busy=self.busy, running=self._activity == "a run")
+        return details_of(
+            self.journal, self.resources.models, busy=self.busy, running=self._activity == "a run"
+        )
 
     def listen(self, listener: Callable[[Item], object]) -> Callable[[], None]:
         """A `turn.end` with seq 0 is one that the log could not take."""
@@ -120,7 +117,7 @@ class Session:
     def start_run(self, text: str, until: str | None, no_sandbox: bool = False) -> None:
         """A turn that nobody watches: what --yes would not allow is declined."""
         self._start_soon(self._begin("a run", ev.UserMsg(self._accept(text)), until))
-        approvals = self.parts.approvals
+        approvals = self.resources.approvals
         approvals.ask, approvals.yes, approvals.no_sandbox = None, True, no_sandbox
 
     async def run_turn(self, text: str, until: str | None = None) -> ev.TurnEnd:
@@ -136,23 +133,23 @@ class Session:
             closing.drop_queue(self.journal)
 
     def answer(self, confirm: int, answer: ev.Answer, by: ev.Via = "local") -> None:
-        self.parts.confirms.answer(confirm, answer, by)
+        self.resources.confirms.answer(confirm, answer, by)
 
     async def attach(
         self, name: str, data: bytes, *, confirmed: bool = False, by: ev.Via = "local"
     ) -> ev.Attach:
         async with self._doing("an attachment"):
             self._settle()
-            return await attachments.attach(self.parts, name, data, confirmed=confirmed, by=by)
+            return await attachments.attach(self.resources, name, data, confirmed=confirmed, by=by)
 
     async def evaluate(self, source: str, name: str = "eval", *, hold: bool = False) -> str | None:
         async with self._doing("an evaluation"):
             if self._held is None:
                 self._settle()
-                self._held = Turn(self.parts, self.strategy)
+                self._held = Turn(self.resources)
             turn, end = self._held, ev.TurnEnd("stopped")
             try:
-                clean = self.parts.world.clean
+                clean = self.resources.world.clean
                 value = await turn.evaluate(Source(clean(name), clean(source)))
                 end = ev.TurnEnd("done")
                 return value
@@ -172,14 +169,14 @@ class Session:
 
     async def set_model(self, choice: ev.Choice, by: ev.Via = "local") -> None:
         if self._activity in ("a turn", "an evaluation"):
-            self.parts.models.queue(choice, by)
+            self.resources.models.queue(choice, by)
             return
         async with self._doing("a change"):
             self._settle()
-            await self.parts.models.switch(choice, by)
+            await self.resources.models.switch(choice, by)
 
     def set_delegates(self, names: list[str]) -> None:
-        lifecycle.set_delegates(self.parts, names)
+        lifecycle.set_delegates(self.resources, names)
 
     async def reload(self) -> None:
         async with self._doing("a change"):
@@ -189,11 +186,11 @@ class Session:
     async def undo(self) -> list[str]:
         async with self._doing("a change"):
             self._settle()
-            restored = await self.parts.toolbox.undo()
+            restored = await self.resources.toolbox.undo()
             if restored:  # or the model would go on as if its edits stood
                 text = f"[The user undid the last edits to: {', '.join(restored)}]"
                 base = self.journal.conversation.base
-                self.journal.append(ev.HarnessMsg(self.parts.world.clean(text), ctx=base.id))
+                self.journal.append(ev.HarnessMsg(self.resources.world.clean(text), ctx=base.id))
             return restored
 
     def names(self) -> list[str]:
@@ -214,7 +211,7 @@ class Session:
             await self.idle()
             self.end_held_turn()
             try:
-                await self.parts.toolbox.aclose()
+                await self.resources.toolbox.aclose()
             finally:
                 self.strategy.close()
                 self.journal.close()
@@ -222,7 +219,7 @@ class Session:
     @contextlib.asynccontextmanager
     async def _opening(self) -> AsyncIterator[None]:
         try:
-            await self.parts.world.prepare()
+            await self.resources.world.prepare()
             yield
         except BaseException:
             await self.close()
@@ -236,12 +233,12 @@ class Session:
                 f"the message is over {MAX_MESSAGE_CHARS:,} characters; "
                 "save it as a file in the project, and name that"
             )
-        self.parts.models.check_available()
-        return self.parts.world.clean(text)
+        self.resources.models.check_available()
+        return self.resources.world.clean(text)
 
     def _watch(self) -> None:
-        approvals, options = self.parts.approvals, self._options
-        approvals.ask = self.parts.confirms.ask if options.attended else None
+        approvals, options = self.resources.approvals, self._options
+        approvals.ask = self.resources.confirms.ask if options.attended else None
         approvals.yes, approvals.no_sandbox = options.yes, options.no_sandbox
 
     def _settle(self) -> None:
@@ -261,13 +258,13 @@ class Session:
         self._check_free()
         self._settle()
         message.ctx = self.journal.conversation.base.id
-        message.until = until and self.parts.world.clean(until)
+        message.until = until and self.resources.world.clean(until)
         self.journal.append(message)
         self._occupy(activity)
-        return Turn(self.parts, self.strategy, message, until)
+        return Turn(self.resources, message, until)
 
     def _start_soon(self, turn: Turn) -> None:
-        self.parts.services.nursery.start_soon(self._play, turn)
+        self.resources.services.nursery.start_soon(self._play, turn)
 
     async def _play(self, turn: Turn) -> ev.TurnEnd:
         try:
@@ -295,7 +292,7 @@ class Session:
             try:
                 if not self._closed and not self._held:
                     self._activity = "a turn"  # so that a further choice is queued too
-                    await self.parts.models.apply_queued()
+                    await self.resources.models.apply_queued()
             finally:
                 self._activity = None
                 self._idle.set()

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import trio
 
-from nodwyn.config.schema import Limits
 from nodwyn.errors import Halt, ModelError, NodwynError, UsageError, first_cause
 from nodwyn.interpreter.machine import SchemeError
 from nodwyn.interpreter.sources import Source
@@ -15,9 +14,8 @@ from nodwyn.interpreter.values import Symbol
 from nodwyn.journal import closing
 from nodwyn.journal.budget import Budget, spent
 from nodwyn.log.events import Eval, TurnEnd, UserMsg
-from nodwyn.scripting.branch import Branch
-from nodwyn.scripting.strategy import Strategy
-from nodwyn.session.resources import Parts
+from nodwyn.scripting.branch import Job
+from nodwyn.session.resources import Resources
 
 _NOT_A_MISTAKE = (*ModelError.KINDS, "key", "egress", "refused", "sandbox", "stuck")
 _MAYBE_A_MISTAKE = ("usage", "config")  # such as the name of a model, written in a strategy
@@ -27,18 +25,13 @@ class Turn:
     """Begun by a message, or by hand (no message), when it lasts over several evaluations."""
 
     def __init__(
-        self,
-        parts: Parts,
-        strategy: Strategy,
-        message: UserMsg | None = None,
-        until: str | None = None,
+        self, resources: Resources, message: UserMsg | None = None, until: str | None = None
     ) -> None:
-        self._parts = parts
-        self._strategy = strategy
         self.message = message
-        self.until = until  # as it is run; the message has it redacted
-        self.budget = Budget(Limits())
-        self.root = Branch(parts, strategy, "", self)
+        self._resources = resources
+        self._strategy = resources.strategy
+        self._job = Job(True, message, until)
+        self._host = resources.host(self._job)
         self._prepared = False
 
     async def answer(self, stop: trio.CancelScope) -> TurnEnd:
@@ -51,11 +44,11 @@ class Turn:
                 with self._wall_limit():
                     await self._strategy.fix_prompt()
                     value = await self._strategy.interpreter.call(
-                        self._entry_point(), [self.message.text], self.root
+                        self._entry_point(), [self.message.text], self._host
                     )
                 end = TurnEnd("done")
                 if isinstance(value, str) and not isinstance(value, Symbol):
-                    end.answer = self._parts.world.clean(value)
+                    end.answer = self._resources.world.clean(value)
         except Exception as error:
             end = self.failure(error)
         finally:
@@ -63,24 +56,17 @@ class Turn:
         return end
 
     async def evaluate(self, source: Source) -> str | None:
-        self._parts.journal.append(Eval(source.text, source.name, ctx=self.root.context.id))
+        self._resources.journal.append(
+            Eval(source.text, source.name, ctx=self._host.branch.context.id)
+        )
         await self._prepare()
         with self._wall_limit():
-            return await self._strategy.interpreter.load(source, self.root)
-
-    def begin_again(self) -> None:
-        """`(end-turn)`: the rest of the expression runs in a new turn."""
-        journal = self._parts.journal
-        closing.end_turn(journal, TurnEnd("done"))
-        journal.append(Eval("", "", ctx=journal.conversation.base.id))
-        self.root.begin(journal.conversation.base)
-        self.budget = Budget(self.budget.limits)
-        self._parts.toolbox.begin_turn()
+            return await self._strategy.interpreter.load(source, self._host)
 
     def failure(self, error: BaseException) -> TurnEnd:
         error = first_cause(error)
         if isinstance(error, NodwynError):
-            text = self._parts.world.clean(self._wording(error))
+            text = self._resources.world.clean(self._wording(error))
             end = TurnEnd("error", error=text, error_kind=error.kind)
             if isinstance(error, Halt) and error.kind == "limit":
                 end.outcome = "limit"
@@ -88,17 +74,17 @@ class Turn:
         # A fault of ours must end this turn, not every session in the process.
         place = traceback.extract_tb(error.__traceback__)[-1]
         text = f"a fault in nodwyn, please report it: {error!r} at {place.filename}:{place.lineno}"
-        return TurnEnd("error", error=self._parts.world.clean(text), error_kind="internal")
+        return TurnEnd("error", error=self._resources.world.clean(text), error_kind="internal")
 
     def finish(self, end: TurnEnd) -> TurnEnd:
         if end.outcome in ("stopped", "limit"):
-            end.steps = self.root.steps
+            end.steps = self._host.branch.steps
         try:
-            return closing.end_turn(self._parts.journal, end)
+            return closing.end_turn(self._resources.journal, end)
         except Halt as error:
             # Clients must still hear that it ended. The next turn closes it in the log.
             unlogged = self.failure(error)
-            self._parts.journal.publish(unlogged)
+            self._resources.journal.publish(unlogged)
             return unlogged
 
     def _wording(self, error: NodwynError) -> str:
@@ -111,11 +97,11 @@ class Turn:
 
     async def _prepare(self) -> None:
         if not self._prepared:
-            self.budget = Budget(self._parts.world.limits())
-            self._parts.models.forget_sizes()
-            await self._parts.world.prepare()
+            self._job.budget = Budget(self._resources.world.limits())
+            self._resources.models.forget_sizes()
+            await self._resources.world.prepare()
             await self._strategy.refresh()
-            self._parts.toolbox.begin_turn()
+            self._resources.toolbox.begin_turn()
             self._prepared = True
 
     def _entry_point(self) -> str:
@@ -126,7 +112,7 @@ class Turn:
 
     @contextmanager
     def _wall_limit(self) -> Iterator[None]:
-        seconds = self.budget.limits.wall
+        seconds = self._job.budget.limits.wall
         with trio.move_on_after(seconds or math.inf) as scope:
             yield
         if scope.cancelled_caught and seconds:

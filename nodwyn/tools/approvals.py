@@ -3,8 +3,11 @@
 import re
 import shlex
 from collections.abc import Awaitable, Callable
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
+from nodwyn.config.paths import Paths
+from nodwyn.config.schema import Config
+from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Answer, Confirm
 from nodwyn.text import well_formed
 from nodwyn.tools.call import Declined
@@ -28,10 +31,12 @@ _LEADS_TO_A_NAME = ("-m", "run", "exec")
 class Approvals:
     """`ask`, `yes` and `no_sandbox` may change between turns. "Always" lasts for the session."""
 
-    def __init__(self, ask: Ask | None, *, yes: bool = False, no_sandbox: bool = False) -> None:
-        self.ask = ask
-        self.yes = yes
-        self.no_sandbox = no_sandbox
+    def __init__(
+        self, journal: Journal, paths: Paths, config: Callable[[], Config], repo: Path
+    ) -> None:
+        self.ask: Ask | None = None
+        self.yes = self.no_sandbox = False
+        self.config = config
         self._always: set[tuple[str, str, str | None]] = set()
 
     async def require(self, confirm: Confirm, *, yes_answers: bool, way_out: str = "") -> None:

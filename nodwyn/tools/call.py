@@ -1,6 +1,6 @@
 """What a tool is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -13,14 +13,17 @@ class CallScope(Struct):
     max_bytes: int  # of the result's text, as UTF-8
     agent: int  # 0 is the conversation; any other number is one helper
     ctx: int  # goes on a Confirm
-    sync: Callable[[], None]  # called just before anything changes
+    before_effect: Callable[[], Awaitable[None]]  # after any confirm, just before a change
     record: Record
+    workspace: None = None  # the private copy that the call works in
+    by_strategy: bool = False  # else a model made the call
 
 
 class Outcome(Struct):
     text: str
     status: Literal["ok", "error", "declined"] = "ok"
     diff: str | None = None
+    exit: int | None = None  # a command's exit status, if it ran to its end
 
 
 class ToolError(NodwynError):

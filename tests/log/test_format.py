@@ -37,17 +37,6 @@ def test_a_stored_log_replays_lists_prints_and_resumes(cli, home, server, config
     copy.unlink()  # its strategy was that release's library, so it need not rerun alike
 
 
-def test_the_manual_names_every_event_and_field():
-    page = (Path(__file__).parents[2] / "docs" / "log.md").read_text()
-    rows = re.findall(r"(?m)^\| `([a-z.]+)` \|([^|]*)\|", page)
-    assert {kind: re.findall(r"`(\w+)`", fields) for kind, fields in rows} == {
-        kind.__struct_config__.tag: [
-            name for name in kind.__struct_fields__ if name not in ev.Event.__struct_fields__
-        ]
-        for kind in EVENT_TYPES
-    }
-
-
 @pytest.mark.parametrize("field", ["ts", "bytes"])
 def test_a_number_too_large_to_show_is_damage(tmp_path, field):
     copy = tmp_path / LOG.name

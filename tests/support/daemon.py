@@ -9,6 +9,7 @@ import trio
 
 from nodwyn.daemon.client import talking
 from nodwyn.daemon.connection import serve_connection
+from nodwyn.daemon.methods import every  # noqa: F401 - declares the methods
 from nodwyn.daemon.sockets import Lines
 from nodwyn.log import events as ev
 from nodwyn.log.store import log_path, read_log

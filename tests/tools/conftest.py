@@ -5,7 +5,11 @@ import trio
 
 from nodwyn.config.load import LiveConfig
 from nodwyn.egress.door import Door
+from nodwyn.journal.journal import Journal
+from nodwyn.log.store import Blobs, blobs_dir
 from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.project import Project
+from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.toolbox import CallScope, Toolbox
 from tests.support.needs import lacking
 
@@ -26,10 +30,15 @@ class Bench:
     def __init__(self, root, paths, nursery):
         self.root, self.paths = root, paths
         self.asked, self.checks, self.syncs, self.answer = [], [], [], "yes"
-        self.approvals = Approvals(self._ask)
-        config = LiveConfig(paths)
-        self.door = Door(paths, config)
-        self.box = Toolbox(root, paths, config, self.door, self.approvals, "session", nursery)
+        live = LiveConfig(paths)
+        self.journal = Journal("session", None, Blobs(blobs_dir(paths.sessions_dir, "session")))
+        self.approvals = Approvals(self.journal, paths, live, root)
+        self.approvals.ask, config = self._ask, self.approvals.config
+        self.door = Door(paths, live)
+        project = Project(root, paths.own_folders)
+        self.box = Toolbox(
+            ToolSetting(project, paths, config, self.door, self.approvals, "session", nursery)
+        )
 
     async def _ask(self, confirm):
         self.asked.append(confirm)
@@ -40,7 +49,10 @@ class Bench:
         self.approvals.ask, self.approvals.yes, self.approvals.no_sandbox = None, yes, no_sandbox
 
     def use(self, max_bytes=8000, agent=0):
-        return CallScope(max_bytes, agent, 0, lambda: self.syncs.append(1), self.checks.append)
+        async def before_effect():
+            self.syncs.append(1)
+
+        return CallScope(max_bytes, agent, 0, before_effect, self.checks.append)
 
     async def __call__(self, name, max_bytes=8000, agent=0, **args):
         outcome = await self.box.run(name, json.dumps(args), self.use(max_bytes, agent))

@@ -127,7 +127,7 @@ async def test_a_failed_log_write_stops_the_change_and_the_turn(tools):
         raise Halt("disk full", kind="log")
 
     use = tools.use()
-    use.sync = fail
+    use.before_effect = fail
     with pytest.raises(Halt):
         await tools.box.run("fs-write", '{"path":"a","content":"b"}', use)
     assert not names_in(tools.root)

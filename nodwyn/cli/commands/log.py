@@ -8,10 +8,9 @@ from nodwyn.cli.render.ansi import columns_of, painter
 from nodwyn.cli.render.log_totals import totals
 from nodwyn.cli.render.log_tree import Tree
 from nodwyn.config.paths import Paths
-from nodwyn.log.codec import encode
+from nodwyn.log.codec import encode, reading
 from nodwyn.log.index import resolve_id
 from nodwyn.log.store import log_path, read_log
-from nodwyn.models.replay import reading
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

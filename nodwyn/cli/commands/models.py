@@ -23,7 +23,7 @@ async def main(args: argparse.Namespace) -> int:
 
 
 async def _list_configured(services: Services, *, as_json: bool) -> None:
-    rows = await model_rows(services)
+    rows = await model_rows(services.config(), services.catalog)
     if as_json:
         print_json(rows)
     elif rows:

@@ -49,7 +49,8 @@ class Probing(Params):
 async def status(caller: Connection, params: Probing) -> list[ModelRow]:
     """The configured models, `control` first, and whether each answers. Without `probe`, no
     server is asked and `ok` is null."""
-    return await model_rows(caller.hub.services, probe=params.probe)
+    services = caller.hub.services
+    return await model_rows(services.config(), services.catalog, probe=params.probe)
 
 
 class ServerRow(Struct):

@@ -10,8 +10,10 @@ from nodwyn.journal import closing
 from nodwyn.log.events import Call, ToolResult, ToolStart
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.primitives.registry import primitive
+from nodwyn.scripting.strategy import Strategy
+from nodwyn.scripting.world import World
 from nodwyn.text import clip, did_you_mean
-from nodwyn.tools.toolbox import CallScope
+from nodwyn.tools.toolbox import CallScope, Toolbox
 from nodwyn.window.context import BYTES_PER_TOKEN
 from nodwyn.window.conversation import WaitingCall
 
@@ -23,7 +25,9 @@ class CallRef(Struct):
 
 
 @primitive(acts=True)
-async def run_tools(branch: Branch, calls: list[CallRef]) -> list[dict[str, str]]:
+async def run_tools(
+    branch: Branch, world: World, toolbox: Toolbox, /, calls: list[CallRef]
+) -> list[dict[str, str]]:
     """Run the core's tools for CALLS, in order, through the approvals. Returns a result for
     each: `id`, `name`, `status` ("ok", "error" or "declined") and `text`. A tool that the request
     did not offer is not run. Use `run-calls` to have agent tools answered too."""
@@ -31,7 +35,7 @@ async def run_tools(branch: Branch, calls: list[CallRef]) -> list[dict[str, str]
     results = []
     for call in calls:
         (waiting,) = _claimable(branch, "run-tools", [call])  # a sibling may have taken it since
-        result = await _run(branch, waiting)
+        result = await _run(branch, world, toolbox, waiting)
         results.append(
             {"id": call.id, "name": waiting.call.name, "status": result.status, "text": result.text}
         )
@@ -39,39 +43,39 @@ async def run_tools(branch: Branch, calls: list[CallRef]) -> list[dict[str, str]
 
 
 @primitive(acts=True)
-async def skip_tools(branch: Branch, calls: list[CallRef], reason: str) -> object:
+async def skip_tools(branch: Branch, /, calls: list[CallRef], reason: str) -> object:
     """Answer CALLS as not executed, telling the model why."""
     for waiting in _claimable(branch, "skip-tools", calls):
-        text = clip(branch.parts.world.clean(f"not executed: {reason}"), _cap(waiting))
+        text = clip(branch.clean(f"not executed: {reason}"), _cap(waiting))
         branch.journal.append(ToolResult(waiting.call.id, text, "skipped", ctx=waiting.context.id))
     return UNSPECIFIED
 
 
 @primitive(acts=True)
-async def answer_call(branch: Branch, call: CallRef, text: str, failed: bool = False) -> object:
+async def answer_call(branch: Branch, /, call: CallRef, text: str, failed: bool = False) -> object:
     """Give CALL the result TEXT, cut to the model's cap. It counts as a tool call."""
     (waiting,) = _claimable(branch, "answer-call", [call])
-    branch.turn.budget.before_tool_call()
-    text = clip(branch.parts.world.clean(text), _cap(waiting))
+    branch.job.budget.before_tool_call()
+    text = clip(branch.clean(text), _cap(waiting))
     result = ToolResult(call.id, text, "error" if failed else "answered", ctx=waiting.context.id)
     branch.journal.append(result)
     return UNSPECIFIED
 
 
 @primitive(acts=True)
-async def waiting_calls(branch: Branch) -> list[dict[str, Any]]:
+async def waiting_calls(branch: Branch, /) -> list[dict[str, Any]]:
     """The calls in the current context that have no result yet."""
     return describe_calls(branch, branch.context.waiting())
 
 
 @primitive()
-async def tool_names(branch: Branch) -> list[str]:
+async def tool_names(branch: Branch, strategy: Strategy, /) -> list[str]:
     """The tools that a request offers by default, sorted."""
-    if branch.open_turn:
-        await branch.strategy.fix_prompt()
-    elif not branch.strategy.specs:
+    if branch.job.is_turn:
+        await strategy.fix_prompt()
+    elif not strategy.specs:
         raise UsageError("tool-names: tools are not known while files load; call it in a procedure")
-    return sorted(spec.name for spec in branch.strategy.specs if not spec.hidden)
+    return sorted(spec.name for spec in strategy.specs if not spec.hidden)
 
 
 def describe_calls(branch: Branch, calls: list[Call]) -> list[dict[str, Any]]:
@@ -85,30 +89,38 @@ def describe_calls(branch: Branch, calls: list[Call]) -> list[dict[str, Any]]:
 
 def scope_for(branch: Branch, max_bytes: int) -> CallScope:
     context = branch.context
-    return CallScope(max_bytes, context.helper, context.id, branch.journal.sync, branch.record)
+
+    async def before_effect() -> None:
+        branch.journal.sync()
+
+    return CallScope(
+        max_bytes, context.helper, context.id, before_effect, branch.record, branch.workspace
+    )
 
 
-async def _run(branch: Branch, waiting: WaitingCall) -> ToolResult:
+async def _run(branch: Branch, world: World, toolbox: Toolbox, waiting: WaitingCall) -> ToolResult:
     journal, call, ctx = branch.journal, waiting.call, waiting.context.id
-    branch.turn.budget.before_tool_call()
+    branch.job.budget.before_tool_call()
     if refusal := _refusal(branch, waiting):
         return journal.append(ToolResult(call.id, refusal, "error", ctx=ctx))
     journal.append(ToolStart(call.id, ctx=ctx))
     scope, took_effect = scope_for(branch, _cap(waiting)), False
 
-    def before_effect() -> None:
+    async def before_effect() -> None:
         nonlocal took_effect
         journal.sync()
         took_effect = True
 
-    scope.sync = before_effect
+    scope.before_effect = before_effect
     try:
-        outcome = await branch.parts.world.run_tool(branch.parts.toolbox, call, scope, branch.path)
+        outcome = await world.run_tool(toolbox, call, scope, branch.path)
     except BaseException:
         waiting.started = took_effect  # not if it was still waiting for a confirm
         closing.abandon(journal, waiting, "the work was interrupted")
         raise
-    return journal.append(ToolResult(call.id, outcome.text, outcome.status, outcome.diff, ctx=ctx))
+    return journal.append(
+        ToolResult(call.id, outcome.text, outcome.status, outcome.diff, outcome.exit, ctx=ctx)
+    )
 
 
 def _refusal(branch: Branch, waiting: WaitingCall) -> str | None:

@@ -10,6 +10,7 @@ from nodwyn.journal import closing
 from nodwyn.log.events import ContextNarrow, ContextWiden, HarnessMsg
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.primitives.registry import primitive
+from nodwyn.scripting.strategy import Strategy
 from nodwyn.window.entries import Said
 
 MAX_CONTEXT_DEPTH = 2000  # each compaction within a turn is one more
@@ -24,6 +25,7 @@ class NarrowOptions(Struct, forbid_unknown_fields=True):
 @primitive(acts=True)
 async def narrow_context(
     branch: Branch,
+    /,
     system: str | None,
     agent: str | None = None,
     options: NarrowOptions | None = None,
@@ -40,7 +42,7 @@ async def narrow_context(
             f"narrow-context: {MAX_CONTEXT_DEPTH} contexts are open inside one another; "
             "end some with fold-context or widen"
         )
-    options, clean = options or NarrowOptions(), branch.parts.world.clean
+    options, clean = options or NarrowOptions(), branch.clean
     if options.lasting and options.folds:
         raise UsageError("narrow-context: a context cannot both last and fold; choose one")
     if not all(text.strip() for text in options.messages):
@@ -62,7 +64,7 @@ async def narrow_context(
 
 
 @primitive(acts=True)
-async def fold_context(branch: Branch, handle: int | None = None) -> object:
+async def fold_context(branch: Branch, /, handle: int | None = None) -> object:
     """End the innermost context, or all down to and including HANDLE. Later windows skip what
     happened there, and the log keeps it. Calls waiting there are answered as not executed."""
     context = next((open_ for open_ in branch.narrowed() if handle in (None, open_.id)), None)
@@ -78,7 +80,7 @@ async def fold_context(branch: Branch, handle: int | None = None) -> object:
 
 
 @primitive(acts=True)
-async def widen(branch: Branch) -> object:
+async def widen(branch: Branch, /) -> object:
     """End all of this turn's narrowings. Models see the whole conversation again, with what
     happened in them. An earlier turn's lasting narrowing stays."""
     if branch.path:
@@ -96,21 +98,21 @@ async def widen(branch: Branch) -> object:
 
 
 @primitive(acts=True)
-async def add_message(branch: Branch, text: str) -> object:
+async def add_message(branch: Branch, /, text: str) -> object:
     """Add a user-role message to the current context, which must have no unanswered calls."""
     context = branch.writable_context("add-message")
     if not text.strip():
         raise UsageError("add-message: servers refuse an empty message; give it some text")
-    branch.journal.append(HarnessMsg(branch.parts.world.clean(text), ctx=context.id))
+    branch.journal.append(HarnessMsg(branch.clean(text), ctx=context.id))
     return UNSPECIFIED
 
 
 @primitive(acts=True)
-async def context_info(branch: Branch) -> dict[str, Any]:
+async def context_info(branch: Branch, strategy: Strategy, /) -> dict[str, Any]:
     """The current context's `system`, `agent`, `depth`, `handle`, `entries` (how many it holds),
     `messages` (the texts from the user and the strategy, oldest first), `task` (the first of
     them) and `helper` (#t inside a context that folds, or a branch)."""
-    await branch.strategy.fix_prompt()
+    await strategy.fix_prompt()
     context, prompt = branch.context, branch.journal.conversation.prompt
     messages = [said.text for said in context.said()]
     return {
@@ -127,7 +129,7 @@ async def context_info(branch: Branch) -> dict[str, Any]:
 
 @primitive(acts=True)
 async def context_transcript(
-    branch: Branch, count: Annotated[int, Meta(gt=0)] | None = None
+    branch: Branch, /, count: Annotated[int, Meta(gt=0)] | None = None
 ) -> list[dict[str, str]]:
     """What the current context holds, untrimmed and oldest first; with COUNT, only its last
     COUNT entries. An item has `role` ("user", "assistant" or "tool") and `text`. A reply's text

@@ -4,16 +4,29 @@ from typing import Any
 
 from nodwyn.egress.origin import host_of
 from nodwyn.errors import ModelError, Refused
-from nodwyn.models.choice import CONTROL
-from nodwyn.models.request import AskOptions, Question
+from nodwyn.journal.journal import Journal
+from nodwyn.models.choice import CONTROL, ModelChoice
+from nodwyn.models.profile import Profile
+from nodwyn.models.request import Asker, AskOptions, Question, Requester
 from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.observation import Observation, Observes
 from nodwyn.scripting.primitives.calls import describe_calls
-from nodwyn.scripting.primitives.registry import primitive
+from nodwyn.scripting.primitives.registry import Observe, primitive
+from nodwyn.scripting.strategy import Strategy
+from nodwyn.services import Services
+
+_PROFILE = Observes(repeatable=True)
 
 
 @primitive(acts=True)
 async def model_turn(
-    branch: Branch, name: str | None = None, options: AskOptions | None = None
+    branch: Branch,
+    strategy: Strategy,
+    models: ModelChoice,
+    requester: Requester,
+    /,
+    name: str | None = None,
+    options: AskOptions | None = None,
 ) -> dict[str, Any]:
     """Send the current context to a model, and add its reply to that context.
 
@@ -29,7 +42,9 @@ async def model_turn(
     An error's kind is `overflow`, `rate-limit`, `quota`, `auth`, `request`, `server`,
     `unreachable`, `slip`, `config`, `key` or `egress`.
     """
-    reply = await (await _question(branch, "model-turn", name, options)).ask()
+    branch.writable_context("model-turn")
+    await strategy.fix_prompt()
+    reply = await (await _question(branch, models, requester, name, options)).ask()
     usage = reply.usage
     return {
         "tool-calls": describe_calls(branch, reply.calls),
@@ -46,21 +61,31 @@ async def model_turn(
 
 @primitive(acts=True)
 async def next_request(
-    branch: Branch, name: str | None = None, options: AskOptions | None = None
+    branch: Branch,
+    strategy: Strategy,
+    models: ModelChoice,
+    requester: Requester,
+    /,
+    name: str | None = None,
+    options: AskOptions | None = None,
 ) -> str:
     """The body that `model-turn` would send with these arguments. It is not sent."""
-    _, body = (await _question(branch, "next-request", name, options)).draft()
+    branch.writable_context("next-request")
+    await strategy.fix_prompt()
+    _, body = (await _question(branch, models, requester, name, options)).draft()
     return bytes(body).decode()
 
 
-@primitive()
-async def model_info(branch: Branch, name: str | None = None) -> dict[str, Any]:
+@primitive(observes=Observes(repeatable=True))
+async def model_info(
+    models: ModelChoice, observe: Observe, /, name: str | None = None
+) -> dict[str, Any]:
     """A model's `name`, `model`, `provider`, `server`, `host`, `num-ctx`, `labels`, `efforts`,
     `description` and `vision`, as they are now. What is not known is #f."""
     name = name or CONTROL
 
-    async def look() -> dict[str, Any]:
-        model = branch.parts.models.named(name)
+    async def find_out() -> dict[str, Any]:
+        model = models.named(name)
         info = {
             "name": name,
             "model": model.model,
@@ -74,53 +99,59 @@ async def model_info(branch: Branch, name: str | None = None) -> dict[str, Any]:
             "vision": bool(model.vision),
         }
         try:
-            profile = await branch.parts.models.profile(name)
+            profile = await models.profile(name)
         except (ModelError, Refused):
             return info  # a server that is down must not hide what the config says
         return info | {"num-ctx": profile.num_ctx, "vision": profile.vision}
 
-    return await branch.observe(f"model-info {name}", dict[str, Any], look)
+    return await observe(dict[str, Any], find_out, name)
 
 
-@primitive()
-async def model_names(branch: Branch, label: str | None = None) -> list[str]:
+@primitive(observes=Observes(repeatable=True))
+async def model_names(
+    services: Services, models: ModelChoice, observe: Observe, /, label: str | None = None
+) -> list[str]:
     """The names that `model-turn` takes, sorted; with LABEL, only of the models that carry it.
     They include "control" when the conversation has a model."""
 
-    def look() -> list[str]:
-        models = dict(branch.parts.services.config().models)
-        if branch.parts.models.available:
-            models[CONTROL] = branch.parts.models.named(CONTROL)
-        return sorted(name for name, model in models.items() if not label or label in model.labels)
+    def find_out() -> list[str]:
+        known = dict(services.config().models)
+        if models.available:
+            known[CONTROL] = models.named(CONTROL)
+        return sorted(name for name, model in known.items() if not label or label in model.labels)
 
-    return await branch.glance(f"model-names {label or ''}".strip(), list[str], look)
+    return await observe.now(list[str], find_out, label or "")
 
 
-@primitive()
-async def delegate_models(branch: Branch) -> list[str]:
+@primitive(observes=Observes(default=lambda state: state.delegates or None))
+async def delegate_models(services: Services, journal: Journal, observe: Observe, /) -> list[str]:
     """The models that the user exposed as this task's helpers, sorted."""
 
-    def look() -> list[str] | None:
-        configured = branch.parts.services.config().models
-        return [name for name in branch.journal.state.delegates if name in configured] or None
+    def find_out() -> list[str] | None:
+        configured = services.config().models
+        return [name for name in journal.state.delegates if name in configured] or None
 
-    return await branch.glance("delegate-models", list[str] | None, look) or []
+    return await observe.now(list[str] | None, find_out) or []
 
 
 @primitive(acts=True)
-async def context_tokens(branch: Branch, name: str | None = None) -> int:
+async def context_tokens(
+    branch: Branch, strategy: Strategy, models: ModelChoice, /, name: str | None = None
+) -> int:
     """An estimate of the current context's next request to that model, before any trimming."""
-    await branch.strategy.fix_prompt()
-    profile = await branch.profile(name or CONTROL)
+    await strategy.fix_prompt()
+    profile = await profile_for(branch, models, name or CONTROL)
     conversation = branch.journal.conversation
     return conversation.window(branch.context, profile.settings.model, profile.marks).tokens()
 
 
 @primitive()
-async def window_limits(branch: Branch, name: str | None = None) -> dict[str, int | None]:
+async def window_limits(
+    branch: Branch, models: ModelChoice, /, name: str | None = None
+) -> dict[str, int | None]:
     """A model's `high-water`, `low-water`, `ceiling` and `max-result-tokens`. A request over the
     high water is trimmed to the low water. The ceiling is #f when the context is unknown."""
-    marks = (await branch.profile(name or CONTROL)).marks
+    marks = (await profile_for(branch, models, name or CONTROL)).marks
     return {
         "high-water": marks.high_water,
         "low-water": marks.low_water,
@@ -129,10 +160,20 @@ async def window_limits(branch: Branch, name: str | None = None) -> dict[str, in
     }
 
 
+async def profile_for(branch: Branch, models: ModelChoice, name: str) -> Profile:
+    """A model's settings and size, which are logged so that a rerun needs no config."""
+    observation = Observation("model", name, _PROFILE, Profile)
+    return await branch.observe(observation, lambda: models.profile(name))
+
+
 async def _question(
-    branch: Branch, who: str, name: str | None, options: AskOptions | None
+    branch: Branch,
+    models: ModelChoice,
+    requester: Requester,
+    name: str | None,
+    options: AskOptions | None,
 ) -> Question:
-    branch.writable_context(who)
-    await branch.strategy.fix_prompt()
     name = name or CONTROL
-    return Question(branch, name, await branch.profile(name), options or AskOptions())
+    profile = await profile_for(branch, models, name)
+    asker = Asker(branch.context, branch.job.budget, branch.path, branch.record, branch.where)
+    return Question(requester, asker, name, profile, options or AskOptions())

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
@@ -10,10 +11,16 @@ from nodwyn.config.bindings import BEARER
 from nodwyn.egress.door import Outbound
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED
-from nodwyn.models.choice import CONTROL
+from nodwyn.models.choice import CONTROL, ModelChoice
 from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.observation import Observes
 from nodwyn.scripting.primitives.calls import scope_for
-from nodwyn.scripting.primitives.registry import primitive
+from nodwyn.scripting.primitives.models import profile_for
+from nodwyn.scripting.primitives.registry import Observe, primitive
+from nodwyn.scripting.world import World
+from nodwyn.services import Services
+from nodwyn.tools.project import Project
+from nodwyn.tools.toolbox import Toolbox
 from nodwyn.window.context import BYTES_PER_TOKEN
 
 MAX_INSTRUCTIONS_BYTES = 256 * 1024
@@ -31,23 +38,30 @@ class EgressOptions(Struct, forbid_unknown_fields=True):
     timeout: Annotated[float, Meta(gt=0, le=MAX_EGRESS_SECONDS)] = 30
 
 
-@primitive(acts=True)
-async def egress(branch: Branch, url: str, options: EgressOptions | None = None) -> dict[str, Any]:
+@primitive(acts=True, observes=Observes(waits=True, scripted=True))
+async def egress(
+    branch: Branch,
+    services: Services,
+    observe: Observe,
+    /,
+    url: str,
+    options: EgressOptions | None = None,
+) -> dict[str, Any]:
     """Make an HTTP request to an origin that the user's config names: a server, a binding, or
     `[egress] allow`. Returns `status`, `headers` and `body`, redacted. No redirect is followed.
 
     Options: `method` (GET, or POST when there is a body); `headers`, an alist; `body`; `timeout`
     in seconds; `credential`, the class of a key, which is added only where it is bound and is
     never shown to the strategy; `position`, as in the binding, if it is not the Bearer header."""
-    options, clean = options or EgressOptions(), branch.parts.world.clean
+    options, clean = options or EgressOptions(), branch.clean
     method = (options.method or ("GET" if options.body is None else "POST")).upper()
     headers = {name: clean(value) for name, value in options.headers.items()}
     body = clean(options.body or "").encode()
     outbound = Outbound(method, clean(url), body, headers, options.credential, options.position)
 
-    async def look() -> dict[str, Any]:
+    async def find_out() -> dict[str, Any]:
         branch.journal.sync()
-        fetched = await branch.parts.services.door.fetch(
+        fetched = await services.door.fetch(
             outbound, branch.record, timeout=options.timeout, max_bytes=MAX_EGRESS_BYTES
         )
         return {
@@ -56,68 +70,76 @@ async def egress(branch: Branch, url: str, options: EgressOptions | None = None)
             "body": clean(fetched.body.decode(errors="replace")),
         }
 
-    return await branch.observe(f"egress {method} {outbound.url}", dict[str, Any], look)
+    return await observe(dict[str, Any], find_out, f"{method} {outbound.url}")
 
 
-@primitive()
-async def project_info(branch: Branch) -> dict[str, Any]:
+@primitive(observes=Observes(repeatable=True))
+async def project_info(branch: Branch, project: Project, observe: Observe, /) -> dict[str, Any]:
     """The project's `root`, the `platform`, and `instructions`: the text of AGENTS.md, or #f."""
 
-    def look() -> dict[str, Any]:
-        root = str(branch.parts.repo)
-        return {"root": root, "platform": sys.platform, "instructions": _instructions(branch)}
+    def find_out() -> dict[str, Any]:
+        root = project.root
+        return {
+            "root": root,
+            "platform": sys.platform,
+            "instructions": _instructions(branch, Path(root)),
+        }
 
-    return await branch.glance("project-info", dict[str, Any], look)
+    return await observe.now(dict[str, Any], find_out)
 
 
 @primitive(acts=True)
-async def session_until(branch: Branch) -> str | None:
+async def session_until(branch: Branch, /) -> str | None:
     """The command that `--until` says must pass, or #f."""
-    return branch.turn.message.until if branch.turn.message else None
+    return branch.job.message.until if branch.job.message else None
 
 
-@primitive(acts=True)
-async def check_until(branch: Branch) -> dict[str, Any]:
+@primitive(acts=True, observes=Observes(waits=True, scripted=True))
+async def check_until(
+    branch: Branch, models: ModelChoice, toolbox: Toolbox, observe: Observe, /
+) -> dict[str, Any]:
     """Run the `--until` command, which counts as a tool call. Returns `passed` and `output`."""
-    command = branch.turn.until
+    command = branch.job.until
     if not command:
         raise UsageError("check-until: this turn has no --until; test (session-until) first")
-    branch.turn.budget.before_tool_call()
-    cap = int((await branch.profile(CONTROL)).marks.max_result_tokens * BYTES_PER_TOKEN)
+    branch.job.budget.before_tool_call()
+    cap = int(
+        (await profile_for(branch, models, CONTROL)).marks.max_result_tokens * BYTES_PER_TOKEN
+    )
 
-    async def look() -> dict[str, Any]:
-        passed, output = await branch.parts.toolbox.check(command, scope_for(branch, cap))
+    async def find_out() -> dict[str, Any]:
+        passed, output = await toolbox.check(command, scope_for(branch, cap))
         return {"passed": passed, "output": output}
 
-    return await branch.observe("check-until", dict[str, Any], look)
+    return await observe(dict[str, Any], find_out)
 
 
-@primitive()
-async def current_second(branch: Branch) -> float:
+@primitive(observes=Observes(repeatable=True))
+async def current_second(observe: Observe, /) -> float:
     """Unix time, in seconds. A rerun is given the time that was recorded."""
-    return await branch.glance("current-second", float, time.time)
+    return await observe.now(float, time.time)
 
 
-@primitive(acts=True)
+@primitive(acts=True, observes=Observes(waits=True, repeatable=True))
 async def sleep(
-    branch: Branch, seconds: Annotated[float, Meta(ge=0, le=MAX_SLEEP_SECONDS)]
+    world: World, observe: Observe, /, seconds: Annotated[float, Meta(ge=0, le=MAX_SLEEP_SECONDS)]
 ) -> object:
     """Wait, while other branches go on. A test or a rerun does not wait."""
 
     async def wake() -> float:
-        await branch.parts.world.sleep(seconds)
+        await world.sleep(seconds)
         return time.time()
 
-    await branch.observe("sleep", float, wake)  # logged, so that a rerun wakes branches in order
+    await observe(float, wake)  # logged, so that a rerun wakes branches in order
     return UNSPECIFIED
 
 
-def _instructions(branch: Branch) -> str | None:
-    file = branch.parts.repo / "AGENTS.md"
+def _instructions(branch: Branch, repo: Path) -> str | None:
+    file = repo / "AGENTS.md"
     if not file.is_file():
         return None
     # A stranger's clone must not send a file from elsewhere to a model by linking to it.
-    if not file.resolve().is_relative_to(branch.parts.repo) or file.resolve().suffix != ".md":
+    if not file.resolve().is_relative_to(repo) or file.resolve().suffix != ".md":
         branch.journal.note("AGENTS.md was skipped: it must be, or link to, a .md in the project")
         return None
     if file.stat().st_size > MAX_INSTRUCTIONS_BYTES:
@@ -128,4 +150,4 @@ def _instructions(branch: Branch) -> str | None:
         raise UsageError(f"cannot read {file}: {error.strerror}; fix or remove it") from None
     except UnicodeDecodeError:
         raise UsageError(f"{file} is not UTF-8; save it again in that encoding") from None
-    return branch.parts.world.clean(text.strip()) or None
+    return branch.clean(text.strip()) or None

@@ -72,7 +72,7 @@ class Writer:
             question = f"Write {shown(name)}, which {why}?"
             confirm = Confirm("write", self._redactor.redact(question), plan.diff, ctx=scope.ctx)
             await self._approvals.require(confirm, yes_answers=False)
-        scope.sync()
+        await scope.before_effect()
         written = await trio.to_thread.run_sync(self._commit, path, plan)
         self._written.add(path)
         # An edit shows an agent nothing of what others changed, so it does not catch it up.

@@ -9,12 +9,12 @@ import trio
 from mcp_types import CallToolResult, EmbeddedResource, ResourceLink, TextContent, Tool
 
 from nodwyn.config.schema import McpServer
-from nodwyn.egress.door import Door, Record
+from nodwyn.egress.door import Record
 from nodwyn.log.events import Confirm, ToolSpec
 from nodwyn.text import clip, well_formed
-from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.mcp.connection import MAX_TOOLS, Link
+from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.specs import decode_arguments
 
 MAX_NAME = 64  # what providers accept
@@ -23,22 +23,14 @@ MAX_SCHEMA_BYTES = 64 * 1024
 
 
 class McpTools:
-    def __init__(
-        self,
-        project: str,
-        door: Door,
-        record: Record,
-        approvals: Approvals,
-        lock: trio.Lock,
-        nursery: trio.Nursery,
-    ) -> None:
+    def __init__(self, setting: ToolSetting, record: Record) -> None:
         self.specs: list[ToolSpec] = []
-        self._project = project
-        self._door = door
+        self._project = setting.project.root
+        self._door = setting.door
         self._record = record
-        self._approvals = approvals
-        self._lock = lock
-        self._nursery = nursery
+        self._approvals = setting.approvals
+        self._lock = setting.lock
+        self._nursery = setting.nursery
         self._links: list[Link] = []  # oldest first
         self._tools: dict[str, tuple[McpServer, str]] = {}  # by the name that models see
 
@@ -108,7 +100,7 @@ class McpTools:
         async with self._lock:
             confirm = Confirm("tool", question, detail, name, ctx=scope.ctx)
             await self._approvals.require(confirm, yes_answers=True)
-        scope.sync()
+        await scope.before_effect()
         result = await self._link(server).call(tool, arguments)
         text = await trio.to_thread.run_sync(self._clean, _text_of(result))
         return Outcome(clip(text, scope.max_bytes), "error" if result.is_error else "ok")

@@ -82,7 +82,7 @@ class Runner:
             try:
                 async with (
                     spawn_confined(
-                        options, argv, env, project=root, network=settings.network
+                        options, argv, env, project=root, network=settings.network is not False
                     ) as child,
                     trio.open_nursery() as watching,
                 ):

@@ -8,13 +8,12 @@ from pathlib import Path
 import trio
 from msgspec import Struct, field
 
-from nodwyn.egress.redact import Redactor
 from nodwyn.log.events import Confirm
-from nodwyn.tools.approvals import Approvals, command_prefix
+from nodwyn.tools.approvals import command_prefix
 from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.files.excerpts import shown
-from nodwyn.tools.project import Project
 from nodwyn.tools.sandbox.bubblewrap import probe
+from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.shell.output import Output
 from nodwyn.tools.shell.runner import Runner
 from nodwyn.tools.specs import Exec
@@ -48,21 +47,15 @@ class Job(Struct):
 
 
 class Shell:
-    def __init__(
-        self,
-        project: Project,
-        runner: Runner,
-        redactor: Redactor,
-        approvals: Approvals,
-        lock: trio.Lock,
-        nursery: trio.Nursery,
-    ) -> None:
-        self._project = project
-        self._runner = runner
-        self._redactor = redactor
-        self._approvals = approvals
-        self._lock = lock
-        self._nursery = nursery
+    def __init__(self, setting: ToolSetting) -> None:
+        self._project = setting.project
+        self._redactor = setting.door.redactor
+        self._runner = Runner(
+            setting.project, setting.paths.cache_dir, setting.config, self._redactor
+        )
+        self._approvals = setting.approvals
+        self._lock = setting.lock
+        self._nursery = setting.nursery
         self._numbers = count(1)
         self._background: dict[int, Job] = {}
 
@@ -116,13 +109,13 @@ class Shell:
     async def _finish(
         self, command: str, sandboxed: bool, seconds: float, scope: CallScope
     ) -> Outcome:
-        scope.sync()
+        await scope.before_effect()
         job = Job(command, sandboxed, seconds, self._output(next(self._numbers), scope))
         await self._follow(job)
         return self._outcome(job)
 
     async def _start(self, call: Exec, sandboxed: bool, scope: CallScope) -> Outcome:
-        scope.sync()
+        await scope.before_effect()
         number = next(self._numbers)
         output = self._output(number, scope)
         output.open_file()
@@ -174,7 +167,7 @@ class Shell:
         if job.status is not None and _UNAWAITED_JOB.search(_QUOTED.sub("", job.command)):
             ending = f"[What & started was ended. For a server, set background instead.]\n{ending}"
         failed = job.status != 0 or job.blocked
-        return Outcome(job.output.summary(ending), "error" if failed else "ok")
+        return Outcome(job.output.summary(ending), "error" if failed else "ok", exit=job.status)
 
     def running(self) -> dict[int, Job]:
         return {number: job for number, job in self._background.items() if not job.ended.is_set()}

@@ -19,8 +19,10 @@ from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
 from nodwyn.models.catalog import Catalog, Facts
 from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.request import Sending
+from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles
-from nodwyn.scripting.world import Look, Sending, World
+from nodwyn.scripting.world import World
 from nodwyn.services import Services
 from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
 from nodwyn.workbench.rerun.recording import RecordedTurn
@@ -28,18 +30,6 @@ from nodwyn.workbench.rerun.recording import RecordedTurn
 T = TypeVar("T")
 
 Files = Callable[[ev.SessionStrategy | None], list[Source]]
-
-# A look at anything else has an effect, or an answer that only the recording can give.
-_HARMLESS = (
-    "sleep",
-    "model",
-    "model-info",
-    "model-names",
-    "project-info",
-    "session-id",
-    "current-second",
-)
-_SLOW = ("sleep", "egress", "ask-user", "check-until")
 
 AFTER_ALL = sys.maxsize  # the place in that order of a sleep that the recording never woke from
 
@@ -136,36 +126,32 @@ class RecordedWorld(World):
         result = self.turn.results.get(call.id)
         if result is None or result.status not in ("ok", "error", "declined"):
             if result and result.status == "unknown":
-                scope.sync()  # it had got that far
+                await scope.before_effect()  # it had got that far
             await self._stall(None)
         await self._in_order(result, branch)
-        return Outcome(result.text, result.status, result.diff)
+        return Outcome(result.text, result.status, result.diff, result.exit)
 
-    async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
-        records = self.turn.observed.get(look.key, [])
-        own = (r for r in reversed(records) if r.branch == look.branch and r.nth <= look.nth)
-        unlogged: dict[str, object] = {  # a first #f is not worth a line in the log
-            "take-steering": None,
-            "session-judge": self.turn.judge,
-            "delegate-models": self.turn.delegates or None,
-        }
+    async def observe(self, observation: Observation, for_real: Callable[[], Awaitable[T]]) -> T:
+        key, declared, branch = observation.key, observation.declared, observation.branch
+        records = self.turn.observed.get(key, [])
+        own = (r for r in reversed(records) if r.branch == branch and r.nth <= observation.nth)
         record = next(own, None)
-        if record and record.nth == look.nth and look.key.startswith(_SLOW):
-            await self._in_order(record, look.branch)
-        elif look.key == "sleep":
+        if declared.waits and record and record.nth == observation.nth:
+            await self._in_order(record, branch)
+        elif declared.waits and declared.repeatable:
             await self._wait(Waiter(AFTER_ALL))
-        if record is None and look.key in unlogged:
-            record = ev.Observed(look.key, unlogged[look.key])
+        if record is None and declared.default:
+            record = ev.Observed(key, declared.default(self.turn.state))
         record = record or next(iter(records), None)
         if record is None:
-            if look.key.partition(" ")[0] not in _HARMLESS:
-                await self._stall(Departure(f"calls ({look.key})"))
-            record = self._seen_in_another_turn(look.key)
+            if not declared.repeatable:
+                await self._stall(Departure(f"calls ({key})"))
+            record = self._seen_in_another_turn(key)
         if record is None:
             return await for_real()
         if record.error:
             raise NodwynError(record.value, kind=record.error)
-        value: T = msgspec.convert(record.value, look.type)
+        value: T = msgspec.convert(record.value, observation.type)
         return value
 
     def _seen_in_another_turn(self, key: str) -> ev.Observed | None:

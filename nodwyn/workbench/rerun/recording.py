@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
+from copy import copy
 from itertools import chain, islice
 
 from nodwyn.journal.state import State
@@ -21,8 +22,7 @@ class RecordedTurn:
         self.strategy: ev.SessionStrategy | None = None
         self.prompt = prompt
         self.prompted = False  # it got as far as fixing the prompt
-        self.judge: str | None = None
-        self.delegates: list[str] = []
+        self.state = State()  # as the turn began
         self.unasked: dict[str, deque[ev.LlmReq]] = defaultdict(deque)  # by branch
         self.outcomes: dict[int, ev.LlmResp | ev.LlmError] = {}  # by the request's seq
         self.unwritten: set[str] = set()  # what the strategy put into a context
@@ -100,7 +100,7 @@ def each_turn(events: Iterable[ev.Event]) -> Iterator[RecordedTurn]:
             turn = RecordedTurn(turn.prompt)
         state.apply(event)
         if not turn.openers:
-            turn.judge, turn.delegates = state.judge, state.delegates
+            turn.state = copy(state)
         turn.add(event)
         turn.strategy = state.strategy
     if turn.openers:

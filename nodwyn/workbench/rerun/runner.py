@@ -14,7 +14,8 @@ from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError
 from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
-from nodwyn.models.replay import reading, rebuild
+from nodwyn.log.codec import reading
+from nodwyn.models.replay import rebuild
 from nodwyn.services import open_services
 from nodwyn.session.session import Options, Session
 from nodwyn.text import clip
@@ -60,8 +61,7 @@ async def rerun(paths: Paths, events: list[ev.Event], blobs: Path, files: Files)
         turns = list(each_turn(in_order))
     if not turns:
         return Verdict(0)
-    async with open_services(paths) as services:
-        services.catalog = OfflineCatalog(services.door)
+    async with open_services(paths, OfflineCatalog) as services:
         world = RecordedWorld(services, turns, files)
         turns[0].reloaded = False  # opening loads it
         session = await Session.create(services, Options(attended=False), world, logged=False)
@@ -129,7 +129,7 @@ class _Rerun:
         self._session.strategy.stale |= self._turn.reloaded
         for event in self._turn.before:
             if isinstance(event, ev.SessionResume):
-                self._session.parts.shapes.clear()
+                self._session.resources.requester.shapes.clear()
             elif isinstance(event, ev.Attach | ev.HarnessMsg):
                 journal.append(replace(event, ctx=journal.conversation.base.id))
 

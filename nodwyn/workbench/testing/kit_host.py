@@ -16,12 +16,12 @@ from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Output, TurnEnd
 from nodwyn.models.choice import CONTROL
 from nodwyn.scripting.primitives.arguments import convert
+from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.scripting.sources import resolve_strategy, shipped_strategies
 from nodwyn.services import Services
 from nodwyn.session.session import Options, Session
 from nodwyn.text import did_you_mean
 from nodwyn.workbench.testing.scripted_world import (
-    SCRIPTABLE,
     Asked,
     Result,
     ScriptedWorld,
@@ -118,8 +118,9 @@ class Stage:
 
     # A bare `list` arrives unconverted, with its symbols.
     async def kit_given_returns(self, primitive: str, values: list) -> None:  # type: ignore[type-arg]
-        if primitive not in SCRIPTABLE:
-            raise UsageError(f"given-returns takes one of: {', '.join(SCRIPTABLE)}")
+        scriptable = sorted(name for name, known in PRIMITIVES.items() if known.observes)
+        if primitive not in scriptable:
+            raise UsageError(f"given-returns takes one of: {', '.join(scriptable)}")
         self._world.returns[primitive].extend(map(_as_record, values))
 
     async def kit_run_turn(self, message: str) -> str:

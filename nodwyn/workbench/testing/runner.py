@@ -16,6 +16,7 @@ from nodwyn.interpreter.machine import Interpreter, SchemeError
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir
 from nodwyn.interpreter.values import Value
 from nodwyn.services import open_services
+from nodwyn.workbench.rerun.recorded_world import OfflineCatalog
 from nodwyn.workbench.testing.kit_host import Stage
 
 S = TypeVar("S", bound=Stage)
@@ -130,7 +131,7 @@ class _TestFile:
             home, project = Path(folder, "home"), Path(folder, "project")
             home.mkdir()
             project.mkdir()
-            async with open_services(Paths.under(home)) as services:
+            async with open_services(Paths.under(home), OfflineCatalog) as services:
                 stage = kind(services, project, self._file)
                 try:
                     yield stage

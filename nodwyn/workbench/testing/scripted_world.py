@@ -12,39 +12,16 @@ from nodwyn.errors import Halt, ModelError, UsageError
 from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
 from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.request import Sending
+from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles
-from nodwyn.scripting.world import Look, Sending, World
+from nodwyn.scripting.world import World
 from nodwyn.services import Services
 from nodwyn.session.session import Session
 from nodwyn.text import clip
 from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
-from nodwyn.workbench.rerun.recorded_world import OfflineCatalog
 
 T = TypeVar("T")
-
-SCRIPTABLE = (
-    "egress",
-    "check-until",
-    "session-list",
-    "session-events",
-    "propose-strategy",
-    "current-second",
-)
-
-# These read only the test's own config and session. A new primitive is shut out until listed.
-_INWARD = (
-    "ask-user",
-    "current-second",
-    "delegate-models",
-    "model",
-    "model-info",
-    "model-names",
-    "project-info",
-    "session-id",
-    "session-judge",
-    "sleep",
-    "take-steering",
-)
 
 FAILURES = (*ModelError.KINDS, "config", "key", "egress")
 
@@ -81,7 +58,6 @@ class ScriptedWorld(World):
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
-        services.catalog = OfflineCatalog(services.door)
         self.sources: list[Source] = []
         self.replies: defaultdict[str, deque[Step]] = defaultdict(deque)
         self.results: defaultdict[str, deque[Result]] = defaultdict(deque)
@@ -129,15 +105,14 @@ class ScriptedWorld(World):
         status, text = queue.popleft() if queue else ("ok", "ok")
         return Outcome(clip(text, scope.max_bytes), status)
 
-    async def observe(self, look: Look, for_real: Callable[[], Awaitable[T]]) -> T:
-        primitive = look.key.partition(" ")[0]
-        if queue := self.returns[primitive]:
+    async def observe(self, observation: Observation, for_real: Callable[[], Awaitable[T]]) -> T:
+        if queue := self.returns[observation.primitive]:
             value: T = queue.popleft()
             return value
-        if primitive == "ask-user" and not self.answers:
-            raise Unscripted("the user was asked a question; answer it with given-answers")
-        if primitive not in _INWARD:
-            raise Unscripted(f"the strategy called ({look.key}); script it with given-returns")
+        if observation.declared.scripted:
+            raise Unscripted(
+                f"the strategy called ({observation.key}); script it with given-returns"
+            )
         return await for_real()
 
     def unused(self) -> Iterator[str]:
@@ -158,5 +133,6 @@ class ScriptedWorld(World):
                 self.session.answer(confirm.seq, "yes" if yes else "no")
 
         if isinstance(item, ev.Confirm):
-            yes = bool(self.answers and self.answers.popleft())
-            self.services.nursery.start_soon(answer, item, yes)
+            if not self.answers:
+                raise Unscripted("the user was asked a question; answer it with given-answers")
+            self.services.nursery.start_soon(answer, item, self.answers.popleft())

@@ -1,0 +1,66 @@
+"""What is said to a model, and the contexts that hold it."""
+
+from nodwyn.log.events.base import Event, Via
+
+
+class UserMsg(Event, tag="user.msg"):
+    """Begins a turn, unless it steers one."""
+
+    text: str
+    steer: bool = False
+    until: str | None = None  # the command that this run must make pass
+    queued: int | None = None  # the seq of its `user.queued`
+    by: Via = "local"
+
+
+class UserQueued(Event, tag="user.queued"):
+    """Typed during a turn. It reaches the conversation as a later `user.msg`."""
+
+    text: str
+    steer: bool = False
+    by: Via = "local"
+
+
+class UserDropped(Event, tag="user.dropped"):
+    """These queued messages will not be sent, since the user stopped or the process ended."""
+
+    queued: list[int]
+
+
+class UserWithdrawn(Event, tag="user.withdrawn"):
+    """The turn's message was a command, which no model needs to see."""
+
+
+class HarnessMsg(Event, tag="harness.msg"):
+    text: str
+
+
+class Attach(Event, tag="attach"):
+    """A text file has `text`. An image has `digest`, and may go only to `host`."""
+
+    name: str
+    media_type: str
+    size: int
+    host: str  # host:port
+    text: str | None = None
+    digest: str | None = None
+    by: Via = "local"
+
+
+class ContextNarrow(Event, tag="context.narrow"):
+    """Opens the context whose id is this event's seq, inside `ctx`."""
+
+    system: str | None = None  # absent: the session's prompt
+    agent: str | None = None
+    lasting: bool = False
+    folds: bool = False
+    branch: str = ""
+    messages: int = 0  # it opens with this many; if a crash leaves fewer, it is folded
+
+
+class ContextFold(Event, tag="context.fold"):
+    """Ends `ctx`, and all that is open inside it, out of every later window."""
+
+
+class ContextWiden(Event, tag="context.widen"):
+    """Ends all that is open inside `ctx`, whose window takes in what happened there."""

@@ -1,0 +1,82 @@
+"""A session's start, its strategy, and its turns."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from nodwyn.log.events.base import Event, Record
+from nodwyn.log.events.models import ModelInForce
+from nodwyn.log.events.tools import ToolSpec
+
+Outcome = Literal["done", "error", "stopped", "limit", "crashed"]
+
+
+class SourceFile(Record):
+    name: str
+    text: str
+
+
+class SessionStart(Event, tag="session.start"):
+    format: int
+    id: str
+    repo: str
+    model: ModelInForce | None = None
+    judge: str | None = None
+    forked_from: str | None = None
+
+
+class SessionResume(Event, tag="session.resume"):
+    model: ModelInForce | None = None
+    judge: str | None = None
+    unavailable: str | None = None  # why the model that it was left on cannot answer
+
+
+class SessionStrategy(Event, tag="session.strategy"):
+    """The source that the following turns run."""
+
+    library: str  # digest of the shipped files
+    files: list[SourceFile]  # the user's, in load order
+    strategy: str | None = None  # what --strategy named
+
+
+class SessionPrompt(Event, tag="session.prompt"):
+    system: str
+    tools: list[ToolSpec]
+
+
+class Eval(Event, tag="eval"):
+    """Scheme that the user ran by hand. Begins a turn, unless one is open."""
+
+    source: str
+    name: str
+
+
+class Observed(Event, tag="observed"):
+    """What a strategy saw of the world, from the `nth` time that its branch asked this turn."""
+
+    key: str
+    value: Any
+    error: str | None = None  # it failed in this way, and `value` is the message
+    nth: int = 1
+    branch: str = ""
+    shown: tuple[str, str] | None = None  # the primitive and its subject, if the screens show it
+
+
+class Note(Event, tag="note"):
+    text: str
+    data: dict[str, Any] = {}
+
+
+class TurnEnd(Event, tag="turn.end"):
+    outcome: Outcome
+    answer: str | None = None  # absent when it is the conversation's last reply
+    reply: int | None = None  # the seq of that reply
+    error: str | None = None
+    error_kind: str | None = None
+    steps: int | None = None  # if it was cut short: the calls that its own line had made by then
+
+
+class Output(Struct, tag="output", tag_field="kind"):
+    """What a strategy displayed. Clients are sent it; the log is not."""
+
+    text: str

@@ -1,0 +1,31 @@
+"""A project's logs, as a strategy may read them."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from nodwyn.errors import Refused
+from nodwyn.journal.journal import Journal
+from nodwyn.log.events import Event, SessionStart
+from nodwyn.log.index import Summary, each_session
+from nodwyn.log.store import log_path, read_log
+
+
+class History:
+    def __init__(self, sessions_dir: Path, repo: Path, journal: Journal) -> None:
+        self._sessions_dir = sessions_dir
+        self._repo = repo
+        self._journal = journal
+
+    def others(self, most: int) -> Iterator[Summary]:
+        """The latest other sessions that have a message, newest first."""
+        found = each_session(self._sessions_dir, self._repo)
+        return islice((one for one in found if one.title and one.id != self._journal.id), most)
+
+    def events(self, session_id: str) -> list[Event]:
+        events = read_log(log_path(self._sessions_dir, session_id))
+        if not isinstance(start := events[0], SessionStart) or start.repo != str(self._repo):
+            raise Refused(
+                f"session {session_id} is another project's; (session-list) gives this one's"
+            )
+        return events

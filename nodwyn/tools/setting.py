@@ -1,0 +1,24 @@
+"""What all the tools of one session are built from."""
+
+from collections.abc import Callable
+
+import trio
+from msgspec import Struct, field
+
+from nodwyn.config.paths import Paths
+from nodwyn.config.schema import Config
+from nodwyn.egress.door import Door
+from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.project import Project
+
+
+class ToolSetting(Struct):
+    project: Project
+    paths: Paths
+    config: Callable[[], Config]
+    door: Door
+    approvals: Approvals
+    session_id: str
+    nursery: trio.Nursery  # for what outlives a call: background commands and MCP servers
+    # Held for a write or a confirm, so that branches take turns.
+    lock: trio.Lock = field(default_factory=trio.Lock)
