@@ -1,4 +1,4 @@
-"""Read the tools that a strategy declares into the specs that models are offered."""
+"""Join the tools that a strategy declares to the built-in ones, as models are offered them."""
 
 import re
 from typing import Any
@@ -10,40 +10,53 @@ from nodwyn.interpreter.values import Value
 from nodwyn.log.events import ToolSpec
 from nodwyn.scripting.primitives.arguments import convert
 
-_TYPES = ("string", "integer", "number", "boolean", "array", "object")
-
 
 class _Declared(msgspec.Struct):
     name: str
-    doc: str
-    params: list[list[Any]]
+    doc: str = ""
+    params: list[list[Any]] | str = []  # the short form, or JSON Schema
     hidden: bool = False
+    removed: bool = False
+
+
+def offered_tools(built_in: list[ToolSpec], declared: Value) -> list[ToolSpec]:
+    """`declared` is what `agent-tool-specs` gave. A tool takes the place of one with its name."""
+    specs = {spec.name: spec for spec in built_in}
+    for tool in convert(declared, list[_Declared], "define-agent-tool"):
+        if tool.removed:
+            specs.pop(tool.name, None)
+        else:
+            specs[tool.name] = _spec(tool)
+    return list(specs.values())
 
 
 def read_specs(value: Value) -> list[ToolSpec]:
-    return [_spec(tool) for tool in convert(value, list[_Declared], "define-agent-tool")]
+    return offered_tools([], value)
+
+
+def read_schema(text: str, who: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{who}: a schema is the text of one JSON object: {error}") from None
 
 
 def _spec(tool: _Declared) -> ToolSpec:
+    who = f"define-agent-tool {tool.name}"
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
-        raise UsageError(
-            f"define-agent-tool: servers refuse the name {tool.name!r}; "
-            "use up to 64 letters, digits, - and _"
-        )
-    properties: dict[str, Any] = {}
-    required = []
-    for param in tool.params:
-        match param:
-            case [str(name), str(kind), str(doc), *optional] if kind in _TYPES:
-                properties[name] = {"type": kind, "description": doc}
-                if kind == "array":
-                    properties[name]["items"] = {}  # some servers refuse an array without it
-                if not any(optional):
-                    required.append(name)
-            case _:
-                raise UsageError(
-                    f'define-agent-tool {tool.name}: write a parameter as ("name" "string" '
-                    f'"What it is for"), with one of the types {", ".join(_TYPES)}'
-                )
-    schema = {"type": "object", "properties": properties, "required": required}
+        raise UsageError(f"{who}: servers refuse that name; use up to 64 letters, digits, - and _")
+    params = tool.params
+    schema = read_schema(params, who) if isinstance(params, str) else _short_form(params)
+    if schema.get("type") != "object":
+        raise UsageError(f'{who}: servers take only a schema whose "type" is "object"')
     return ToolSpec(tool.name, tool.doc, schema, tool.hidden, agent=True)
+
+
+def _short_form(params: list[list[Any]]) -> dict[str, Any]:
+    properties: dict[str, Any] = {}
+    for name, kind, doc, *_ in params:
+        properties[name] = {"type": kind, "description": doc}
+        if kind == "array":
+            properties[name]["items"] = {}  # some servers refuse an array without it
+    required = [param[0] for param in params if not any(param[3:])]
+    return {"type": "object", "properties": properties, "required": required}
