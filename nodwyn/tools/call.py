@@ -1,10 +1,11 @@
 """What a tool is given, and what it gives back."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
+from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.egress.door import Record
 from nodwyn.errors import NodwynError, Refused
 
@@ -13,10 +14,16 @@ class CallScope(Struct):
     max_bytes: int  # of the result's text, as UTF-8
     agent: int  # 0 is the conversation; any other number is one helper
     ctx: int  # goes on a Confirm
-    before_effect: Callable[[], Awaitable[None]]  # after any confirm, just before a change
+    # Call it after any confirm, just before a change; with a path, if only that file will change.
+    before_effect: Callable[..., Awaitable[None]]
     record: Record
-    workspace: None = None  # the private copy that the call works in
+    workspace: Workspace | None = None  # the private copy that the call works in
     by_strategy: bool = False  # else a model made the call
+    call: str | None = None  # its id
+    partial: str = ""  # a command's output so far, for when it is stopped
+    # Set by `before_effect`: the absolute paths that the checkpoint does not hold and that no tool
+    # can make again, which a command must therefore not change. None: there is no checkpoint.
+    unheld: Sequence[str] | None = None
 
 
 class Outcome(Struct):

@@ -77,6 +77,8 @@ class Toolbox:
 
     async def run(self, name: str, args: str, scope: CallScope) -> Outcome:
         """Only cancellation and Halt escape. The text is redacted, and within `scope.max_bytes`."""
+        announce = scope.before_effect
+        scope.before_effect = lambda path=None: announce()
         outcome = await _as_outcome(self._dispatch(name, args, scope))
         is_a_page = name == "fs-read" and outcome.status == "ok"  # redacted as it was read
         text = outcome.text if is_a_page else self._clean(outcome.text)
