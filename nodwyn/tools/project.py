@@ -3,16 +3,18 @@
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from nodwyn.config.files import replace_in
+from nodwyn.config.schema import Config
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.text import did_you_mean
 from nodwyn.tools.call import ToolError
+from nodwyn.tools.sandbox.git import find_repository
 
 MAX_NAMES_COMPARED = 2000  # to suggest one for a file that is missing
 
@@ -40,14 +42,38 @@ def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def project_root(start: str) -> str:
+    """The top of the repository that holds `start`, unless that would take in far more than a
+    project, as a repository of dotfiles in the home folder would."""
+    repository = find_repository(Path(start))
+    top = str(repository.top) if repository else start
+    is_too_wide = any(within(os.path.realpath(wide), top) for wide in (Path.home(), "/tmp"))
+    return start if is_too_wide else top
+
+
 class Project:
     """Paths here are strings with every link resolved: pathlib would double the cost of a read."""
 
-    def __init__(self, root: Path, own_folders: Iterable[Path]) -> None:
-        self.root = os.path.realpath(root)
+    def __init__(
+        self, start: Path, own_folders: Iterable[Path], config: Callable[[], Config] | None = None
+    ) -> None:
+        self.start = os.path.realpath(start)  # where commands and relative paths begin
+        self.root = project_root(self.start)
+        self._config = config
         self.own_folders = tuple(map(os.path.realpath, own_folders))
         self.protected: set[Path] = set()  # the loaded strategy files
         self.outputs: str | None = None  # where commands' output is kept, once there is any
+
+    def writable_folders(self) -> list[str]:
+        """The root, and then those of --add-dir and [sandbox] write."""
+        return [self.root, *self._granted(self._config().sandbox.write if self._config else ())]
+
+    def readable_folders(self) -> list[str]:
+        """Those of [sandbox] read."""
+        return self._granted(self._config().sandbox.read if self._config else ())
+
+    def _granted(self, names: Iterable[str]) -> list[str]:
+        return [os.path.realpath(Path(self.root, Path(name).expanduser())) for name in names]
 
     @cached_property
     def private_folders(self) -> tuple[str, ...]:
@@ -59,7 +85,7 @@ class Project:
             raise ToolError("path must name a file, such as src/main.py.")
         if given == "~" or given.startswith("~/"):
             given = f"{Path.home()}{given[1:]}"
-        path = os.path.realpath(given if given[0] == "/" else f"{self.root}/{given}")
+        path = os.path.realpath(given if given[0] == "/" else f"{self.start}/{given}")
         if reading and self.outputs and within(path, self.outputs):
             return path
         if self.is_own(path):
@@ -76,7 +102,9 @@ class Project:
         """As results and confirms show it."""
         if not within(path, self.root):
             return path
-        return path[len(self.root) :].lstrip("/") or "."
+        if not within(path, self.start):
+            return os.path.relpath(path, self.start)
+        return path[len(self.start) :].lstrip("/") or "."
 
     def is_secret(self, path: str, given: str = "") -> bool:
         names = path.rpartition("/")[2], given.rpartition("/")[2]
@@ -86,8 +114,6 @@ class Project:
 
     def why_guarded(self, path: str, given: str) -> str | None:
         """Why only a person may allow a write to `path`, if that is so."""
-        from nodwyn.tools.sandbox.git import find_repository
-
         root = Path(self.root)
         strategy = root / PROJECT_STRATEGY
         parts = {part.lower() for name in (path, given) for part in Path(self.name(name)).parts}

@@ -89,12 +89,12 @@ class Searcher:
     def __init__(self, project: Project, redactor: Redactor) -> None:
         self._project = project
         self._redactor = redactor
-        self._own = [own for own in project.own_folders if within(own, project.root)]
+        self._own = [own for own in project.own_folders if within(own, project.start)]
 
     async def search(self, call: Search, max_bytes: int) -> str:
         pattern, glob = call.pattern or "", self._relative(call.glob or "")
         compile_pattern(pattern)
-        matches, root = compile_glob(glob), self._project.root
+        matches, root = compile_glob(glob), self._project.start
 
         def wanted(name: str) -> bool:
             if not matches(name) or self._project.is_own(path := f"{root}/{name}"):
@@ -131,7 +131,7 @@ class Searcher:
         return "\n".join(lines) or _nothing_found(pattern)
 
     def _relative(self, glob: str) -> str:
-        root = self._project.root
+        root = self._project.start
         if within(glob, root):
             glob = glob[len(root) :]
         if ".." in glob.split("/") or "\0" in glob or len(glob) > MAX_GLOB:
@@ -143,7 +143,7 @@ class Searcher:
 
         Starting an engine in that folder instead would change which ignore rules it applies.
         """
-        folder = Path(self._project.root)
+        folder = Path(self._project.start)
         beside: list[str] = []
         for step in [] if glob.startswith("!") else glob.strip("/").split("/")[:-1]:
             if not _PLAIN_NAME.fullmatch(step):
@@ -155,7 +155,7 @@ class Searcher:
         return beside[:MAX_SKIPPED]
 
     def _ripgrep(self, pattern: str, glob: str, skipped: list[str]) -> list[str] | None:
-        root = self._project.root
+        root = self._project.start
         program = find_program("rg", root)
         if program is None:
             return None

@@ -4,7 +4,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nodwyn.tools.call import CallScope, Outcome
+import trio
+
+from nodwyn.checkpoints.workspace import Workspace
+from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.files.read import Reader
 from nodwyn.tools.project import Stamp
 from nodwyn.tools.setting import ToolSetting
@@ -13,6 +16,9 @@ from nodwyn.tools.specs import Edit, Read, Search, Write
 if TYPE_CHECKING:
     from nodwyn.tools.files.undo import UndoJournal
     from nodwyn.tools.files.write import Writer
+
+# Limit on a file that project-read gives whole: the call fails.
+MAX_WHOLE_BYTES = 4 * 2**20
 
 
 class FileTools:
@@ -66,3 +72,25 @@ class FileTools:
         except FileNotFoundError:
             raise self._project.missing(path) from None
         return Outcome(text)
+
+    async def read_whole(self, path: str, workspace: Workspace | None) -> str | None:
+        """For a strategy: a file's text, or None if there is no such file. It never asks."""
+        found = self._project.resolve(path, reading=True)
+        if not Path(found).is_file():
+            return None
+        if self._project.is_secret(found, path):
+            raise ToolError(f"{path} may hold secrets. Only fs-read, which asks, can read it.")
+        if Path(found).stat().st_size > MAX_WHOLE_BYTES:
+            raise ToolError(f"{path} is over {MAX_WHOLE_BYTES:,} bytes. Read it with fs-read.")
+        text, _ = await self._reader.read(found, Read(path), 4 * MAX_WHOLE_BYTES)
+        return text if Path(found).stat().st_size else ""
+
+    async def list_files(self, glob: str, workspace: Workspace | None) -> list[str]:
+        """For a strategy: the files that fs-search would list, sorted."""
+        from nodwyn.tools.files.globs import compile_glob
+        from nodwyn.tools.files.walk import files
+
+        start, wanted = self._project.start.rstrip("/") + "/", compile_glob(glob)
+        found = files(start, [], list(self._project.own_folders), True)
+        names = await trio.to_thread.run_sync(lambda: [path[len(start) :] for path in found])
+        return sorted(filter(wanted, names))
