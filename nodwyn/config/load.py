@@ -123,6 +123,7 @@ MODEL_RULES = {
     "description": TEXT,
     "vision": SWITCH,
     "max_output": _whole(1),
+    "high_water": _whole(MIN_CONTEXT),
     "temperature": AMOUNT,
     "seed": Rule("a whole number", lambda value: type(value) is int and _is_number(value)),
     "keep_alive": Rule(

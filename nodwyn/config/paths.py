@@ -64,6 +64,11 @@ class Paths(Struct, frozen=True):
         return self.runtime_dir / "daemon.sock"
 
     @property
+    def console_ports_file(self) -> Path:
+        """The ports of the console while it is served, which commands must never reach."""
+        return self.runtime_dir / "console-ports"
+
+    @property
     def own_folders(self) -> tuple[Path, ...]:
         """What tools must never reach, with links resolved."""
         folders = (self.config_dir, self.data_dir, self.runtime_dir, self.cache_dir)

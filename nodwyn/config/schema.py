@@ -32,6 +32,7 @@ class Model(Struct, frozen=True, kw_only=True):
     description: str | None = None
     vision: bool | None = None
     max_output: int | None = None
+    high_water: int | None = None  # the tokens at which to compact
     temperature: float | None = None
     seed: int | None = None
     keep_alive: int | float | str | None = None
@@ -58,7 +59,7 @@ class Limits(Struct, frozen=True):
 class Sandbox(Struct, frozen=True):
     read: tuple[str, ...] = ()  # absolute paths
     write: tuple[str, ...] = ()
-    network: bool = True
+    network: bool | None = None  # None: each host is asked about
     hosts: tuple[tuple[str, int | None], ...] = ()  # a name, maybe *.domain; no port is any port
     secrets: tuple[str, ...] = ()  # globs, absolute or from the project's root
     env: tuple[str, ...] = ()  # globs

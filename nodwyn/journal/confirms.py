@@ -2,9 +2,12 @@
 
 import trio
 
-from nodwyn.errors import Refused
+from nodwyn.errors import Refused, UsageError
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Answer, Confirm, ConfirmAnswer, Via
+
+# Limit on the reason that is given with a "no": the answer is refused.
+MAX_REASON_CHARS = 4000
 
 
 class Confirms:
@@ -25,10 +28,18 @@ class Confirms:
                     self._journal.append(ConfirmAnswer(confirm.seq, "no", ctx=confirm.ctx))
             return self._answer
 
-    def answer(self, seq: int, answer: Answer, by: Via) -> None:
+    def answer(self, seq: int, answer: Answer, by: Via, reason: str | None = None) -> None:
+        """An answer that was not offered counts as the next narrower one."""
         confirm = self._journal.state.confirms.get(seq)
         if confirm is None:
             raise Refused(f"confirm {seq} is not waiting; someone may have answered it already")
-        self._answer = "yes" if answer == "always" and not confirm.always else answer
-        self._journal.append(ConfirmAnswer(seq, self._answer, by, ctx=confirm.ctx))
+        if reason and len(reason) > MAX_REASON_CHARS:
+            raise UsageError(f"a reason is at most {MAX_REASON_CHARS:,} characters; shorten it")
+        if answer == "everywhere" and not confirm.everywhere:
+            answer = "always"
+        if answer == "always" and not confirm.always:
+            answer = "yes"
+        reason = (reason or "").strip() if answer == "no" else ""
+        self._journal.append(ConfirmAnswer(seq, answer, by, reason or None, ctx=confirm.ctx))
+        self._answer = answer
         self._answered.set()

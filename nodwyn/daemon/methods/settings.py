@@ -46,12 +46,14 @@ class ModelFields(ServerFields, kw_only=True):
     description: str | UnsetType | None = UNSET
     vision: bool | UnsetType | None = UNSET
     max_output: int | UnsetType | None = UNSET
+    high_water: int | UnsetType | None = UNSET
     temperature: float | UnsetType | None = UNSET
     seed: int | UnsetType | None = UNSET
     keep_alive: int | float | str | UnsetType | None = UNSET
     stream: bool | UnsetType | None = UNSET
     price_input: float | UnsetType | None = UNSET
     price_cached_input: float | UnsetType | None = UNSET
+    price_cache_write: float | UnsetType | None = UNSET
     price_output: float | UnsetType | None = UNSET
 
 

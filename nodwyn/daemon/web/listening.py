@@ -71,6 +71,7 @@ class Listening:
         others = [] if shares_loopback else [self._bind(where.listen, where.port)]
         loopback = self._bind_loopback(where.port if shares_loopback else 0)
         self.secure, self.plain = (others, loopback) if where.cert else ([], others + loopback)
+        self.ports = sorted({bound.getsockname()[1] for bound in others + loopback})
         port = loopback[0].getsockname()[1]
         self.public = where.public_origin((others or loopback)[0].getsockname()[1])
         self.local = f"http://{LOOPBACK}:{port}"

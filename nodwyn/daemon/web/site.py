@@ -4,6 +4,7 @@ from contextlib import ExitStack
 
 import trio
 
+from nodwyn.config.files import write_atomically
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.devices import Devices
 from nodwyn.daemon.hub import Hub
@@ -40,6 +41,9 @@ class Site:
         self._scope = trio.CancelScope()
         with ExitStack() as unless_it_fails:
             self.listening = Listening(where, unless_it_fails)
+            ports_file = hub.paths.console_ports_file
+            write_atomically(ports_file, " ".join(map(str, self.listening.ports)).encode())
+            unless_it_fails.callback(ports_file.unlink, missing_ok=True)
             server = Server(where, self.listening)
             app = make_app(hub, self.access, self.listening.origins)
             sockets = unless_it_fails.pop_all()

@@ -1,0 +1,1 @@
+"""What the approvals go by: the session's mode, and the rules for shell commands."""

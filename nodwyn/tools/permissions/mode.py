@@ -1,0 +1,78 @@
+"""What a person has chosen for one session: its mode, and more folders. The log keeps both."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from nodwyn.config.schema import Config
+from nodwyn.errors import Refused, UsageError
+from nodwyn.journal.journal import Journal
+from nodwyn.log.events import HarnessMsg, Mode, SessionFolders, SessionMode, Via
+
+STRICTEST_FIRST: tuple[Mode, ...] = ("plan", "ask", "auto")
+
+_IN_PLAN = "[Plan mode: the project is read-only. Investigate, then answer or propose a plan.]"
+_OUT_OF_PLAN = "[Plan mode has ended: you may change the project.]"
+
+
+class SessionChoices:
+    def __init__(self, journal: Journal, config: Callable[[], Config]) -> None:
+        self._journal = journal
+        self._file_config = config
+        self._read = 0  # how many of the log's events have been looked at
+        self._mode: Mode | None = None
+        self._folders: tuple[str, ...] = ()
+        self._model_was_told = False
+
+    @property
+    def mode(self) -> Mode:
+        self._catch_up()
+        return self._mode or self._file_config().approvals.mode
+
+    @property
+    def read_only(self) -> bool:
+        return self.mode == "plan"
+
+    def config(self) -> Config:
+        """The user's config, with this session's folders among those that can be written."""
+        self._catch_up()
+        config = self._file_config()
+        if not self._folders:
+            return config
+        write = tuple(dict.fromkeys((*config.sandbox.write, *self._folders)))
+        return replace(config, sandbox=replace(config.sandbox, write=write))
+
+    def set_mode(self, mode: Mode, by: Via = "local") -> None:
+        if by == "invite" and STRICTEST_FIRST.index(mode) > STRICTEST_FIRST.index(self.mode):
+            raise Refused(
+                f"an invited device may not loosen the mode from {self.mode} to {mode}; do it on "
+                "the computer that nodwyn runs on, or sign in with your passkey",
+                kind="forbidden",
+            )
+        self._journal.append(SessionMode(mode, by))
+
+    def add_folders(self, folders: list[Path], by: Via = "local") -> None:
+        if by != "local":
+            raise Refused("only the computer that nodwyn runs on may add folders", kind="forbidden")
+        real = [str(folder.expanduser().resolve()) for folder in folders]
+        for folder in real:
+            if not (Path(folder).is_dir() and folder.isprintable()):
+                raise UsageError(f"--add-dir: {folder!r} is not a folder with a printable name")
+        self._journal.append(SessionFolders(real))
+
+    def tell_model(self) -> None:
+        """Call it before a turn. Plan mode is named each time, as a compaction may have lost it."""
+        if self.read_only or self._model_was_told:
+            text = _IN_PLAN if self.read_only else _OUT_OF_PLAN
+            self._journal.append(HarnessMsg(text, ctx=self._journal.conversation.base.id))
+
+    def _catch_up(self) -> None:
+        for event in self._journal.events[self._read :]:
+            if type(event) is SessionMode:
+                self._mode = event.mode
+            elif type(event) is SessionFolders:
+                self._folders += tuple(event.folders)
+            elif type(event) is HarnessMsg and event.text in (_IN_PLAN, _OUT_OF_PLAN):
+                self._model_was_told = event.text == _IN_PLAN
+        self._read = len(self._journal.events)
