@@ -1,9 +1,10 @@
 """End contexts and turns so that every call has its one result, however the work ended."""
 
+from msgspec.structs import replace
+
 from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.window.context import Context
-from nodwyn.window.conversation import WaitingCall
 
 _REASONS = {
     "done": "the turn ended",
@@ -14,22 +15,27 @@ _REASONS = {
 }
 
 
-def abandon(journal: Journal, waiting: WaitingCall, reason: str, *, helped: bool = False) -> None:
-    """`helped` says that a helper may have been at work on the call."""
-    result = ev.ToolResult(waiting.call.id, "", "skipped", ctx=waiting.context.id)
-    if waiting.started:
-        result.status = "unknown"
-        result.text = f"outcome unknown: {reason} while this ran. Check before running it again."
-    elif helped:
-        result.text = f"not executed to its end: {reason}. Changes made for it so far remain."
-    else:
-        result.text = f"not executed: {reason}."
-    journal.append(result)
+def interrupted(call: str, ctx: int, reason: str, *, started: bool) -> ev.ToolResult:
+    """The result of a call that did not get to its end."""
+    if started:
+        text = f"outcome unknown: {reason} while this ran. Check before running it again."
+        return ev.ToolResult(call, text, "unknown", ctx=ctx)
+    return ev.ToolResult(call, f"not executed: {reason}.", "skipped", ctx=ctx)
+
+
+def abandon_calls(journal: Journal, context: Context, reason: str, *, helped: bool = False) -> None:
+    """`helped` says that a helper may have been at work on them."""
+    for call in context.waiting():
+        started = journal.conversation.waiting[call.id].started
+        result = interrupted(call.id, context.id, reason, started=started)
+        if not started and (helped or context.children):
+            result.text = f"not executed to its end: {reason}. Changes made for it so far remain."
+        journal.append(result)
 
 
 def fold(journal: Journal, context: Context, reason: str = "its context was folded") -> None:
     for inner in context.subtree():
-        _abandon_all(journal, inner, reason)
+        abandon_calls(journal, inner, reason)
     journal.append(ev.ContextFold(ctx=context.id))
 
 
@@ -37,15 +43,17 @@ def end_turn(journal: Journal, end: ev.TurnEnd) -> ev.TurnEnd:
     """Close what the turn left open, and log `end` with the reply that answers it."""
     reason, began = _REASONS[end.outcome], journal.state.turn_start or 0
     withdraw_confirms(journal)
+    for own in list(journal.state.own_calls.values()):
+        result = interrupted(own.call.id, own.ctx, reason, started=True)
+        journal.append(replace(result, by="strategy"))
 
     context = lasting = journal.conversation.base
     while True:
         helped = bool(context.children)
         for child in list(context.children):
-            half_made = len(child.entries) < child.opens_with
-            if child.folds or half_made or context.waiting():
+            if child.folds or child.half_made or context.waiting():
                 fold(journal, child, reason)
-        _abandon_all(journal, context, reason, helped=helped)
+        abandon_calls(journal, context, reason, helped=helped)
         if not context.children:
             break
         (child,) = context.children
@@ -58,7 +66,8 @@ def end_turn(journal: Journal, end: ev.TurnEnd) -> ev.TurnEnd:
     if end.outcome == "done":
         reply = next(filter(None, (around.last_reply() for around in lasting.lineage())), None)
         if reply and reply.seq > began and end.answer in (None, reply.content):
-            end.answer, end.reply = None, reply.seq
+            as_logged = journal.events[reply.seq - 1] is reply  # and not revised
+            end.answer, end.reply = (None, reply.seq) if as_logged else (reply.content, None)
     end.ctx = lasting.id
     journal.append(end)
     journal.sync()
@@ -80,9 +89,3 @@ def withdraw_confirms(journal: Journal) -> None:
 def drop_queue(journal: Journal) -> None:
     if journal.state.queue:
         journal.append(ev.UserDropped(list(journal.state.queue)))
-
-
-def _abandon_all(journal: Journal, context: Context, reason: str, *, helped: bool = False) -> None:
-    helped = helped or bool(context.children)
-    for call in context.waiting():
-        abandon(journal, journal.conversation.waiting[call.id], reason, helped=helped)

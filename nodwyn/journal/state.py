@@ -18,6 +18,7 @@ class State:
         self.opened_with_delegates = False
         self.strategy: ev.SessionStrategy | None = None
         self.confirms: dict[int, ev.Confirm] = {}
+        self.own_calls: dict[str, ev.ToolCall] = {}  # the strategy's, until each has its result
         self.queue: dict[int, ev.UserQueued] = {}
 
     @property
@@ -27,8 +28,13 @@ class State:
 
     def apply(self, event: ev.Event) -> None:
         match event:
-            case ev.LlmReq() | ev.EgressCheck() | ev.ToolStart() | ev.ToolResult():
+            case ev.LlmReq() | ev.EgressCheck() | ev.ToolStart():
                 pass  # most events are these, so they are matched first
+            case ev.ToolResult():
+                if event.by == "strategy":
+                    del self.own_calls[event.call]
+            case ev.ToolCall():
+                self.own_calls[event.call.id] = event
             case ev.LlmResp():
                 self.cost += event.usage.cost or 0
             case ev.UserMsg():

@@ -20,6 +20,11 @@ class DamagedLog(NodwynError):
     kind = "log"
 
 
+class _Tagged(msgspec.Struct):
+    kind: str
+    seq: int
+
+
 class _Header(msgspec.Struct):
     format: int
 
@@ -46,6 +51,7 @@ def decode_log(lines: Iterable[bytes], file: Path) -> tuple[list[Event], bytes]:
         try:
             events.append(_decode_numbered(line, number))
         except ValueError as error:
+            _check_kind(line, number, file)
             if line.endswith(b"\n"):
                 raise DamagedLog(
                     f"{file}:{number}: this line is damaged ({error}). {way_out(number, file.stem)}"
@@ -93,6 +99,20 @@ def _decode_numbered(line: bytes, number: int) -> Event:
     if (number == 1) != (type(event) is SessionStart):
         raise ValueError("session.start must come first, and once")
     return event
+
+
+def _check_kind(line: bytes, number: int, file: Path) -> None:
+    """A newer nodwyn may have added events of a new kind to a log that an older one began."""
+    try:
+        found = msgspec.json.decode(line, type=_Tagged)
+    except (msgspec.DecodeError, ValueError, RecursionError):
+        return
+    known = {kind.__struct_config__.tag for kind in EVENT_TYPES}
+    if found.seq == number and found.kind not in known:
+        raise DamagedLog(
+            f"{file}:{number}: the event {found.kind[:60]!r} was written by a newer nodwyn. "
+            "Upgrade nodwyn to open this session; the file was not touched"
+        )
 
 
 def _check_format(first_line: bytes, file: Path) -> None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from random import Random
 from typing import TypeVar
 
 from msgspec import Struct, field, to_builtins
@@ -42,6 +43,7 @@ class Branch:
         self.where: Callable[[], str] = str
         self.outer = self.context = journal.conversation.base
         self.workspace: None = None  # the private copy that its tools work in
+        self.random: Random | None = None
         self.steps = 0  # calls of a primitive, or of `parallel`
         self._world = world
         self._forks = 0

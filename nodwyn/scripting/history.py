@@ -23,6 +23,8 @@ class History:
         return islice((one for one in found if one.title and one.id != self._journal.id), most)
 
     def events(self, session_id: str) -> list[Event]:
+        if session_id == self._journal.id:
+            return list(self._journal.events)
         events = read_log(log_path(self._sessions_dir, session_id))
         if not isinstance(start := events[0], SessionStart) or start.repo != str(self._repo):
             raise Refused(

@@ -18,7 +18,7 @@ class UserFiles(Struct):
     notices: list[str] = []
 
 
-def user_files(paths: Paths, repo: Path, strategy: str | None) -> UserFiles:
+def user_files(paths: Paths, repo: Path, strategies: list[str]) -> UserFiles:
     found = UserFiles([])
     if paths.init_file.exists():
         found.sources.append(read_source(paths.init_file))
@@ -27,18 +27,28 @@ def user_files(paths: Paths, repo: Path, strategy: str | None) -> UserFiles:
         content = project.read_bytes()  # read once, so that what is checked is what runs
         if is_trusted(paths, project, content):
             found.sources.append(decode_source(project, content))
-        elif strategy != str(project):
+        elif str(project) not in strategies:
             found.notices.append(
                 f"{PROJECT_STRATEGY} was skipped, since this content is not trusted. "
                 "To read and accept it, run: nodwyn trust"
             )
-    if strategy:
-        found.sources.append(read_source(_strategy_file(strategy)))
+    found.sources += [read_source(_strategy_file(strategy)) for strategy in strategies]
     return found
 
 
 def shipped_strategies() -> list[str]:
     return sorted(file.stem for file in (scheme_dir() / "strategies").glob("*.scm"))
+
+
+def strategy_list(given: str | list[str] | None) -> list[str]:
+    """Clients and the log give one strategy alone, and several as a list."""
+    return [given] if isinstance(given, str) else given or []
+
+
+def resolve_strategies(given: str | list[str] | None, folder: Path) -> list[str]:
+    """In order, and each once."""
+    resolved = (resolve_strategy(one, folder) for one in strategy_list(given) if one)
+    return list(dict.fromkeys(filter(None, resolved)))
 
 
 def resolve_strategy(given: str, folder: Path) -> str | None:

@@ -28,9 +28,10 @@ class Strategy:
         repo: Path,
         host: Callable[[str], Host],
     ) -> None:
-        self.name: str | None = None
+        self.names: list[str] = []  # of the shipped strategies and the files that were chosen
         self.sources: list[Source] = []  # all that is loaded, the library first
-        self.specs: list[ToolSpec] = []
+        self.built_in: list[ToolSpec] = []  # the core's and MCP's tools
+        self.specs: list[ToolSpec] = []  # those that are offered, the strategy's own included
         self.stale = True  # load again, changed or not
         self._journal = journal
         self._world = world
@@ -94,7 +95,7 @@ class Strategy:
 
     def _read(self) -> list[Source]:
         world = self._world
-        found = world.user_files(self._repo, self.name)
+        found = world.user_files(self._repo, self.names)
         for notice in found.notices:
             if notice not in self._notices:
                 self._journal.note(notice)
@@ -108,7 +109,8 @@ class Strategy:
             for source in files:
                 await interpreter.load(source, host)
             logged = [SourceFile(source.name, source.text) for source in files]
-            self._journal.append(SessionStrategy(digest(library), logged, self.name))
+            named = self.names if self.names[1:] else next(iter(self.names), None)
+            self._journal.append(SessionStrategy(digest(library), logged, named))
         except BaseException:
             interpreter.close()
             raise
@@ -122,6 +124,7 @@ class Strategy:
         core, notices = await self._world.start_tools(self._toolbox, journal.append)
         for notice in notices:
             journal.note(notice)
+        self.built_in = core
         own = read_specs(await self.value_of("agent-tool-specs", "tools") or [])
         self.specs = list({spec.name: spec for spec in [*core, *own]}.values())
         # The library adds the project's instructions; a strategy without it has only its own.

@@ -4,6 +4,7 @@ A strategy's test and a rerun each give a session another World, and so run the 
 no network and no effect on the project.
 """
 
+import random
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeVar
@@ -37,8 +38,8 @@ class World:
         """Text as it may enter the session."""
         return self.services.door.redactor.redact(well_formed(text))
 
-    def user_files(self, repo: Path, strategy: str | None) -> UserFiles:
-        return user_files(self.services.paths, repo, strategy)
+    def user_files(self, repo: Path, strategies: list[str]) -> UserFiles:
+        return user_files(self.services.paths, repo, strategies)
 
     def limits(self) -> Limits:
         return self.services.config().limits
@@ -72,6 +73,9 @@ class World:
 
     def stepped(self, steps: int) -> None:
         """The turn's own line has made this many calls, and is about to go on."""
+
+    async def seed(self) -> int:
+        return random.getrandbits(53)
 
     async def sleep(self, seconds: float) -> None:
         await trio.sleep(seconds)

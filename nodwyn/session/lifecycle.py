@@ -8,7 +8,7 @@ from nodwyn.errors import Refused, UsageError
 from nodwyn.journal import closing
 from nodwyn.log import events as ev
 from nodwyn.models.choice import CONTROL
-from nodwyn.scripting.sources import resolve_strategy
+from nodwyn.scripting.sources import resolve_strategies
 from nodwyn.session.resources import Resources
 
 
@@ -17,7 +17,7 @@ class Options(Struct, kw_only=True):
     choice: ev.Choice | None = None
     delegates: list[str] | None = None
     judge: str | None = None
-    strategy: str | None = None
+    strategy: str | list[str] | None = None
     yes: bool = False
     no_sandbox: bool = False
     attended: bool = True
@@ -34,8 +34,8 @@ def project_folder(path: Path | str) -> Path:
     return folder
 
 
-async def start(resources: Resources, options: Options) -> str | None:
-    """Returns the strategy's name or path."""
+async def start(resources: Resources, options: Options) -> list[str]:
+    """Returns each strategy's name or path."""
     journal, models = resources.journal, resources.models
     _check_judge(resources, options.judge)
     choice = _given(options.choice)
@@ -49,16 +49,16 @@ async def start(resources: Resources, options: Options) -> str | None:
         await models.switch(choice, options.by, opening=True)
     if options.delegates:
         journal.append(ev.SessionDelegates(_checked_delegates(resources, options.delegates)))
-    return resolve_strategy(options.strategy, resources.repo) if options.strategy else None
+    return resolve_strategies(options.strategy, resources.repo)
 
 
-async def resume(resources: Resources, options: Options, set_aside: Path | None) -> str | None:
-    """Returns the strategy's name or path."""
+async def resume(resources: Resources, options: Options, set_aside: Path | None) -> list[str]:
+    """Returns each strategy's name or path."""
     journal, state, models = resources.journal, resources.journal.state, resources.models
     config = resources.services.config()
     _check_judge(resources, options.judge)
-    strategy = options.strategy or (state.strategy and state.strategy.strategy)
-    strategy = resolve_strategy(strategy, options.repo) if strategy else None
+    last = state.strategy.strategy if state.strategy else None
+    strategies = resolve_strategies(options.strategy or last, options.repo)
 
     closing.recover(journal)
     unsent = [message.text for message in state.queue.values()]
@@ -81,7 +81,7 @@ async def resume(resources: Resources, options: Options, set_aside: Path | None)
         await models.switch(choice, options.by)
     if models.unavailable:
         journal.note(models.unavailable)
-    return strategy
+    return strategies
 
 
 def set_delegates(resources: Resources, names: list[str]) -> None:

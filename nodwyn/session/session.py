@@ -61,7 +61,7 @@ class Session:
         repo = lifecycle.project_folder(options.repo)
         session = cls(Resources(world or World(services), journal, repo), options)
         async with session._opening():
-            session.strategy.name = await lifecycle.start(session.resources, options)
+            session.strategy.names = await lifecycle.start(session.resources, options)
             await session.strategy.reload()
             journal.keep_on_need = True
             if not options.deferred:
@@ -69,17 +69,19 @@ class Session:
         return session
 
     @classmethod
-    async def resume(cls, services: Services, session_id: str, options: Options) -> Self:
+    async def resume(
+        cls, services: Services, session_id: str, options: Options, world: World | None = None
+    ) -> Self:
         journal = _journal(services, session_id, logged=True)
         try:
             set_aside = await trio.to_thread.run_sync(journal.reopen)  # a long log takes a while
             repo = lifecycle.project_folder(journal.state.repo)
-            session = cls(Resources(World(services), journal, repo), options)
+            session = cls(Resources(world or World(services), journal, repo), options)
         except BaseException:
             journal.close()
             raise
         async with session._opening():
-            session.strategy.name = await lifecycle.resume(session.resources, options, set_aside)
+            session.strategy.names = await lifecycle.resume(session.resources, options, set_aside)
             await session.strategy.reload()
         return session
 
@@ -190,8 +192,25 @@ class Session:
             if restored:  # or the model would go on as if its edits stood
                 text = f"[The user undid the last edits to: {', '.join(restored)}]"
                 base = self.journal.conversation.base
-                self.journal.append(ev.HarnessMsg(self.resources.world.clean(text), ctx=base.id))
+                self.journal.append(
+                    ev.HarnessMsg(self.resources.world.clean(text), "notice", ctx=base.id)
+                )
             return restored
+
+    def rewind_points(self) -> list[ev.UserMsg]:
+        """The messages that the conversation can go back to, oldest first."""
+        events = (self.events[said.seq - 1] for said in self.journal.conversation.requests)
+        return [event for event in events if isinstance(event, ev.UserMsg) and not event.steer]
+
+    def rewind(self, seq: int, by: ev.Via = "local") -> None:
+        """Take the conversation back to just before the user's message at `seq`."""
+        self._check_free()
+        self._settle()
+        if seq not in [message.seq for message in self.rewind_points()]:
+            raise UsageError(f"event {seq} is not one of your messages in this conversation")
+        taken = sum(said.seq >= seq for said in self.journal.conversation.requests)
+        self.journal.append(ev.Rewind(seq, taken, by, ctx=self.journal.conversation.base.id))
+        self.journal.sync()
 
     def names(self) -> list[str]:
         return self.strategy.interpreter.names()

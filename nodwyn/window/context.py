@@ -1,8 +1,8 @@
 """One context: its entries, and what has been learned about their size."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from nodwyn.log.events import Attach, Call, ContextNarrow, LlmResp
+from nodwyn.log.events import Attach, Call, ContextNarrow, LlmResp, ToolResult
 from nodwyn.window.entries import Entry, Replied, Said
 
 Elided = tuple[int, int]  # entries before the first index lose results; before the second, replies
@@ -19,7 +19,6 @@ class Context:
         self.agent = narrow.agent
         self.lasting = narrow.lasting
         self.folds = narrow.folds or bool(narrow.branch)
-        self.opens_with = narrow.messages
         self.depth: int = parent.depth + 1 if parent else 0
         # The helper that works here; 0 is the conversation itself.
         self.helper: int = self.id if self.folds else parent.helper if parent else 0
@@ -28,11 +27,29 @@ class Context:
         self.said_at: list[int] = []  # the indexes of the entries that are never trimmed
         self.images: list[Attach] = []
         self.size = 0  # in bytes, untrimmed
-        self.revision = 0  # counts changes other than appending
+        self.encoded = 0  # how many entries a request has been built from
+        self.revision = 0  # counts changes to those entries
         self.elided: dict[int, Elided] = {}  # by high water
         # Copied, not shared: a sibling's timing must not change what this context is sent.
         self.ratios: dict[str, float] = dict(parent.ratios) if parent else {}  # by model id
         self._savings = [(0, 0)]  # running totals for eliding results, and then replies
+        if parent and narrow.inherit:
+            self._inherit(parent)
+        self.inherited = len(self.entries)
+        self._opens_with = narrow.messages
+
+    def _inherit(self, parent: "Context") -> None:
+        """The trims come too, so that a request from here repeats the parent's prefix."""
+        for entry in parent.entries[: -1 if parent.waiting() else None]:
+            self.add(entry)
+        self.elided = dict(parent.elided)
+        if self.system is None:
+            self.system = parent.system
+
+    @property
+    def half_made(self) -> bool:
+        """A crash came before all the messages that it was to open with."""
+        return len(self.entries) - self.inherited < self._opens_with
 
     def add(self, entry: Entry) -> None:
         self.size += entry.size
@@ -43,6 +60,28 @@ class Context:
         else:
             self.size += entry.results_size(elided=False)
         self.entries.append(entry)
+
+    def replace(self, index: int, entry: Replied) -> None:
+        """An entry is never edited in place, as other contexts may have inherited it."""
+        old = self.entries[index]
+        assert isinstance(old, Replied)
+        self.size += entry.size + entry.results_size(elided=False)
+        self.size -= old.size + old.results_size(elided=False)
+        self.entries[index] = entry
+        del self._savings[index + 1 :]
+        self.revision += index < self.encoded
+
+    def results_of(self, calls: Iterable[str]) -> Iterator[tuple[int, Replied, list[ToolResult]]]:
+        """Each reply here that holds a result of these calls: its index, itself, and those."""
+        wanted = set(calls)
+        for index in reversed(range(len(self.entries))):
+            if not wanted:
+                return
+            if isinstance(entry := self.entries[index], Replied):
+                found = [result for result in entry.results if result and result.call in wanted]
+                if found:
+                    wanted -= {result.call for result in found}
+                    yield index, entry, found
 
     def said(self) -> Iterator[Said]:
         for index in self.said_at:

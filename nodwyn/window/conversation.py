@@ -5,7 +5,10 @@ Every end of a context is an event of its own. The one rule that is implied: a c
 open at `turn.end` is a lasting one, and becomes the conversation.
 """
 
+from itertools import takewhile
+
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodwyn.log import events as ev
 from nodwyn.window.context import Context
@@ -24,19 +27,24 @@ class WaitingCall(Struct):
 
 class Conversation:
     def __init__(self) -> None:
+        self.prompt: Prompt | None = None
+        self.call_ids: set[str] = set()
+        self._begin()
+
+    def _begin(self) -> None:
+        self._line: list[ev.Event] = []  # all that has been applied, less what was rewound
         self.base = Context(ev.ContextNarrow(), None)
         self.contexts = {self.base.id: self.base}
-        self.prompt: Prompt | None = None
         self.waiting: dict[str, WaitingCall] = {}
-        self.call_ids: set[str] = set()
         self.requests: list[Said] = []  # the user's messages
         self._turn_request: Said | None = None
         self._unanswered: dict[int, ev.LlmReq] = {}
 
     def apply(self, event: ev.Event) -> None:
         """Raises LookupError for an event that names something which is not there."""
+        self._line.append(event)
         match event:
-            case ev.EgressCheck():
+            case ev.EgressCheck() | ev.ToolStart(by="strategy") | ev.ToolResult(by="strategy"):
                 pass
             case ev.LlmReq():
                 self._unanswered[event.seq] = event
@@ -51,14 +59,17 @@ class Conversation:
                 waiting.entry.results[waiting.position] = event
                 waiting.context.size += result_size(event.text)
             case ev.UserMsg():
-                self.requests.append(said := Said(event.seq, event.text))
+                origin = "steering" if event.steer else "user"
+                self.requests.append(said := Said(event.seq, event.text, None, origin))
                 self.contexts[event.ctx].add(said)
                 if not event.steer:
                     self._turn_request = said
             case ev.HarnessMsg():
-                self.contexts[event.ctx].add(Said(event.seq, event.text))
+                self.contexts[event.ctx].add(Said(event.seq, event.text, None, event.origin))
             case ev.Attach():
-                self.contexts[event.ctx].add(Said(event.seq, _introduce(event), event))
+                self.contexts[event.ctx].add(
+                    Said(event.seq, _introduce(event), event, "attachment")
+                )
             case ev.UserWithdrawn():
                 self._withdraw()
             case ev.ContextNarrow():
@@ -69,6 +80,12 @@ class Conversation:
                 self._close(self.contexts[event.ctx])
             case ev.ContextWiden():
                 self._widen(self.contexts[event.ctx])
+            case ev.ContextElide():
+                self._elide(event)
+            case ev.LlmRevised():
+                self._revise(event)
+            case ev.Rewind():
+                self._rewind(event.messages)
             case ev.SessionPrompt():
                 self.prompt = Prompt(event)
             case ev.TurnEnd():
@@ -86,9 +103,45 @@ class Conversation:
             sent = self.prompt.size(context, request.tools) + context.size_after(request.elided)
             context.ratios[request.shape.model] = observed_ratio(sent, reply.usage.prompt_tokens)
         context.add(entry := Replied(request, reply, [None] * len(reply.calls)))
-        for position, call in enumerate(reply.calls):
-            self.waiting[call.id] = WaitingCall(call, context, entry, position)
-            self.call_ids.add(call.id)
+        self._await_calls(context, entry)
+
+    def _await_calls(self, context: Context, entry: Replied) -> None:
+        for position, call in enumerate(entry.reply.calls):
+            if waiting := self.waiting.get(call.id):
+                waiting.entry = entry
+            elif entry.results[position] is None:
+                self.waiting[call.id] = WaitingCall(call, context, entry, position)
+                self.call_ids.add(call.id)
+
+    def _elide(self, event: ev.ContextElide) -> None:
+        context = self.contexts[event.ctx]
+        for index, entry, found in context.results_of(event.calls):
+            stubs = {result.call: replace(result, text=event.stub) for result in found}
+            results = [result and stubs.get(result.call, result) for result in entry.results]
+            context.replace(index, entry := replace(entry, results=results))
+            self._await_calls(context, entry)
+
+    def _revise(self, event: ev.LlmRevised) -> None:
+        context = self.contexts[event.ctx]
+        entry = context.entries[-1]
+        if not isinstance(entry, Replied) or entry.reply.seq != event.reply:
+            raise LookupError(f"reply {event.reply} is not the newest entry")
+        reply = replace(
+            entry.reply, content=event.content, thinking=event.thinking, calls=event.calls
+        )
+        answered = {result.call: result for result in entry.results if result}
+        entry = replace(entry, reply=reply, results=[answered.get(c.id) for c in reply.calls])
+        context.replace(len(context.entries) - 1, entry)
+        self._await_calls(context, entry)
+
+    def _rewind(self, messages: int) -> None:
+        """Start again from the events before that message. The prompt stays as it is now."""
+        seq, line, prompt = self.requests[-messages].seq, self._line, self.prompt
+        self._begin()
+        for event in takewhile(lambda event: event.seq != seq, line):
+            self.apply(event)
+        if prompt:
+            self.apply(prompt.event)
 
     def _withdraw(self) -> None:
         if said := self._turn_request:
@@ -96,7 +149,8 @@ class Conversation:
             self.requests.remove(said)
             self.base.size -= said.size
             said.text = ""
-            self.base.revision += 1
+            for context in self.contexts.values():
+                context.revision += 1
 
     def _close(self, context: Context) -> None:
         if context.parent is None:
@@ -107,7 +161,7 @@ class Conversation:
 
     def _widen(self, context: Context) -> None:
         for inner in list(context.subtree())[1:]:
-            for entry in inner.entries:
+            for entry in inner.entries[inner.inherited :]:
                 context.add(entry)
             context.ratios |= inner.ratios
             del self.contexts[inner.id]

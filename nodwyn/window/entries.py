@@ -19,6 +19,7 @@ class Said(Struct, eq=False):
     seq: int
     text: str
     attachment: Attach | None = None
+    origin: str = "strategy"
 
     @property
     def size(self) -> int:

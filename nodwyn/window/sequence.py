@@ -19,6 +19,8 @@ from nodwyn.window.messages import AssistantMessage, Image, Message, ToolMessage
 BRIDGE = "Understood."  # some models refuse a user's message straight after a result
 GO_ON = "Continue."  # some servers would extend a last assistant message, not answer it
 GAP = "[earlier work was left out to save room]"
+# Limit on the name in a tool call: it is shortened.
+MAX_NAME_CHARS = 64
 
 _is_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _MAY_OVERFLOW = re.compile(r"\d(?:\d{200}|[eE]\+?\d{3})")
@@ -50,7 +52,7 @@ class Sequencer:
                 yield from self._reply(entry, elided=index < self._results_from)
                 self._unsent = []
                 self._after_results = bool(entry.reply.calls)
-        self._next = len(context.entries)
+        self._next = context.encoded = len(context.entries)
 
     def ending(self) -> list[Message]:
         if not self._unsent:
@@ -100,6 +102,11 @@ def portable_id(call_id: str) -> str:
     number = int.from_bytes(hashlib.sha256(call_id.encode()).digest()[:8])
     digits = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
     return "".join(digits[number // 62**place % 62] for place in range(9))
+
+
+def portable_name(name: str) -> str:
+    """A strict server refuses any other tool name, in the history of every later request."""
+    return re.sub("[^A-Za-z0-9_-]", "_", name[:MAX_NAME_CHARS]) or "_"
 
 
 def _safe_args(args: str) -> str:

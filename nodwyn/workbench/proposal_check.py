@@ -14,6 +14,7 @@ from nodwyn.interpreter.sources import Source
 from nodwyn.log.codec import decode_log
 from nodwyn.log.events import SessionStrategy
 from nodwyn.scripting.proposal import Findings, Trial
+from nodwyn.scripting.sources import strategy_list
 from nodwyn.workbench.check import check_source
 from nodwyn.workbench.rerun.runner import recorded_files, rerun
 
@@ -26,8 +27,8 @@ async def try_out(trial: Trial, paths: Paths) -> Findings:
         return Findings(problems, "")
 
     def files(strategy: SessionStrategy | None) -> list[Source]:
-        named = recorded_files(strategy)[-1:] if strategy and strategy.strategy else []
-        return [*before, proposal, *named]
+        named = len(strategy_list(strategy.strategy)) if strategy else 0
+        return [*before, proposal, *(recorded_files(strategy)[-named:] if named else [])]
 
     lines = []
     for session_id, log in trial.logs.items():

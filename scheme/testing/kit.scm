@@ -45,6 +45,11 @@
 ;;> Give the project an AGENTS.md with this TEXT.
 (define (given-instructions text) (%given-instructions text))
 
+;;> `(given-files file ...)` put files in the test's project, for `project-read` and
+;;> `project-files`. Each is a pair such as `'("src/a.py" . "x = 1")`. It works between turns too.
+(define (given-files . files)
+  (%given-files (map (lambda (file) (list (car file) (cdr file))) files)))
+
 ;;; The script
 
 ;;> `(given-replies who step ...)` queue replies for WHO: a model, or a context's agent name
@@ -78,20 +83,25 @@
 ;;> The user stops the turn while the model is replying.
 (define (stop) '((stop . #t)))
 
-;;> `(given-results tool result ...)` queue results for a core tool: each a string, or what
-;;> `tool-error` gives. No tool really runs; with nothing queued, the result is "ok".
+;;> `(given-results tool result ...)` queue results for a core tool, whether a model or the
+;;> strategy calls it: each a string, or what `tool-error` or `command-result` gives. No tool
+;;> really runs; with nothing queued, the result is "ok".
 (define (given-results tool . results)
-  (%given-results tool (map (lambda (one) (if (string? one) (list "ok" one) one)) results)))
+  (%given-results tool (map (lambda (one) (if (string? one) `((text . ,one)) one)) results)))
 
 ;;> The result of a tool that failed, saying TEXT.
-(define (tool-error text) (list "error" text))
+(define (tool-error text) `((text . ,text) (status . "error")))
+
+;;> The result of a command that printed TEXT and ended with the status EXIT.
+(define (command-result exit text)
+  `((text . ,text) (exit . ,exit) (status . ,(if (eqv? exit 0) "ok" "error"))))
 
 ;;> `(given-answers answer ...)` queue the user's answers, #t or #f, to `ask-user`.
 (define (given-answers . answers) (%given-answers answers))
 
-;;> `(given-returns primitive value ...)` queue what a primitive that looks outside returns:
-;;> `egress`, `check-until`, `session-list`, `session-events`, `propose-strategy` or
-;;> `current-second`. Each but the last fails the test if it is called with nothing queued.
+;;> `(given-returns primitive value ...)` queue what a primitive that looks outside returns, such as
+;;> `project-read`, `session-list` or `current-second`. With nothing queued, it sees the test's own
+;;> project and sessions; one that would reach further, such as `egress`, fails the test.
 (define (given-returns primitive . values) (%given-returns primitive values))
 
 ;;; Running
@@ -99,6 +109,12 @@
 ;;> Send MESSAGE and return the turn's answer. A turn that ends any other way raises its error;
 ;;> the kind is `stopped` if it was stopped.
 (define (run-turn message) (%run-turn message))
+
+;;> Close the session and resume it, with its strategy loaded afresh.
+(define (resume) (%reopen #t))
+
+;;> Close the session and open another in the same project.
+(define (new-session) (%reopen #f))
 
 ;;> `(evaluate form ...)` run the FORMs in the session, as `nodwyn eval` does, and return the
 ;;> last value, which must be data that `read` can read back.
@@ -134,7 +150,10 @@
   (list-sort string<? (assoc-ref (apply request-to who n) 'tools)))
 
 ;;> The names of the core tools that have run, in order.
-(define (tools-run) (%tools-run))
+(define (tools-run) (map (lambda (call) (assoc-ref call 'name)) (calls-run)))
+
+;;> The calls that they ran, a model's and the strategy's: alists of `name` and `args` (JSON text).
+(define (calls-run) (%calls-run))
 
 ;;> The session's events of KIND, such as "context.narrow", as alists with the log's fields.
 (define (events kind) (%events kind))

@@ -76,6 +76,8 @@ async def until(condition):
 
 def assert_each_call_has_one_result(events):
     made = [call.id for reply in of(events, ev.LlmResp) for call in reply.calls]
+    made += {call.id for reply in of(events, ev.LlmRevised) for call in reply.calls} - set(made)
+    made += [own.call.id for own in of(events, ev.ToolCall)]
     assert sorted(made) == sorted(result.call for result in of(events, ev.ToolResult))
     assert len(set(made)) == len(made)
 
@@ -85,6 +87,6 @@ async def assert_reproducible(home, log):
     events, blobs = read_log(log), blobs_dir(log.parent, log.stem)
     for request, body in each_request(events, blobs):
         assert body.sha256() == request.sha256, f"request {request.seq} does not replay"
-    if of(events, ev.LlmReq):
+    if of(events, ev.LlmReq | ev.ToolCall):
         verdict = await rerun(home, events, blobs, recorded_files)
         assert verdict.difference is None, str(verdict)

@@ -37,6 +37,6 @@ async def main(args: argparse.Namespace) -> int:
 
 async def _check_file(file: Path, paths: Paths, model_names: set[str] | None) -> list[str]:
     """The file may use what the user's init.scm, and a trusted project's, define before it."""
-    loaded = user_files(paths, Path.cwd(), None).sources
+    loaded = user_files(paths, Path.cwd(), []).sources
     before = takewhile(lambda source: Path(source.name).resolve() != file.resolve(), loaded)
     return await check_source(read_source(file), before=list(before), model_names=model_names)

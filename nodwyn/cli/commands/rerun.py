@@ -12,7 +12,7 @@ from nodwyn.interpreter.sources import digest, shipped_library
 from nodwyn.log.events import Event, SessionStart
 from nodwyn.log.index import each_session, resolve_id
 from nodwyn.log.store import blobs_dir, log_path, read_log
-from nodwyn.scripting.sources import resolve_strategy, user_files
+from nodwyn.scripting.sources import resolve_strategies, user_files
 from nodwyn.text import printable
 from nodwyn.workbench.rerun.recorded_world import Files
 from nodwyn.workbench.rerun.recording import last_strategy
@@ -24,7 +24,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     which.add_argument("id", nargs="?", metavar="ID", help="a session, or `last`")
     which.add_argument("--all", action="store_true", help="every session of this project")
     source = parser.add_mutually_exclusive_group()
-    source.add_argument("--strategy", metavar="FILE", help="in place of the session's own")
+    source.add_argument(
+        "--strategy",
+        metavar="FILE",
+        action="append",
+        help="in place of the session's own; repeatable",
+    )
     source.add_argument(
         "--recorded",
         action="store_true",
@@ -35,8 +40,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 async def main(args: argparse.Namespace) -> int:
     paths, here = Paths.find(), Path.cwd()
-    if args.strategy:
-        resolve_strategy(args.strategy, here)  # a wrong name is one error, not one a session
+    resolve_strategies(args.strategy, here)  # a wrong name is one error, not one a session
     if args.all:
         ids = [found.id for found in each_session(paths.sessions_dir, here) if found.title][::-1]
         if not ids:
@@ -71,12 +75,12 @@ def _files(args: argparse.Namespace, paths: Paths, events: list[Event]) -> Files
     assert isinstance(start, SessionStart)
     if args.recorded:
         return recorded_files
-    strategy = args.strategy or (last and last.strategy)
+    strategy = args.strategy or (last.strategy if last else None)
     try:
-        strategy = resolve_strategy(strategy, Path.cwd()) if strategy else None
+        strategies = resolve_strategies(strategy, Path.cwd())
     except UsageError as error:
         raise UsageError(f"{error}. --recorded runs the source that the log keeps") from None
-    found = user_files(paths, Path(start.repo), strategy)
+    found = user_files(paths, Path(start.repo), strategies)
     for notice in found.notices:
         print(f"nodwyn: {notice}", file=sys.stderr)
     if not args.strategy and found.sources == recorded_files(last):

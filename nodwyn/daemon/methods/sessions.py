@@ -35,7 +35,7 @@ class Choosing(Params, kw_only=True):
 class Opening(Choosing, kw_only=True):
     delegates: list[str] | None = None
     judge: str | None = None
-    strategy: str | None = None
+    strategy: str | list[str] | None = None
     yes: bool | None = None
     no_sandbox: bool | None = None
 
@@ -78,8 +78,9 @@ class Open(Opening):
 async def open_session(caller: Connection, params: Open) -> Details:
     """Open a session in the folder `repo`, an absolute path. A device may name only a project
     that already has a session. The model is a `name`, or a `model` id on a `server`; with
-    neither it is `[control]`. `strategy` is a shipped name or an absolute path. With `deferred`,
-    no log is written until there is something to record, and it closes if you leave before then.
+    neither it is `[control]`. `strategy` is a shipped name or an absolute path, or a list of them
+    to load in order. With `deferred`, no log is written until there is something to record, and it
+    closes if you leave before then.
     `remember` says whether `newtask.last` keeps these choices; by default, if any was made."""
     hub = caller.hub
     if caller.via != "local" and params.repo not in await task_defaults.projects(hub):

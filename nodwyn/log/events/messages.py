@@ -1,6 +1,7 @@
 """What is said to a model, and the contexts that hold it."""
 
 from nodwyn.log.events.base import Event, Via
+from nodwyn.log.events.models import Call
 
 
 class UserMsg(Event, tag="user.msg"):
@@ -32,7 +33,27 @@ class UserWithdrawn(Event, tag="user.withdrawn"):
 
 
 class HarnessMsg(Event, tag="harness.msg"):
+    """A user-role message that the strategy added, or a `notice` from the core."""
+
     text: str
+    origin: str = "strategy"  # the strategy may give a label of its own
+
+
+class LlmRevised(Event, tag="llm.revised"):
+    """The strategy's reading of a reply, which stands for it in every later request."""
+
+    reply: int  # the seq of the `llm.resp`
+    content: str = ""
+    thinking: str = ""
+    calls: list[Call] = []
+
+
+class Rewind(Event, tag="rewind"):
+    """The conversation goes back to just before the `user.msg` at seq `to`."""
+
+    to: int
+    messages: int  # how many of the user's messages that takes back
+    by: Via = "local"
 
 
 class Attach(Event, tag="attach"):
@@ -56,6 +77,15 @@ class ContextNarrow(Event, tag="context.narrow"):
     folds: bool = False
     branch: str = ""
     messages: int = 0  # it opens with this many; if a crash leaves fewer, it is folded
+    inherit: bool = False  # it starts with the entries of `ctx`, but for a reply whose calls wait
+    call: str | None = None  # the tool call that the helper working here answers
+
+
+class ContextElide(Event, tag="context.elide"):
+    """These calls' results give way to `stub` in the later requests of `ctx`."""
+
+    calls: list[str]
+    stub: str
 
 
 class ContextFold(Event, tag="context.fold"):

@@ -36,7 +36,7 @@ class SessionStrategy(Event, tag="session.strategy"):
 
     library: str  # digest of the shipped files
     files: list[SourceFile]  # the user's, in load order
-    strategy: str | None = None  # what --strategy named
+    strategy: str | list[str] | None = None  # what --strategy named; a list if it was repeated
 
 
 class SessionPrompt(Event, tag="session.prompt"):

@@ -3,6 +3,9 @@
 from typing import Any, Literal
 
 from nodwyn.log.events.base import Event, Record
+from nodwyn.log.events.models import Call
+
+Caller = Literal["model", "strategy"]
 
 
 class ToolSpec(Record):
@@ -13,8 +16,16 @@ class ToolSpec(Record):
     agent: bool = False  # the strategy answers it, not the core
 
 
+class ToolCall(Event, tag="tool.call"):
+    """The strategy's own call. No window shows it. A model's calls are in its `llm.resp`."""
+
+    call: Call
+    branch: str = ""
+
+
 class ToolStart(Event, tag="tool.start"):
     call: str
+    by: Caller = "model"
 
 
 class ToolResult(Event, tag="tool.result"):
@@ -23,3 +34,4 @@ class ToolResult(Event, tag="tool.result"):
     status: Literal["ok", "error", "declined", "skipped", "unknown", "answered"] = "ok"
     diff: str | None = None  # for the screens; no model sees it
     exit: int | None = None  # a command's exit status, if it ran to its end
+    by: Caller = "model"

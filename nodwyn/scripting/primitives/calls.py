@@ -6,16 +6,17 @@ from msgspec import Struct
 
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED
-from nodwyn.journal import closing
-from nodwyn.log.events import Call, ToolResult, ToolStart
+from nodwyn.log.events import Call, ToolResult
 from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.calling import describe_result, run_call
 from nodwyn.scripting.primitives.registry import primitive
 from nodwyn.scripting.strategy import Strategy
 from nodwyn.scripting.world import World
 from nodwyn.text import clip, did_you_mean
-from nodwyn.tools.toolbox import CallScope, Toolbox
+from nodwyn.tools.toolbox import Toolbox
 from nodwyn.window.context import BYTES_PER_TOKEN
 from nodwyn.window.conversation import WaitingCall
+from nodwyn.window.entries import Replied
 
 
 class CallRef(Struct):
@@ -27,18 +28,17 @@ class CallRef(Struct):
 @primitive(acts=True)
 async def run_tools(
     branch: Branch, world: World, toolbox: Toolbox, /, calls: list[CallRef]
-) -> list[dict[str, str]]:
+) -> list[dict[str, object]]:
     """Run the core's tools for CALLS, in order, through the approvals. Returns a result for
-    each: `id`, `name`, `status` ("ok", "error" or "declined") and `text`. A tool that the request
-    did not offer is not run. Use `run-calls` to have agent tools answered too."""
+    each: `id`, `name`, `status` ("ok", "error" or "declined"), `text`, a command's `exit` status
+    and the `diff` of what it changed; the last two are #f where they do not apply. A tool that the
+    request did not offer is not run. Use `run-calls` to have agent tools answered too."""
     _claimable(branch, "run-tools", calls)
     results = []
     for call in calls:
         (waiting,) = _claimable(branch, "run-tools", [call])  # a sibling may have taken it since
         result = await _run(branch, world, toolbox, waiting)
-        results.append(
-            {"id": call.id, "name": waiting.call.name, "status": result.status, "text": result.text}
-        )
+        results.append(describe_result(waiting.call, result))
     return results
 
 
@@ -46,7 +46,7 @@ async def run_tools(
 async def skip_tools(branch: Branch, /, calls: list[CallRef], reason: str) -> object:
     """Answer CALLS as not executed, telling the model why."""
     for waiting in _claimable(branch, "skip-tools", calls):
-        text = clip(branch.clean(f"not executed: {reason}"), _cap(waiting))
+        text = clip(branch.clean(f"not executed: {reason}"), result_cap(waiting.entry))
         branch.journal.append(ToolResult(waiting.call.id, text, "skipped", ctx=waiting.context.id))
     return UNSPECIFIED
 
@@ -56,7 +56,7 @@ async def answer_call(branch: Branch, /, call: CallRef, text: str, failed: bool 
     """Give CALL the result TEXT, cut to the model's cap. It counts as a tool call."""
     (waiting,) = _claimable(branch, "answer-call", [call])
     branch.job.budget.before_tool_call()
-    text = clip(branch.clean(text), _cap(waiting))
+    text = clip(branch.clean(text), result_cap(waiting.entry))
     result = ToolResult(call.id, text, "error" if failed else "answered", ctx=waiting.context.id)
     branch.journal.append(result)
     return UNSPECIFIED
@@ -87,40 +87,12 @@ def describe_calls(branch: Branch, calls: list[Call]) -> list[dict[str, Any]]:
     ]
 
 
-def scope_for(branch: Branch, max_bytes: int) -> CallScope:
-    context = branch.context
-
-    async def before_effect() -> None:
-        branch.journal.sync()
-
-    return CallScope(
-        max_bytes, context.helper, context.id, before_effect, branch.record, branch.workspace
-    )
-
-
 async def _run(branch: Branch, world: World, toolbox: Toolbox, waiting: WaitingCall) -> ToolResult:
-    journal, call, ctx = branch.journal, waiting.call, waiting.context.id
+    call, ctx = waiting.call, waiting.context.id
     branch.job.budget.before_tool_call()
     if refusal := _refusal(branch, waiting):
-        return journal.append(ToolResult(call.id, refusal, "error", ctx=ctx))
-    journal.append(ToolStart(call.id, ctx=ctx))
-    scope, took_effect = scope_for(branch, _cap(waiting)), False
-
-    async def before_effect() -> None:
-        nonlocal took_effect
-        journal.sync()
-        took_effect = True
-
-    scope.before_effect = before_effect
-    try:
-        outcome = await world.run_tool(toolbox, call, scope, branch.path)
-    except BaseException:
-        waiting.started = took_effect  # not if it was still waiting for a confirm
-        closing.abandon(journal, waiting, "the work was interrupted")
-        raise
-    return journal.append(
-        ToolResult(call.id, outcome.text, outcome.status, outcome.diff, outcome.exit, ctx=ctx)
-    )
+        return branch.journal.append(ToolResult(call.id, refusal, "error", ctx=ctx))
+    return await run_call(branch, world, toolbox, call, "model", ctx, result_cap(waiting.entry))
 
 
 def _refusal(branch: Branch, waiting: WaitingCall) -> str | None:
@@ -142,8 +114,9 @@ def _offered(branch: Branch, waiting: WaitingCall) -> list[str]:
     return prompt.names(waiting.entry.request.tools)
 
 
-def _cap(waiting: WaitingCall) -> int:
-    return int(waiting.entry.request.result_cap * BYTES_PER_TOKEN)
+def result_cap(entry: Replied) -> int:
+    """In bytes, for each result of this reply's calls."""
+    return int(entry.request.result_cap * BYTES_PER_TOKEN)
 
 
 def _claimable(branch: Branch, who: str, calls: list[CallRef]) -> list[WaitingCall]:

@@ -23,7 +23,7 @@ MAX_LISTED_SESSIONS = 50
 Records = list[dict[str, Any]]
 
 
-@primitive(acts=True, observes=Observes(waits=True, scripted=True))
+@primitive(acts=True, observes=Observes(waits=True))
 async def session_list(history: History, observe: Observe, /) -> Records:
     """This project's latest other sessions, newest first: `id`, `title`, `started`, and the
     `hosts` that their requests went to."""
@@ -42,7 +42,7 @@ async def session_list(history: History, observe: Observe, /) -> Records:
     return await observe(Records, lambda: trio.to_thread.run_sync(read))
 
 
-@primitive(acts=True, observes=Observes(waits=True, scripted=True))
+@primitive(acts=True, observes=Observes(waits=True))
 async def session_events(
     history: History, observe: Observe, /, id: str, kinds: list[str] | None = None
 ) -> Records:

@@ -5,6 +5,7 @@ from typing import Any
 from nodwyn.egress.origin import host_of
 from nodwyn.errors import ModelError, Refused
 from nodwyn.journal.journal import Journal
+from nodwyn.log.events import LlmResp
 from nodwyn.models.choice import CONTROL, ModelChoice
 from nodwyn.models.profile import Profile
 from nodwyn.models.request import Asker, AskOptions, Question, Requester
@@ -45,13 +46,17 @@ async def model_turn(
     branch.writable_context("model-turn")
     await strategy.fix_prompt()
     reply = await (await _question(branch, models, requester, name, options)).ask()
-    usage = reply.usage
+    return describe_reply(branch, name or CONTROL, reply)
+
+
+def describe_reply(branch: Branch, model: str, reply: LlmResp) -> dict[str, Any]:
+    usage, waiting = reply.usage, branch.journal.conversation.waiting
     return {
-        "tool-calls": describe_calls(branch, reply.calls),
+        "tool-calls": describe_calls(branch, [c for c in reply.calls if c.id in waiting]),
         "content": reply.content,
         "done": reply.done,
         "thinking": reply.thinking,
-        "model": name or CONTROL,
+        "model": model,
         "prompt-tokens": usage.prompt_tokens,
         "output-tokens": usage.output_tokens,
         "cached-tokens": usage.cached_tokens,

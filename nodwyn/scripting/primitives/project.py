@@ -13,8 +13,8 @@ from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED
 from nodwyn.models.choice import CONTROL, ModelChoice
 from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.calling import scope_for
 from nodwyn.scripting.observation import Observes
-from nodwyn.scripting.primitives.calls import scope_for
 from nodwyn.scripting.primitives.models import profile_for
 from nodwyn.scripting.primitives.registry import Observe, primitive
 from nodwyn.scripting.world import World

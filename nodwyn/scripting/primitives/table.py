@@ -1,5 +1,9 @@
-"""Importing this declares every primitive."""
+"""Importing this declares every primitive in this package."""
 
-from nodwyn.scripting.primitives import calls, contexts, conversation, history, models, project
+import pkgutil
+from importlib import import_module
 
-__all__ = ["calls", "contexts", "conversation", "history", "models", "project"]
+from nodwyn.scripting import primitives
+
+for module in pkgutil.iter_modules(primitives.__path__):
+    import_module(f"{primitives.__name__}.{module.name}")

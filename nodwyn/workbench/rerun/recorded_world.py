@@ -68,7 +68,7 @@ class RecordedWorld(World):
     async def prepare(self) -> None:
         """No key is needed."""
 
-    def user_files(self, repo: Path, strategy: str | None) -> UserFiles:
+    def user_files(self, repo: Path, strategies: list[str]) -> UserFiles:
         return UserFiles(self._files(self.turn.strategy))
 
     def limits(self) -> Limits:
@@ -121,9 +121,10 @@ class RecordedWorld(World):
     async def run_tool(
         self, toolbox: Toolbox, call: ev.Call, scope: CallScope, branch: str
     ) -> Outcome:
-        if call.id not in self.turn.started:
+        recorded = self.turn.take_call(call, branch) if scope.by_strategy else call
+        if recorded is None or recorded.id not in self.turn.started:
             await self._stall(Departure(f"runs the call {call.name} {call.args[:200]}"))
-        result = self.turn.results.get(call.id)
+        result = self.turn.results.get(recorded.id)
         if result is None or result.status not in ("ok", "error", "declined"):
             if result and result.status == "unknown":
                 await scope.before_effect()  # it had got that far

@@ -9,6 +9,8 @@ from nodwyn.journal.state import State
 from nodwyn.log import events as ev
 from nodwyn.scripting.strategy import PROMPT_BRANCH
 
+RAN = ("ok", "error", "declined")  # the statuses of a call that got to its end
+
 
 class RecordedTurn:
     """One turn, with the events between it and the turn before."""
@@ -24,6 +26,7 @@ class RecordedTurn:
         self.prompted = False  # it got as far as fixing the prompt
         self.state = State()  # as the turn began
         self.unasked: dict[str, deque[ev.LlmReq]] = defaultdict(deque)  # by branch
+        self.uncalled: list[ev.ToolCall] = []  # the strategy's own calls
         self.outcomes: dict[int, ev.LlmResp | ev.LlmError] = {}  # by the request's seq
         self.unwritten: set[str] = set()  # what the strategy put into a context
         self.started: set[str] = set()
@@ -47,6 +50,21 @@ class RecordedTurn:
                 return recorded
         return None
 
+    def take_call(self, call: ev.Call, branch: str) -> ev.Call | None:
+        """The recorded twin of the strategy's own call: its branch's next, else another's."""
+        own = (made for made in self.uncalled if made.branch == branch)
+        others = (made for made in self.uncalled if made.branch != branch)
+        for made in chain(islice(own, 1), others):
+            if (made.call.name, made.call.args) == (call.name, call.args):
+                self.uncalled.remove(made)
+                return made.call
+        return None
+
+    def first_uncalled(self) -> ev.ToolCall | None:
+        """Of those that ran to their end; a cancelled branch may not have got as far again."""
+        ended = {call for call, result in self.results.items() if result.status in RAN}
+        return next((made for made in self.uncalled if made.call.id in ended), None)
+
     def first_unasked(self) -> ev.LlmReq | None:
         """Whether a branch got as far as asking before it was cancelled was a matter of timing."""
         heads = (queue[0] for queue in self.unasked.values() if queue)
@@ -57,7 +75,7 @@ class RecordedTurn:
         """Whether a strategy that has taken this many steps has got to where the turn was cut."""
         if self.end is None or self.end.steps is None or steps < self.end.steps:
             return False
-        return not self.unwritten and not any(self.unasked.values())
+        return not self.unwritten and not self.uncalled and not any(self.unasked.values())
 
     def add(self, event: ev.Event) -> None:
         self.last_seq = event.seq
@@ -67,6 +85,8 @@ class RecordedTurn:
                 self.prompted = True
             case ev.LlmResp() | ev.LlmError():
                 self.outcomes[event.req] = event
+            case ev.ToolCall():
+                self.uncalled.append(event)
             case ev.ToolStart():
                 self.started.add(event.call)
             case ev.ToolResult():

@@ -130,7 +130,7 @@ class _Rerun:
         for event in self._turn.before:
             if isinstance(event, ev.SessionResume):
                 self._session.resources.requester.shapes.clear()
-            elif isinstance(event, ev.Attach | ev.HarnessMsg):
+            elif isinstance(event, ev.Attach | ev.HarnessMsg | ev.Rewind):
                 journal.append(replace(event, ctx=journal.conversation.base.id))
 
     def _cross_off(self, item: object) -> None:
@@ -199,6 +199,9 @@ class _Rerun:
                 f"the strategy does not ask {recorded.name}, as it did at event {recorded.seq}"
             )
             return Verdict(matched, sentence + failure, recorded.seq)
+        if made := turn.first_uncalled():
+            sentence = f"the strategy does not call {made.call.name}, as it did at event {made.seq}"
+            return Verdict(matched, sentence + failure, made.seq)
         if self._stalled:
             return Verdict(matched, "the strategy waits for work that was cancelled when recorded")
         if failure and turn.end and turn.end.outcome == "done":

@@ -105,7 +105,18 @@ class Stage:
 
     async def kit_given_instructions(self, text: str) -> None:
         self._before_session("given-instructions")
-        (self._project / "AGENTS.md").write_text(text, encoding="utf-8")
+        await self.kit_given_files([("AGENTS.md", text)])
+
+    async def kit_given_files(self, files: list[tuple[str, str]]) -> None:
+        for name, text in files:
+            file = (self._project / name).resolve()
+            if not file.is_relative_to(self._project.resolve()):
+                raise UsageError(f"given-files: {name} is outside the test's project")
+            try:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_text(text, encoding="utf-8")
+            except OSError as error:
+                raise UsageError(f"given-files: cannot write {name}: {error.strerror}") from None
 
     async def kit_given_replies(self, who: str, steps: list[Step]) -> None:
         self._world.replies[who].extend(steps)
@@ -147,8 +158,14 @@ class Stage:
         asked = self._world.asked
         return [_described(one) for one in asked if who in (None, one.model, *one.agents)]
 
-    async def kit_tools_run(self) -> list[str]:
-        return self._world.tools_run
+    async def kit_calls_run(self) -> list[dict[str, str]]:
+        return [{"name": call.name, "args": call.args} for call in self._world.calls_run]
+
+    async def kit_reopen(self, resume: bool) -> None:
+        session = await self._opened()
+        await session.close()
+        self._session = None
+        await self._opened(session.id if resume else None)
 
     async def kit_events(self, kind: str) -> Value:
         kinds = {str(known.__struct_config__.tag): known for known in EVENT_TYPES}
@@ -165,14 +182,17 @@ class Stage:
         if self._session:
             raise UsageError(f"{who} must come before the test's first turn")
 
-    async def _opened(self) -> Session:
+    async def _opened(self, resume: str | None = None) -> Session:
         if self._session is None:
             world, flags = self._world, self._flags
             if not world.services.config().control:
                 await self.kit_given_model(CONTROL, {})
             options = Options(repo=self._project, judge=flags.judge, delegates=flags.delegates)
             try:
-                self._session = await Session.create(world.services, options, world, logged=False)
+                if resume:
+                    self._session = await Session.resume(world.services, resume, options, world)
+                else:
+                    self._session = await Session.create(world.services, options, world)
             except NodwynError as error:
                 raise NodwynError(str(error), kind=error.kind) from None
             world.session = self._session

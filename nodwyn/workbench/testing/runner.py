@@ -70,7 +70,7 @@ class _Recorder(Stage):
         self.given.append((name, args))
         return await super().call(name, args, where)
 
-    async def _opened(self) -> NoReturn:
+    async def _opened(self, resume: str | None = None) -> NoReturn:
         raise UsageError('a turn belongs inside a test: (test "what it shows" ...)')
 
 

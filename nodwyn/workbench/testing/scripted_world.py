@@ -25,7 +25,11 @@ T = TypeVar("T")
 
 FAILURES = (*ModelError.KINDS, "config", "key", "egress")
 
-Result = tuple[Literal["ok", "error"], str]
+
+class Result(msgspec.Struct):
+    text: str
+    status: Literal["ok", "error"] = "ok"
+    exit: int | None = None
 
 
 class Unscripted(Halt):
@@ -64,13 +68,16 @@ class ScriptedWorld(World):
         self.returns: defaultdict[str, deque[Any]] = defaultdict(deque)
         self.answers: deque[bool] = deque()
         self.asked: list[Asked] = []
-        self.tools_run: list[str] = []
+        self.calls_run: list[ev.Call] = []
 
     async def prepare(self) -> None:
         """No key is loaded."""
 
-    def user_files(self, repo: Path, strategy: str | None) -> UserFiles:
+    def user_files(self, repo: Path, strategies: list[str]) -> UserFiles:
         return UserFiles(list(self.sources))
+
+    async def seed(self) -> int:
+        return 0
 
     async def sleep(self, seconds: float) -> None:
         await trio.lowlevel.checkpoint()
@@ -95,15 +102,26 @@ class ScriptedWorld(World):
         if step.failure:
             raise ModelError(f"scripted {step.failure} failure", kind=step.failure)
         calls = [ev.Call("", name, args) for name, args in step.calls]
+        self._check_tools_exist(step)
         return Reply(step.done or ("tool_calls" if calls else "stop"), step.content, calls=calls)
+
+    def _check_tools_exist(self, step: Step) -> None:
+        """A name that is only misspelt would pass as a model's mistake, and test nothing."""
+        known = {_letters(spec.name): spec.name for spec in self.session.strategy.specs}
+        for name, _ in step.calls:
+            if name not in known.values() and (meant := known.get(_letters(name))):
+                raise Unscripted(f"a scripted reply calls {name}; did you mean {meant}?")
 
     async def run_tool(
         self, toolbox: Toolbox, call: ev.Call, scope: CallScope, branch: str
     ) -> Outcome:
-        self.tools_run.append(call.name)
+        self.calls_run.append(call)
         queue = self.results[call.name]
-        status, text = queue.popleft() if queue else ("ok", "ok")
-        return Outcome(clip(text, scope.max_bytes), status)
+        result = queue.popleft() if queue else Result("ok")
+        status = result.exit
+        if status is None and call.name == "shell-exec":
+            status = int(result.status == "error")
+        return Outcome(clip(result.text, scope.max_bytes), result.status, exit=status)
 
     async def observe(self, observation: Observation, for_real: Callable[[], Awaitable[T]]) -> T:
         if queue := self.returns[observation.primitive]:
@@ -136,3 +154,7 @@ class ScriptedWorld(World):
             if not self.answers:
                 raise Unscripted("the user was asked a question; answer it with given-answers")
             self.services.nursery.start_soon(answer, item, self.answers.popleft())
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
