@@ -19,10 +19,10 @@ from nodwyn.daemon import wire
 from nodwyn.daemon.sockets import Lines, is_same_user
 from nodwyn.errors import NodwynError, Refused, UsageError
 from nodwyn.log.codec import EVENT_TYPES
-from nodwyn.log.events import Event, Live, Output
+from nodwyn.log.events import Event, Live, Output, Progress
 from nodwyn.text import well_formed
 
-Item = Event | Live | Output
+Item = Event | Live | Output | Progress
 
 
 @asynccontextmanager

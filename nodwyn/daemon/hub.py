@@ -16,6 +16,7 @@ from nodwyn.daemon import memory, wire
 from nodwyn.daemon.outbox import Outbox, Subscription
 from nodwyn.daemon.views import SessionRow, row_of
 from nodwyn.errors import Refused, UsageError
+from nodwyn.journal.journal import Item
 from nodwyn.log import events as ev
 from nodwyn.log.index import resolve_id
 from nodwyn.log.store import log_path, read_log
@@ -198,7 +199,7 @@ class Hub:
             self._tidied_at = closing
             memory.give_back()
 
-    def _relay(self, session: Session, item: ev.Event | ev.Live | ev.Output) -> None:
+    def _relay(self, session: Session, item: Item) -> None:
         for subscription in self._followers.get(session.id, ()):
             subscription.catch_up(session.events)
             if not isinstance(item, ev.Event) or not item.seq:  # or the log could not take it

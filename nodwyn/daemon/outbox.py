@@ -11,7 +11,8 @@ import trio
 from msgspec import Struct
 
 from nodwyn.daemon import wire
-from nodwyn.log.events import Event, Live, Output
+from nodwyn.journal.journal import Item
+from nodwyn.log.events import Event
 
 MAX_BACKLOG_BYTES = 64 * 2**20
 MAX_STALL_SECONDS = 60
@@ -36,10 +37,10 @@ class Subscription:
             self.outbox.put_span(_Span(self, events, self._seq, len(events)))
             self._seq = len(events)
 
-    def pass_on(self, item: Event | Live | Output) -> None:
+    def pass_on(self, item: Item) -> None:
         self.outbox.put(self.frame(item))
 
-    def frame(self, item: Event | Live | Output) -> bytes:
+    def frame(self, item: Item) -> bytes:
         return wire.notification("session.event", {"id": self.session_id, "event": item})
 
 

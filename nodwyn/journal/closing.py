@@ -6,6 +6,8 @@ from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.window.context import Context
 
+OUTPUT_SO_FAR = "\nIts output until then:\n"
+
 _REASONS = {
     "done": "the turn ended",
     "error": "the turn failed",

@@ -12,7 +12,7 @@ from nodwyn.log.store import Blobs, LogFile
 from nodwyn.window.conversation import Conversation
 
 E = TypeVar("E", bound=ev.Event)
-Item = ev.Event | ev.Live | ev.Output
+Item = ev.Event | ev.Live | ev.Output | ev.Progress  # only the first is logged
 
 # Evaluating (+ 1 2) leaves no session behind; any of these does.
 _WORTH_A_FILE = (ev.UserMsg, ev.HarnessMsg, ev.Attach, ev.LlmReq, ev.ContextNarrow, ev.EgressCheck)

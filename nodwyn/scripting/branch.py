@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from msgspec import Struct, field, to_builtins
 
+from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.config.schema import Limits
 from nodwyn.errors import Halt, NodwynError, UsageError
 from nodwyn.journal import closing
@@ -42,7 +43,7 @@ class Branch:
         self.clean = world.clean
         self.where: Callable[[], str] = str
         self.outer = self.context = journal.conversation.base
-        self.workspace: None = None  # the private copy that its tools work in
+        self.workspace: Workspace | None = None  # the private copy that its tools work in
         self.random: Random | None = None
         self.steps = 0  # calls of a primitive, or of `parallel`
         self._world = world

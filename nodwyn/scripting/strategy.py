@@ -11,7 +11,7 @@ from nodwyn.interpreter.sources import Source, digest
 from nodwyn.interpreter.values import Value
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import SessionPrompt, SessionStrategy, SourceFile, ToolSpec
-from nodwyn.scripting.agent_tools import read_specs
+from nodwyn.scripting.agent_tools import offered_tools
 from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.scripting.world import World
 from nodwyn.tools.toolbox import Toolbox
@@ -124,9 +124,8 @@ class Strategy:
         core, notices = await self._world.start_tools(self._toolbox, journal.append)
         for notice in notices:
             journal.note(notice)
-        self.built_in = core
-        own = read_specs(await self.value_of("agent-tool-specs", "tools") or [])
-        self.specs = list({spec.name: spec for spec in [*core, *own]}.values())
+        self.built_in = core  # before the strategy declares its own, which may wrap these
+        self.specs = offered_tools(core, await self.value_of("agent-tool-specs", "tools") or [])
         # The library adds the project's instructions; a strategy without it has only its own.
         whole = "full-system-prompt"
         name = whole if self.interpreter.defines(whole) else "system-prompt"

@@ -9,6 +9,7 @@ from nodwyn.models.request import Requester
 from nodwyn.scripting.branch import Branch, Job
 from nodwyn.scripting.history import History
 from nodwyn.scripting.host import BranchHost
+from nodwyn.scripting.images import Images
 from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
 from nodwyn.scripting.strategy import Strategy
 from nodwyn.scripting.world import World
@@ -29,7 +30,7 @@ class Resources:
         self.requester = Requester(journal, world)
         self.confirms = Confirms(journal)
         self.approvals = Approvals(journal, paths, config, repo)
-        self.project = Project(repo, paths.own_folders)
+        self.project = Project(repo, paths.own_folders, self.approvals.config)
         self.toolbox = Toolbox(
             ToolSetting(
                 self.project,
@@ -37,13 +38,14 @@ class Resources:
                 self.approvals.config,
                 door,
                 self.approvals,
-                journal.id,
+                journal,
                 services.nursery,
             )
         )
         self.strategy = Strategy(
             journal, world, self.toolbox, repo, lambda path: self.host(Job(), path)
         )
+        self.images = Images(journal, self.models, self.approvals)
         self.history = History(paths.sessions_dir, repo, journal)
         # A primitive can ask for any part above by its type.
         self._by_type = {type(part): part for part in vars(self).values()} | {World: world}

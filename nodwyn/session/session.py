@@ -173,21 +173,25 @@ class Session:
         if self._activity in ("a turn", "an evaluation"):
             self.resources.models.queue(choice, by)
             return
-        async with self._doing("a change"):
-            self._settle()
+        async with self.changing():
             await self.resources.models.switch(choice, by)
 
     def set_delegates(self, names: list[str]) -> None:
         lifecycle.set_delegates(self.resources, names)
 
-    async def reload(self) -> None:
+    @contextlib.asynccontextmanager
+    async def changing(self) -> AsyncIterator[None]:
+        """Hold the session between turns. Messages that arrive meanwhile are queued."""
         async with self._doing("a change"):
             self._settle()
+            yield
+
+    async def reload(self) -> None:
+        async with self.changing():
             await self.strategy.reload()
 
     async def undo(self) -> list[str]:
-        async with self._doing("a change"):
-            self._settle()
+        async with self.changing():
             restored = await self.resources.toolbox.undo()
             if restored:  # or the model would go on as if its edits stood
                 text = f"[The user undid the last edits to: {', '.join(restored)}]"
@@ -202,15 +206,15 @@ class Session:
         events = (self.events[said.seq - 1] for said in self.journal.conversation.requests)
         return [event for event in events if isinstance(event, ev.UserMsg) and not event.steer]
 
-    def rewind(self, seq: int, by: ev.Via = "local") -> None:
-        """Take the conversation back to just before the user's message at `seq`."""
-        self._check_free()
-        self._settle()
-        if seq not in [message.seq for message in self.rewind_points()]:
+    def rewind(self, seq: int, by: ev.Via = "local") -> ev.UserMsg:
+        """Go back to just before the user's message at `seq`. Call it inside `changing`."""
+        message = next((point for point in self.rewind_points() if point.seq == seq), None)
+        if message is None:
             raise UsageError(f"event {seq} is not one of your messages in this conversation")
         taken = sum(said.seq >= seq for said in self.journal.conversation.requests)
         self.journal.append(ev.Rewind(seq, taken, by, ctx=self.journal.conversation.base.id))
         self.journal.sync()
+        return message
 
     def names(self) -> list[str]:
         return self.strategy.interpreter.names()

@@ -8,6 +8,8 @@ from msgspec import Struct
 from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.egress.door import Record
 from nodwyn.errors import NodwynError, Refused
+from nodwyn.log.events import FileSeen, StoredImage
+from nodwyn.window.context import Context
 
 
 class CallScope(Struct):
@@ -24,13 +26,21 @@ class CallScope(Struct):
     # Set by `before_effect`: the absolute paths that the checkpoint does not hold and that no tool
     # can make again, which a command must therefore not change. None: there is no checkpoint.
     unheld: Sequence[str] | None = None
+    context: Context | None = None  # what the caller has been shown
+    # Given a name, a media type and the bytes. It raises Refused, with a sentence for the model, if
+    # the image may not be shown. None: the caller is not a model.
+    keep_image: Callable[[str, str, bytes], Awaitable[StoredImage]] | None = None
 
 
 class Outcome(Struct):
+    """Each field goes into the call's `tool.result`, under the same name."""
+
     text: str
     status: Literal["ok", "error", "declined"] = "ok"
     diff: str | None = None
     exit: int | None = None  # a command's exit status, if it ran to its end
+    seen: FileSeen | None = None
+    images: list[StoredImage] = []
 
 
 class ToolError(NodwynError):

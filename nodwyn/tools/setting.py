@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
 from nodwyn.egress.door import Door
+from nodwyn.journal.journal import Journal
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.project import Project
 
@@ -18,7 +19,11 @@ class ToolSetting(Struct):
     config: Callable[[], Config]
     door: Door
     approvals: Approvals
-    session_id: str
+    journal: Journal
     nursery: trio.Nursery  # for what outlives a call: background commands and MCP servers
     # Held for a write or a confirm, so that branches take turns.
     lock: trio.Lock = field(default_factory=trio.Lock)
+
+    @property
+    def session_id(self) -> str:
+        return self.journal.id

@@ -116,7 +116,7 @@ class Conversation:
     def _elide(self, event: ev.ContextElide) -> None:
         context = self.contexts[event.ctx]
         for index, entry, found in context.results_of(event.calls):
-            stubs = {result.call: replace(result, text=event.stub) for result in found}
+            stubs = {result.call: _stubbed(result, event.stub) for result in found}
             results = [result and stubs.get(result.call, result) for result in entry.results]
             context.replace(index, entry := replace(entry, results=results))
             self._await_calls(context, entry)
@@ -173,6 +173,13 @@ class Conversation:
         self.base, self.contexts = base, {base.id: base}
         self._turn_request = None
         self._unanswered.clear()
+
+
+def _stubbed(result: ev.ToolResult, stub: str) -> ev.ToolResult:
+    """A stub that only adds to the result still shows the model all that the result did."""
+    if result.text in stub:
+        return replace(result, text=stub)
+    return replace(result, text=stub, seen=None, images=[])
 
 
 def _introduce(attachment: ev.Attach) -> str:

@@ -35,9 +35,9 @@ class Bench:
         self.approvals = Approvals(self.journal, paths, live, root)
         self.approvals.ask, config = self._ask, self.approvals.config
         self.door = Door(paths, live)
-        project = Project(root, paths.own_folders)
+        project = Project(root, paths.own_folders, config)
         self.box = Toolbox(
-            ToolSetting(project, paths, config, self.door, self.approvals, "session", nursery)
+            ToolSetting(project, paths, config, self.door, self.approvals, self.journal, nursery)
         )
 
     async def _ask(self, confirm):

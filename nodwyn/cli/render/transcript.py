@@ -77,6 +77,8 @@ class Transcript:
         self._last_reply = ""
 
     def show(self, item: Item) -> None:
+        if isinstance(item, ev.Progress):
+            return
         if isinstance(item, ev.Output):
             self.screen.output(printable(item.text))
             return

@@ -5,6 +5,7 @@ Fields at their default are left out of the JSON. A released field never changes
 
 # ruff: noqa: F403
 from nodwyn.log.events.base import *
+from nodwyn.log.events.changes import *
 from nodwyn.log.events.messages import *
 from nodwyn.log.events.models import *
 from nodwyn.log.events.permissions import *

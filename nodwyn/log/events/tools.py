@@ -16,6 +16,26 @@ class ToolSpec(Record):
     agent: bool = False  # the strategy answers it, not the core
 
 
+class FileSeen(Record):
+    """How much of a file a result made known. fs-write replaces only what is known."""
+
+    path: str
+    digest: str  # of the whole file
+    parts: list[tuple[int, int]] | None = None  # the bytes that were shown; absent: all
+    size: int = 0  # with `parts`, the file's
+    edited: str | None = None  # the digest before an edit, which shows nothing by itself
+
+
+class StoredImage(Record):
+    """An image in a result. It is stored beside the log, and may go only to `host`."""
+
+    name: str
+    media_type: str
+    size: int
+    digest: str
+    host: str
+
+
 class ToolCall(Event, tag="tool.call"):
     """The strategy's own call. No window shows it. A model's calls are in its `llm.resp`."""
 
@@ -35,3 +55,5 @@ class ToolResult(Event, tag="tool.result"):
     diff: str | None = None  # for the screens; no model sees it
     exit: int | None = None  # a command's exit status, if it ran to its end
     by: Caller = "model"
+    seen: FileSeen | None = None
+    images: list[StoredImage] = []

@@ -1,5 +1,6 @@
 """Giving each of a model's calls its one result."""
 
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -8,7 +9,8 @@ from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED
 from nodwyn.log.events import Call, ToolResult
 from nodwyn.scripting.branch import Branch
-from nodwyn.scripting.calling import describe_result, run_call
+from nodwyn.scripting.calling import describe_result, run_call, scope_for
+from nodwyn.scripting.images import Images
 from nodwyn.scripting.primitives.registry import primitive
 from nodwyn.scripting.strategy import Strategy
 from nodwyn.scripting.world import World
@@ -27,7 +29,7 @@ class CallRef(Struct):
 
 @primitive(acts=True)
 async def run_tools(
-    branch: Branch, world: World, toolbox: Toolbox, /, calls: list[CallRef]
+    branch: Branch, world: World, toolbox: Toolbox, images: Images, /, calls: list[CallRef]
 ) -> list[dict[str, object]]:
     """Run the core's tools for CALLS, in order, through the approvals. Returns a result for
     each: `id`, `name`, `status` ("ok", "error" or "declined"), `text`, a command's `exit` status
@@ -37,7 +39,7 @@ async def run_tools(
     results = []
     for call in calls:
         (waiting,) = _claimable(branch, "run-tools", [call])  # a sibling may have taken it since
-        result = await _run(branch, world, toolbox, waiting)
+        result = await _run(branch, world, toolbox, images, waiting)
         results.append(describe_result(waiting.call, result))
     return results
 
@@ -87,12 +89,16 @@ def describe_calls(branch: Branch, calls: list[Call]) -> list[dict[str, Any]]:
     ]
 
 
-async def _run(branch: Branch, world: World, toolbox: Toolbox, waiting: WaitingCall) -> ToolResult:
+async def _run(
+    branch: Branch, world: World, toolbox: Toolbox, images: Images, waiting: WaitingCall
+) -> ToolResult:
     call, ctx = waiting.call, waiting.context.id
     branch.job.budget.before_tool_call()
     if refusal := _refusal(branch, waiting):
         return branch.journal.append(ToolResult(call.id, refusal, "error", ctx=ctx))
-    return await run_call(branch, world, toolbox, call, "model", ctx, result_cap(waiting.entry))
+    scope = scope_for(branch, result_cap(waiting.entry), by_strategy=False)
+    scope.keep_image = partial(images.keep, waiting.entry.request)
+    return await run_call(branch, world, toolbox, call, scope, ctx)
 
 
 def _refusal(branch: Branch, waiting: WaitingCall) -> str | None:

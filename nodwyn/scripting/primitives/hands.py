@@ -8,7 +8,7 @@ from nodwyn.errors import UsageError
 from nodwyn.interpreter import json_values
 from nodwyn.log.events import Call, ToolCall
 from nodwyn.scripting.branch import Branch
-from nodwyn.scripting.calling import describe_result, run_call
+from nodwyn.scripting.calling import describe_result, run_call, scope_for
 from nodwyn.scripting.observation import Observes
 from nodwyn.scripting.primitives.calls import result_cap
 from nodwyn.scripting.primitives.registry import Observe, primitive
@@ -62,7 +62,7 @@ async def call_tool(
     max_bytes = (options and options.max_bytes) or max_bytes
     branch.job.budget.before_tool_call()
     journal.append(ToolCall(call, branch.path, ctx=context.id))
-    result = await run_call(branch, world, toolbox, call, "strategy", context.id, max_bytes)
+    result = await run_call(branch, world, toolbox, call, scope_for(branch, max_bytes), context.id)
     return describe_result(call, result)
 
 

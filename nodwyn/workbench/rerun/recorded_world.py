@@ -16,6 +16,7 @@ from nodwyn.config.schema import Limits, Model
 from nodwyn.egress.door import Record
 from nodwyn.errors import Halt, ModelError, NodwynError
 from nodwyn.interpreter.sources import Source
+from nodwyn.journal import closing
 from nodwyn.log import events as ev
 from nodwyn.models.catalog import Catalog, Facts
 from nodwyn.models.protocols.adapter import Reply
@@ -128,9 +129,10 @@ class RecordedWorld(World):
         if result is None or result.status not in ("ok", "error", "declined"):
             if result and result.status == "unknown":
                 await scope.before_effect()  # it had got that far
+                scope.partial = result.text.partition(closing.OUTPUT_SO_FAR)[2]
             await self._stall(None)
         await self._in_order(result, branch)
-        return Outcome(result.text, result.status, result.diff, result.exit)
+        return Outcome(*(getattr(result, name) for name in Outcome.__struct_fields__))
 
     async def observe(self, observation: Observation, for_real: Callable[[], Awaitable[T]]) -> T:
         key, declared, branch = observation.key, observation.declared, observation.branch
