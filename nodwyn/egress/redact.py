@@ -1,4 +1,4 @@
-"""Replace secrets with a marker: the values of the user's keys, and well-known key shapes.
+"""Replace secrets with a marker: the user's keys and other secrets, and well-known key shapes.
 
 Every repeat in the patterns is bounded, so the time is linear in the text. A pattern is compiled
 and run only when the text holds one of the literal starts, which most text does not.
@@ -11,6 +11,7 @@ from urllib.parse import quote
 
 MARKER = "[redacted by nodwyn]"
 MIN_KEY_LENGTH = 12  # a shorter one is a placeholder, such as "ollama"
+MIN_SECRET_LENGTH = 8
 MAX_TOKEN_LENGTH = 400
 
 _ALNUM = "[A-Za-z0-9]"
@@ -79,9 +80,9 @@ def _unfinished_shape(start: str) -> re.Pattern[str]:
     return re.compile(rf"{_at_word_start(start)}{rest}\Z", re.DOTALL)
 
 
-def spellings(value: str) -> set[str]:
+def spellings(value: str, shortest: int = MIN_KEY_LENGTH) -> set[str]:
     """A key as a server may echo it: as it is, in a URL, or in JSON."""
-    if len(value) < MIN_KEY_LENGTH:
+    if len(value) < shortest:
         return set()
     in_json = value.replace("\\", "\\\\").replace('"', '\\"')
     in_url = quote(value, safe="", errors="replace")
@@ -107,7 +108,8 @@ def unfinished_at(text: str, value: str) -> int:
 class Redactor:
     def __init__(self, values: Iterable[str] = ()) -> None:
         self._keys: frozenset[str] = frozenset()
-        self.values: frozenset[str] = frozenset()  # each key, in each of its spellings
+        self._key_values: frozenset[str] = frozenset()  # each key, in each of its spellings
+        self.values: frozenset[str] = frozenset()  # those, and the spellings of other secrets
         for value in values:
             self.learn(value)
 
@@ -115,21 +117,27 @@ class Redactor:
         """Redact this value from now on, even after its key has been replaced."""
         if len(value) >= MIN_KEY_LENGTH and value not in self._keys:
             self._keys |= {value}
-            self.values |= spellings(value)
+            self._key_values |= spellings(value)
+            self.values |= self._key_values
+
+    def learn_secret(self, value: str) -> None:
+        """A password of the user's. Unlike a key, it stays in what a model itself wrote."""
+        if value not in self.values:
+            self.values |= spellings(value, MIN_SECRET_LENGTH)
 
     def redact(self, text: str) -> str:
         return _replace(text, self.spans(text))
 
     def without_keys(self, text: str) -> str:
         """For text that is otherwise kept as it came: what only looks like a key stays."""
-        return _replace(text, _merged(self._key_spans(text, 0)))
+        return _replace(text, _merged(self._value_spans(text, 0, self._key_values)))
 
     def redact_bytes(self, data: bytes) -> bytes:
         return self.redact(data.decode("latin-1")).encode("latin-1")
 
     def spans(self, text: str, begin: int = 0) -> list[tuple[int, int]]:
         """Where the secrets are: in order, and without overlaps."""
-        if len(text) < MIN_KEY_LENGTH:
+        if len(text) < MIN_SECRET_LENGTH:
             return []
         found = [
             match.span()
@@ -137,14 +145,14 @@ class Redactor:
             if start in text
             for match in _shape(start).finditer(text, begin)
         ]
-        return _merged(found + self._key_spans(text, begin))
+        return _merged(found + self._value_spans(text, begin, self.values))
 
     def stream(self) -> "RedactedStream":
         return RedactedStream(self)
 
-    def _key_spans(self, text: str, begin: int) -> list[tuple[int, int]]:
+    def _value_spans(self, text: str, begin: int, values: Iterable[str]) -> list[tuple[int, int]]:
         found = []
-        for value in self.values:
+        for value in values:
             at = text.find(value, begin)
             while at >= 0:
                 found.append((at, at + len(value)))

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -66,13 +66,13 @@ def find_repository(root: Path) -> Repository | None:
     return None
 
 
-def user_settings(home: Path) -> list[Path]:
+def user_settings(home: Path, environ: Mapping[str, str] = os.environ) -> list[Path]:
     """git's files for this user, and those that they name.
 
     git skips an include that is missing, and would then commit under the wrong address.
     """
     waiting = [home / ".config/git" / name for name in ("config", "ignore", "attributes")]
-    waiting.append(Path(os.environ.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig"))
+    waiting.append(Path(environ.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig"))
     found: list[Path] = []
     while waiting:
         file = Path(os.path.normpath(waiting.pop()))
