@@ -1,18 +1,19 @@
 """An interpreter: load source, call procedures, and serve the primitives that they call."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from contextvars import ContextVar
+from functools import partial
 from time import monotonic_ns, time
 from typing import Protocol
 
 import trio
 
 from nodwyn.errors import Halt, NodwynError
-from nodwyn.interpreter import bridge, json_values, wire
+from nodwyn.interpreter import bridge, json_values, regexps, wire
 from nodwyn.interpreter.failures import SchemeError, describe_trace, from_report
 from nodwyn.interpreter.sources import Source
-from nodwyn.interpreter.stepper import Evaluation, Result, Stepper
+from nodwyn.interpreter.stepper import INLINE_SECONDS, Evaluation, Result, Stepper
 from nodwyn.interpreter.values import Pair, Symbol, Value
 
 __all__ = ["Host", "Interpreter", "SchemeError"]
@@ -148,13 +149,15 @@ class Interpreter:
                 await self._parallel(evaluation, args[0], host)
             elif head == "display":
                 host.display(args[0])
+            elif head == "regexp":
+                value = await _match(size, *args)
             else:
                 value = await _sized(size, _SERVICES[head], *args)
             return await _success(value)
         except NodwynError as error:
             if self._is_fatal(error):
                 raise
-            return wire.encode([False, Symbol(error.kind), str(error)])
+            return wire.encode([False, Symbol(error.kind), str(error), error.details])
 
     def _is_fatal(self, error: NodwynError) -> bool:
         runaway = isinstance(error, SchemeError) and error.kind == "runaway"
@@ -192,6 +195,19 @@ async def _success(value: Value) -> bytes:
         return wire.encode(answer, LARGE_ANSWER_ITEMS)
     except wire.TooMany:
         return await trio.to_thread.run_sync(wire.encode, answer)
+
+
+async def _match(size: int, pattern: str, text: str, most: int, with_gaps: bool) -> Value:
+    find = partial(regexps.find, pattern, text, most, with_gaps)
+    if size < LARGE_MESSAGE_BYTES:
+        with suppress(TimeoutError):
+            return find(INLINE_SECONDS)
+    try:
+        return await trio.to_thread.run_sync(
+            find, regexps.MAX_MATCH_SECONDS, abandon_on_cancel=True
+        )
+    except TimeoutError:
+        raise regexps.too_slow(pattern) from None
 
 
 async def _sized(size: int, convert: Callable[..., Result], *given: Value) -> Result:

@@ -15,7 +15,7 @@
 (define (callee operator count)
   (cond ((and (closure? operator) (eq? count (procedure-arity operator))) operator)
         ((not (procedure? operator)) (error "non procedure application" operator))
-        ((takes? operator count) operator)
+        ((procedure-takes? operator count) operator)
         (else (error (if (< count (procedure-arity operator)) "not enough args" "too many args")
                      operator count))))
 

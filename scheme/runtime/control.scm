@@ -107,6 +107,23 @@
   (expect symbol? "a symbol" kind)
   (raise (make-exception kind message irritants #f #f)))
 
+;;> The facts that a primitive gave with ERROR, as an alist; the empty list if there are none.
+(define (error-details error)
+  (let ((details (and (exception? error) (slot-ref Exception error details-slot))))
+    (if (vector? details) (vector-ref details 0) '())))
+
+;; Chibi keeps the failing procedure in this slot, and a primitive's error has none.
+(define details-slot 3)
+
+(define (raise-with-details kind message details)
+  (raise (make-exception kind message '() (vector details) #f)))
+
+;;> The HTTP status of the failed request that raised ERROR, or #f.
+(define (error-status error) (assoc-ref (error-details error) 'status))
+
+;;> How many seconds the server asked to wait, when a request raised ERROR; or #f.
+(define (error-retry-after error) (assoc-ref (error-details error) 'retry-after))
+
 (define (error-object-message error)
   (expect exception? "an error object" error)
   (exception-message error))
@@ -116,9 +133,10 @@
   (let ((irritants (exception-irritants error)))
     (if (list? irritants) irritants (list irritants))))
 
-;; Whether PROCEDURE can be called with COUNT arguments. Chibi's opcodes check for themselves.
-(define (takes? procedure count)
-  (or (opcode? procedure)
+;;> Whether PROCEDURE can be called with COUNT arguments.
+(define (procedure-takes? procedure count)
+  (expect procedure? "a procedure" procedure)
+  (or (opcode? procedure) ; a built-in one, which checks for itself
       (= count (procedure-arity procedure))
       (and (> count (procedure-arity procedure)) (procedure-variadic? procedure))))
 

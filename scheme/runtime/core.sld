@@ -4,7 +4,7 @@
 (define-library (runtime core)
   (import (chibi)
           (except (chibi ast) string-contains)
-          (only (scheme base) when unless define-record-type)
+          (only (scheme base) when unless define-record-type parameterize)
           (prefix (scheme base) standard-)
           (prefix (scheme char) unicode-)
           (prefix (only (chibi) write) standard-)
@@ -15,6 +15,7 @@
    ;; control.scm
    call/cc call-with-current-continuation guard with-exception-handler
    error-kind error-object-message error-object-irritants raise-error
+   error-details error-status error-retry-after procedure-takes?
    ;; checked.scm
    memq memv member assq assv assoc list-copy reverse append apply
    string=? string<? string>? string<=? string>=?
@@ -28,9 +29,13 @@
    parallel json-parse json-emit current-second current-jiffy jiffies-per-second
    ;; strings.scm
    string-bytes string-null? string-join string-split string-lines string-trim string-take
-   string-contains string-prefix? string-suffix? string-replace
+   string-index string-contains string-prefix? string-suffix? string-replace
    string-upcase string-downcase string-foldcase
    string-ci=? string-ci<? string-ci>? string-ci<=? string-ci>=?
+   ;; regexps.scm
+   regexp-search regexp-search-all regexp-split regexp-replace regexp-quote
+   ;; syntax.scm
+   receive and-let* cut
    ;; tables.scm
    hash hash-by-identity string-hash string-ci-hash make-hash-table hash-table? alist->hash-table
    hash-table-equivalence-function hash-table-hash-function hash-table-size
@@ -39,7 +44,7 @@
    hash-table-walk hash-table-fold hash-table->alist hash-table-copy hash-table-merge!
    ;; print.scm
    display write write-shared write-simple write-string write-char newline flush-output-port
-   write-to-string read-line
+   write-to-string with-output-to-string read-line
    ;; environment.scm
    seal-library! environment interaction-environment features
    (rename check-import import) (rename expand-by-features cond-expand)
@@ -48,6 +53,7 @@
    ;; jobs.scm
    error-place
    ;; Chibi's own.
-   read exact->inexact inexact->exact)
-  (include "control.scm" "checked.scm" "lists.scm" "host.scm" "strings.scm" "tables.scm" "print.scm"
-           "environment.scm" "order.scm" "compile.scm" "survey.scm" "jobs.scm"))
+   read call-with-output-string exact->inexact inexact->exact)
+  (include "control.scm" "checked.scm" "lists.scm" "host.scm" "strings.scm" "regexps.scm"
+           "syntax.scm" "tables.scm" "print.scm" "environment.scm" "order.scm" "compile.scm"
+           "survey.scm" "jobs.scm"))

@@ -1,11 +1,11 @@
 ;; Calls to Python. A message starts with a string for a primitive, and with a symbol for a
-;; service of the interpreter itself. The answer is (#t . value) or (#f kind message).
+;; service of the interpreter itself. The answer is (#t . value) or (#f kind message details).
 
 (define (call-host message)
   (let ((answer (%suspend message #f)))
     (if (car answer)
         (cdr answer)
-        (raise-error (cadr answer) (car (cddr answer))))))
+        (apply1 raise-with-details (cdr answer)))))
 
 (define (make-primitive name)
   (lambda arguments (call-host (cons name arguments))))
@@ -21,7 +21,7 @@
 (define (json-emit value)
   (call-host (list 'json-emit value)))
 
-;; The clocks are not in the log, so a request that depends on one does not rerun as the same.
+;; A session replaces current-second with a primitive, which is logged. The jiffies never are.
 (define (current-second) (call-host '(second)))
 (define (current-jiffy) (call-host '(jiffy)))
 (define (jiffies-per-second) 1000000000)

@@ -123,6 +123,10 @@
 (define (write-to-string value)
   (call-with-output-string (lambda (out) (print value 'write #f out))))
 
+;;> Call THUNK, and return what it displayed in place of showing it.
+(define (with-output-to-string thunk)
+  (call-with-output-string (lambda (out) (parameterize ((current-output-port out)) (thunk)))))
+
 (define (abbreviate value mode)
   (call-with-output-string (lambda (out) (print value mode 30 out))))
 

@@ -74,6 +74,17 @@
          (found (%string-search text (as-text part) from)))
     (and found (string-length (%string-slice text 0 found)))))
 
+;;> The index of the first character in TEXT that is WANTED, a character or a predicate; or #f.
+(define (string-index text wanted)
+  (expect-string text)
+  (if (char? wanted)
+      (string-contains text wanted)
+      (let ((end (string-cursor-end text)))
+        (let next ((at (string-cursor-start text)) (index 0))
+          (cond ((not (string-cursor<? at end)) #f)
+                ((wanted (string-cursor-ref text at)) index)
+                (else (next (string-cursor-next text at) (+ index 1))))))))
+
 ;;> Whether TEXT starts with PREFIX.
 (define (string-prefix? prefix text)
   (let ((size (string-bytes prefix)))

@@ -68,7 +68,7 @@
 ;; SRFI 69 gives a hash procedure a bound, but most people's take the key alone.
 (define (bucket-index table key buckets)
   (let ((hasher (hash-table-hash-function table)) (bound (vector-length buckets)))
-    (modulo (if (takes? hasher 1) (hasher key) (hasher key bound)) bound)))
+    (modulo (if (procedure-takes? hasher 1) (hasher key) (hasher key bound)) bound)))
 
 (define (entry-of table key)
   (let* ((buckets (buckets-of table)) (same? (hash-table-equivalence-function table)))
