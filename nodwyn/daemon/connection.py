@@ -32,14 +32,14 @@ Receive = Callable[[], Awaitable[bytes | None]]
 
 
 async def serve_connection(
-    hub: Hub, via: Via, receive: Receive, send: Send, *, joined: bool = False
+    hub: Hub, via: Via, receive: Receive, send: Send, *, joined: bool = False, device: str | None = None
 ) -> None:
     """Serve one client until it leaves, stops reading, or the hub closes.
 
     `receive` gives None at the end. `send` raises trio.BrokenResourceError once the client has
     gone. With `joined`, one `send` may carry several frames, a line each.
     """
-    connection = Connection(hub, via)
+    connection = Connection(hub, via, device)
     try:
         with hub.serving(connection.outbox):
             async with trio.open_nursery() as nursery:
@@ -58,8 +58,9 @@ async def serve_connection(
 class Connection:
     """What a handler knows of its caller."""
 
-    def __init__(self, hub: Hub, via: Via) -> None:
+    def __init__(self, hub: Hub, via: Via, device: str | None = None) -> None:
         self.hub = hub
+        self.device = device  # the id of a paired device
         self.via = via
         self.outbox = Outbox()
         self.left = trio.Event()  # set once no more requests can come

@@ -14,6 +14,7 @@ from nodwyn.models.choice import ModelChoice
 from nodwyn.services import Services
 from nodwyn.session.details import Details, details_of
 from nodwyn.session.session import Session
+from nodwyn.tools.permissions.mode import SessionChoices
 
 
 class SessionRow(Struct):
@@ -60,5 +61,6 @@ async def details_from(services: Services, session_id: str, events: list[Event])
     models = ModelChoice(services.config, services.door, services.catalog, journal)
     with suppress(ConfigError):  # the log can be read even so
         models.restore(journal.state.choice)
-    details = details_of(journal, models, busy=False, running=False)
+    choices = SessionChoices(journal, services.config)
+    details = details_of(journal, models, choices, busy=False, running=False)
     return structs.replace(details, waiting=[], queued=[])

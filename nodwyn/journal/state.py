@@ -58,6 +58,7 @@ class State:
                 self.repo, self.model, self.judge = event.repo, event.model, event.judge
             case ev.SessionResume():
                 self.model, self.judge = event.model, event.judge
+                self.repo = event.repo or self.repo
             case ev.SessionModel():
                 self.model, self.chosen, self.queued_choice = event.model, True, None
             case ev.ModelQueued():

@@ -9,6 +9,7 @@ from msgspec import Struct
 from nodwyn.errors import UsageError
 from nodwyn.log.codec import decode_line
 from nodwyn.log.events import SessionStart, UserMsg
+from nodwyn.log.moves import present_place
 from nodwyn.log.store import log_path
 
 TITLE_CHARS = 100
@@ -39,7 +40,7 @@ def each_session(sessions_dir: Path, repo: Path | str | None = None) -> Iterator
     for updated, name, path in reversed(logs):
         summary = Summary(name.removesuffix(".jsonl"), updated)
         try:
-            if not _read_head(path, summary, wanted):
+            if not _read_head(sessions_dir, path, summary, wanted):
                 continue
         except (OSError, ValueError):
             summary.damaged = True
@@ -70,15 +71,16 @@ def _logs(sessions_dir: Path) -> list[os.DirEntry[str]]:
     return [log for log in logs if log.stat().st_size]  # an empty one is only being created
 
 
-def _read_head(path: str, summary: Summary, repo: str | None) -> bool:
+def _read_head(sessions_dir: Path, path: str, summary: Summary, repo: str | None) -> bool:
     """Fill in the summary; False if the session is another project's."""
     with open(path, "rb") as file:  # noqa: PTH123 - a Path for each of thousands of logs is slow
         start = decode_line(file.readline())
         if not isinstance(start, SessionStart):
             raise ValueError("no session.start")
-        if repo not in (None, start.repo):
+        place = present_place(sessions_dir, start, repo)
+        if repo not in (None, place):
             return False
-        summary.repo, summary.started = start.repo, start.ts
+        summary.repo, summary.started = place, start.ts
         summary.model = start.model.model if start.model else None
         for line in file:
             wanted = b'"user.msg"' in line and line.endswith(b"\n")

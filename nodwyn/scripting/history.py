@@ -8,6 +8,7 @@ from nodwyn.errors import Refused
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Event, SessionStart
 from nodwyn.log.index import Summary, each_session
+from nodwyn.log.moves import present_place
 from nodwyn.log.store import log_path, read_log
 
 
@@ -26,7 +27,9 @@ class History:
         if session_id == self._journal.id:
             return list(self._journal.events)
         events = read_log(log_path(self._sessions_dir, session_id))
-        if not isinstance(start := events[0], SessionStart) or start.repo != str(self._repo):
+        start, repo = events[0], str(self._repo)
+        assert isinstance(start, SessionStart)
+        if present_place(self._sessions_dir, start, repo) != repo:
             raise Refused(
                 f"session {session_id} is another project's; (session-list) gives this one's"
             )

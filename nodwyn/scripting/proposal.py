@@ -48,7 +48,7 @@ async def propose(
     history: History,
     source: str,
 ) -> dict[str, Any]:
-    file = Path(project.root) / PROJECT_STRATEGY
+    file = Path(project.start) / PROJECT_STRATEGY
     if file.resolve() != file:
         raise Refused(f"{PROJECT_STRATEGY} is reached through a link; make it a plain file first")
     old = file.read_bytes() if file.exists() else None

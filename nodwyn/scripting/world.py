@@ -5,9 +5,10 @@ no network and no effect on the project.
 """
 
 import random
+import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import trio
 
@@ -17,6 +18,7 @@ from nodwyn.log.events import Call, ToolSpec
 from nodwyn.models.exchange import exchange
 from nodwyn.models.protocols.adapter import Reply
 from nodwyn.models.request import Sending
+from nodwyn.scripting.git_state import git_state
 from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles, user_files
 from nodwyn.services import Services
@@ -73,6 +75,10 @@ class World:
 
     def stepped(self, steps: int) -> None:
         """The turn's own line has made this many calls, and is about to go on."""
+
+    async def project_state(self, root: str, *, count_changes: bool) -> dict[str, Any] | None:
+        state = await git_state(root, count_changes=count_changes)
+        return {"date": time.strftime("%Y-%m-%d"), **state}
 
     async def seed(self) -> int:
         return random.getrandbits(53)

@@ -3,9 +3,11 @@
 from msgspec import Struct
 
 from nodwyn.egress.origin import host_of
+from nodwyn.errors import ConfigError
 from nodwyn.journal.journal import Journal
-from nodwyn.log.events import Choice, Confirm
+from nodwyn.log.events import Choice, Confirm, Mode
 from nodwyn.models.choice import ModelChoice
+from nodwyn.tools.permissions.mode import SessionChoices
 from nodwyn.window.sizing import marks_for
 
 
@@ -35,9 +37,12 @@ class Details(Struct):
     sized: bool  # if not, the high water is only that of an unknown context
     cost: float
     seq: int
+    mode: Mode | None
 
 
-def details_of(journal: Journal, models: ModelChoice, *, busy: bool, running: bool) -> Details:
+def details_of(
+    journal: Journal, models: ModelChoice, choices: SessionChoices, *, busy: bool, running: bool
+) -> Details:
     state = journal.state
     in_force, model = models.in_force(), None
     if in_force:
@@ -50,6 +55,10 @@ def details_of(journal: Journal, models: ModelChoice, *, busy: bool, running: bo
             state.queued_choice.choice if state.queued_choice else None,
             models.unavailable,
         )
+    try:
+        mode = choices.mode
+    except ConfigError:  # a session can be shown even so
+        mode = None
     marks = models.marks or marks_for(None, None)
     *_, context = (open_ for open_ in journal.conversation.base.subtree() if not open_.helper)
     window = journal.conversation.window(context, (model and model.model) or "", marks)
@@ -69,4 +78,5 @@ def details_of(journal: Journal, models: ModelChoice, *, busy: bool, running: bo
         sized=models.marks is not None,
         cost=state.cost,
         seq=len(journal.events),
+        mode=mode,
     )

@@ -6,18 +6,25 @@ from msgspec import Struct
 
 from nodwyn.errors import Refused, UsageError
 from nodwyn.journal import closing
+from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
+from nodwyn.log.moves import folder_identity, remember_move
 from nodwyn.models.choice import CONTROL
-from nodwyn.scripting.sources import resolve_strategies
+from nodwyn.scripting.sources import resolve_strategies, strategy_list
 from nodwyn.session.resources import Resources
+from nodwyn.tools.project import within
 
 
 class Options(Struct, kw_only=True):
-    repo: Path = Path()  # on resume, only the folder that a strategy's path starts from
+    repo: Path = Path()  # on resume, where the user is: relative paths start there
+    moved_here: bool = False  # the session's project is gone from where it was, and is now `repo`
     choice: ev.Choice | None = None
     delegates: list[str] | None = None
     judge: str | None = None
     strategy: str | list[str] | None = None
+    mode: ev.Mode | None = None
+    add_dirs: list[Path] = []
+    environment: dict[str, str] | None = None  # for commands, if not this process's own
     yes: bool = False
     no_sandbox: bool = False
     attended: bool = True
@@ -34,17 +41,34 @@ def project_folder(path: Path | str) -> Path:
     return folder
 
 
+def project_now(journal: Journal, options: Options) -> Path:
+    """Where a session's project is. It follows a move only to a folder that is known to be it."""
+    was, here = journal.state.repo, options.repo.resolve()
+    if Path(was).is_dir():
+        if options.moved_here and Path(was).resolve() != here:
+            raise UsageError(f"the session's project is still at {was}; leave out --moved-here")
+        return project_folder(was)
+    first = journal.events[0]
+    assert isinstance(first, ev.SessionStart)
+    if options.moved_here or (first.folder and first.folder == folder_identity(str(here))):
+        return project_folder(here)
+    raise UsageError(
+        f"the session's project, {was}, is no longer a folder. Put it back, or go to where it is "
+        f"now and run: nodwyn --resume {journal.id} --moved-here"
+    )
+
+
 async def start(resources: Resources, options: Options) -> list[str]:
     """Returns each strategy's name or path."""
     journal, models = resources.journal, resources.models
     _check_judge(resources, options.judge)
     choice = _given(options.choice)
     models.restore(choice and models.checked(choice)[0])
-    journal.append(
-        ev.SessionStart(
-            ev.FORMAT, journal.id, str(resources.repo), models.in_force(), options.judge
-        )
-    )
+    repo = str(resources.repo)
+    first = ev.SessionStart(ev.FORMAT, journal.id, repo, models.in_force(), options.judge)
+    first.folder = folder_identity(repo)
+    journal.append(first)
+    set_permissions(resources, options)
     if choice:
         await models.switch(choice, options.by, opening=True)
     if options.delegates:
@@ -58,14 +82,21 @@ async def resume(resources: Resources, options: Options, set_aside: Path | None)
     config = resources.services.config()
     _check_judge(resources, options.judge)
     last = state.strategy.strategy if state.strategy else None
-    strategies = resolve_strategies(options.strategy or last, options.repo)
+    was, now = state.repo, str(resources.repo)
+    moved = [now + s.removeprefix(was) if within(s, was) else s for s in strategy_list(last)]
+    strategies = resolve_strategies(options.strategy or moved, options.repo)
 
     closing.recover(journal)
     unsent = [message.text for message in state.queue.values()]
     closing.drop_queue(journal)
     models.restore(state.choice)
     judge = options.judge or state.judge
-    journal.append(ev.SessionResume(models.in_force(), judge, models.unavailable))
+    moved_to = now if now != was else None
+    remember_move(resources.services.paths.sessions_dir, journal.events[0], now)
+    journal.append(ev.SessionResume(models.in_force(), judge, models.unavailable, moved_to))
+    if moved_to:
+        journal.note(f"the project has moved from {was} to {now}")
+    set_permissions(resources, options)
     if set_aside:
         journal.note(f"the log's last line was cut short, and is kept in {set_aside}")
     for text in unsent:
@@ -82,6 +113,13 @@ async def resume(resources: Resources, options: Options, set_aside: Path | None)
     if models.unavailable:
         journal.note(models.unavailable)
     return strategies
+
+
+def set_permissions(resources: Resources, options: Options) -> None:
+    if options.mode:
+        resources.approvals.set_mode(options.mode, options.by)
+    if options.add_dirs:
+        resources.approvals.add_folders(options.add_dirs, options.by)
 
 
 def set_delegates(resources: Resources, names: list[str]) -> None:

@@ -31,17 +31,16 @@ class Resources:
         self.confirms = Confirms(journal)
         self.approvals = Approvals(journal, paths, config, repo)
         self.project = Project(repo, paths.own_folders, self.approvals.config)
-        self.toolbox = Toolbox(
-            ToolSetting(
-                self.project,
-                paths,
-                self.approvals.config,
-                door,
-                self.approvals,
-                journal,
-                services.nursery,
-            )
+        self.tool_setting = ToolSetting(
+            self.project,
+            paths,
+            self.approvals.config,
+            door,
+            self.approvals,
+            journal,
+            services.nursery,
         )
+        self.toolbox = Toolbox(self.tool_setting)
         self.strategy = Strategy(
             journal, world, self.toolbox, repo, lambda path: self.host(Job(), path)
         )

@@ -47,6 +47,7 @@ class Session:
         self._held: Turn | None = None  # stepped by hand
         self._closed = False
         self._watch()
+        self.use_environment(options.environment)
 
     @classmethod
     async def create(
@@ -75,7 +76,7 @@ class Session:
         journal = _journal(services, session_id, logged=True)
         try:
             set_aside = await trio.to_thread.run_sync(journal.reopen)  # a long log takes a while
-            repo = lifecycle.project_folder(journal.state.repo)
+            repo = lifecycle.project_now(journal, options)
             session = cls(Resources(world or World(services), journal, repo), options)
         except BaseException:
             journal.close()
@@ -106,13 +107,14 @@ class Session:
         reply = self.events[end.reply - 1] if end.reply else None
         return reply.content if isinstance(reply, ev.LlmResp) else end.answer or ""
 
-    def send(self, text: str, mode: str = "queue", by: ev.Via = "local") -> None:
+    def send(self, text: str, mode: str = "queue", by: ev.Via = "local", device: str | None = None) -> None:
         text = self._accept(text)
         if not self.busy:
             self._start_soon(self._begin("a turn", ev.UserMsg(text, by=by)))
         elif len(self.journal.state.queue) < MAX_QUEUED_MESSAGES:
             # A command is for the strategy to dispatch, so it always begins a turn.
-            self.journal.append(ev.UserQueued(text, mode == "steer" and text[0] != "/", by))
+            steer = mode == "steer" and text[0] != "/"
+            self.journal.append(ev.UserQueued(text, steer, by, device))
         else:
             raise Refused(f"{MAX_QUEUED_MESSAGES} messages are queued; wait, or stop the turn")
 
@@ -134,8 +136,11 @@ class Session:
         with contextlib.suppress(Halt):
             closing.drop_queue(self.journal)
 
-    def answer(self, confirm: int, answer: ev.Answer, by: ev.Via = "local") -> None:
-        self.resources.confirms.answer(confirm, answer, by)
+    def answer(
+        self, confirm: int, answer: ev.Answer, by: ev.Via = "local", reason: str | None = None
+    ) -> None:
+        reason = reason and self.resources.world.clean(reason)
+        self.resources.confirms.answer(confirm, answer, by, reason)
 
     async def attach(
         self, name: str, data: bytes, *, confirmed: bool = False, by: ev.Via = "local"
@@ -175,6 +180,11 @@ class Session:
             return
         async with self.changing():
             await self.resources.models.switch(choice, by)
+
+    def use_environment(self, environment: dict[str, str] | None) -> None:
+        """Later commands get this in place of the daemon's own. It is never logged."""
+        if environment is not None:
+            self.resources.tool_setting.environment = environment
 
     def set_delegates(self, names: list[str]) -> None:
         lifecycle.set_delegates(self.resources, names)
@@ -280,6 +290,7 @@ class Session:
     def _begin(self, activity: Activity, message: ev.UserMsg, until: str | None = None) -> Turn:
         self._check_free()
         self._settle()
+        self.resources.approvals.tell_model()
         message.ctx = self.journal.conversation.base.id
         message.until = until and self.resources.world.clean(until)
         self.journal.append(message)

@@ -1,6 +1,7 @@
 """What all the tools of one session are built from."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 
 import trio
 from msgspec import Struct, field
@@ -21,6 +22,8 @@ class ToolSetting(Struct):
     approvals: Approvals
     journal: Journal
     nursery: trio.Nursery  # for what outlives a call: background commands and MCP servers
+    # What commands start from: that of the client which opened the session, else this process's.
+    environment: Mapping[str, str] = field(default_factory=lambda: os.environ)
     # Held for a write or a confirm, so that branches take turns.
     lock: trio.Lock = field(default_factory=trio.Lock)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nodwyn.log import events as ev
-from nodwyn.log.codec import EVENT_TYPES, DamagedLog, encode
+from nodwyn.log.codec import DamagedLog, encode
 from nodwyn.log.store import read_log
 from tests.support.harness import of
 
@@ -15,9 +15,9 @@ STORED = Path(__file__).with_name("format-1")
 (LOG,) = STORED.glob("*.jsonl")
 
 
-def test_the_fixture_uses_every_kind_of_event_and_is_read_whole():
+def test_the_fixture_is_read_whole():
     events = read_log(LOG)
-    assert {type(event) for event in events} == set(EVENT_TYPES)
+    assert len({type(event) for event in events}) == 28  # every kind that the release wrote
     assert [encode(event) for event in events] == LOG.read_bytes().split(b"\n")[:-1]
 
 

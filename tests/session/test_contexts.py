@@ -133,7 +133,7 @@ async def test_results_stand_in_call_order_whichever_branch_finished_first(agent
         ("""(narrow-context "x" "y" '((lastin . #t)))""", "did you mean lasting"),
         ("""(model-turn "control" '((tools "fs-raed")))""", "did you mean fs-read"),
         ("(add-message 7)", "text: expected a string"),
-        ("(add-message)", "use (add-message text)"),
+        ("(add-message)", "use (add-message text [origin])"),
         ('(let loop () (narrow-context "x") (loop))', "end some with fold-context"),
         ("(end-turn)", "by returning"),
     ],
@@ -164,7 +164,7 @@ async def test_the_transcript_has_messages_replies_and_results_but_no_command(ag
     session = await agent.open()
     await session.run_turn("/help")
     await session.evaluate(f'(add-message "go") (answer-call {FIRST_CALL} "found")')
-    show = "(map (lambda (item) (map cdr item)) (context-transcript {}))".format
+    show = "(map (lambda (item) (map cdr (take item 2))) (context-transcript {}))".format
     last = r'("assistant" "Looking.\nfs-read {\"path\": \"a.txt\"}") ("tool" "found")'
     assert await session.evaluate(show("")) == f'(("user" "go") {last})'
     assert await session.evaluate(show(1)) == f"({last})"

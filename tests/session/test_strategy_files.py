@@ -40,7 +40,7 @@ async def test_a_projects_file_runs_only_while_its_exact_content_is_trusted(agen
 
 async def test_a_saved_file_applies_at_the_next_turn_and_an_error_keeps_the_old(agent):
     session = await agent.open(answering("one"))
-    file = Path(session.strategy.name)
+    file = Path(session.strategy.names[0])
     assert await answer(session) == "one"
     file.write_text(answering("two"))
     assert await answer(session) == "two"
@@ -112,7 +112,7 @@ async def test_documentation_takes_a_signature_from_the_comment_and_gives_a_defa
 async def test_a_saved_file_that_never_finishes_loading_keeps_the_old_strategy(agent, monkeypatch):
     monkeypatch.setattr("nodwyn.journal.budget.MAX_IDLE_HOST_CALLS", 50)
     session = await agent.open(answering("old"))
-    Path(session.strategy.name).write_text("(let loop () (session-requests) (loop))")
+    Path(session.strategy.names[0]).write_text("(let loop () (session-requests) (loop))")
     assert await answer(session) == "old"
     assert "endless loop" in of(session, ev.Note)[-1].text
 

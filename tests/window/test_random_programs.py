@@ -19,6 +19,11 @@ class Frame:
     def __init__(self, lasting=False, folds=False, handle=None):
         self.tokens, self.waiting = [], None
         self.lasting, self.folds, self.handle = lasting, folds, handle
+        self.inherited = []
+
+    @property
+    def window(self):
+        return self.inherited + self.tokens
 
 
 class Author:
@@ -58,7 +63,7 @@ class Author:
                 break
         base = len(list(itertools.takewhile(lambda frame: frame.lasting, stack[1:])))
         kept = Frame()
-        kept.tokens = [token for frame in stack[base:] for token in frame.tokens]
+        kept.tokens = stack[base].window + [t for frame in stack[base + 1 :] for t in frame.tokens]
         self.stack = [kept]
 
     def block(self, stack, length, depth, certain):
@@ -67,7 +72,8 @@ class Author:
             frame, moves = stack[-1], ["narrow"]
             moves += ["answer"] * 3 if frame.waiting else ["ask"] * 4 + ["say"]
             moves += ["fold"] * 2 * (len(stack) > 1) + ["parallel"] * (depth < 2)
-            moves += ["widen"] * (depth == 0 and not any(open_.waiting for open_ in stack))
+            can_widen = not any(open_.waiting or open_.folds for open_ in stack)
+            moves += ["widen"] * (depth == 0 and can_widen)
             match self.random.choice(moves):
                 case "narrow":
                     code.append(self.narrow(stack))
@@ -93,6 +99,10 @@ class Author:
         kind = self.random.choice(["plain", "lasting", "lasting", "folds"])
         stack.append(frame := Frame(kind == "lasting", kind == "folds", next(self.numbers)))
         options = "" if kind == "plain" else f"({kind} . #t)"
+        if self.random.random() < 0.4:
+            around = stack[-2]
+            frame.inherited = around.window[: -1 if around.waiting else None]
+            options += " (inherit . #t)"
         return f'(keep {frame.handle} (narrow-context "system" "{kind}" \'({options})))'
 
     def say(self, frame):
@@ -100,7 +110,7 @@ class Author:
         return token, f'(add-message "{token}")'
 
     def expect(self, last, frame, certain):
-        self.expected[last] = list(frame.tokens)
+        self.expected[last] = frame.window
         self.required |= {last} if certain else set()
 
     def ask(self, frame, certain):

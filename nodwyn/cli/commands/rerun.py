@@ -11,6 +11,7 @@ from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.sources import digest, shipped_library
 from nodwyn.log.events import Event, SessionStart
 from nodwyn.log.index import each_session, resolve_id
+from nodwyn.log.moves import present_place
 from nodwyn.log.store import blobs_dir, log_path, read_log
 from nodwyn.scripting.sources import resolve_strategies, user_files
 from nodwyn.text import printable
@@ -80,7 +81,8 @@ def _files(args: argparse.Namespace, paths: Paths, events: list[Event]) -> Files
         strategies = resolve_strategies(strategy, Path.cwd())
     except UsageError as error:
         raise UsageError(f"{error}. --recorded runs the source that the log keeps") from None
-    found = user_files(paths, Path(start.repo), strategies)
+    repo = Path(present_place(paths.sessions_dir, start, str(Path.cwd())))
+    found = user_files(paths, repo, strategies)
     for notice in found.notices:
         print(f"nodwyn: {notice}", file=sys.stderr)
     if not args.strategy and found.sources == recorded_files(last):

@@ -10,10 +10,10 @@ from nodwyn.daemon import task_defaults
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Params, method
 from nodwyn.errors import Refused, UsageError
-from nodwyn.log.events import Answer, Attach, Choice
+from nodwyn.log.events import Answer, Attach, Choice, Mode
 from nodwyn.session.attachments import MAX_ATTACHMENT_BYTES
 from nodwyn.session.details import Details
-from nodwyn.session.lifecycle import project_folder
+from nodwyn.session.lifecycle import project_folder, set_permissions
 from nodwyn.session.session import Options, Session
 
 
@@ -36,6 +36,9 @@ class Opening(Choosing, kw_only=True):
     delegates: list[str] | None = None
     judge: str | None = None
     strategy: str | list[str] | None = None
+    mode: Mode | None = None
+    add_dirs: list[str] | None = None
+    environment: dict[str, str] | None = None
     yes: bool | None = None
     no_sandbox: bool | None = None
 
@@ -46,6 +49,9 @@ class Opening(Choosing, kw_only=True):
             delegates=self.delegates,
             judge=self.judge,
             strategy=self.strategy,
+            mode=self.mode,
+            add_dirs=[_folder(folder) for folder in self.add_dirs or []],
+            environment=self.environment,
             yes=bool(self.yes),
             no_sandbox=bool(self.no_sandbox),
             by=caller.via,
@@ -54,7 +60,7 @@ class Opening(Choosing, kw_only=True):
 
 _FIXED_WHILE_OPEN = ("judge", "strategy", "yes", "no_sandbox")
 _WHO_CHOOSES = dict.fromkeys(Opening.__struct_fields__, LOCAL) | dict.fromkeys(
-    Choosing.__struct_fields__, OWNER
+    (*Choosing.__struct_fields__, "mode"), OWNER
 )
 
 
@@ -81,7 +87,9 @@ async def open_session(caller: Connection, params: Open) -> Details:
     neither it is `[control]`. `strategy` is a shipped name or an absolute path, or a list of them
     to load in order. With `deferred`, no log is written until there is something to record, and it
     closes if you leave before then.
-    `remember` says whether `newtask.last` keeps these choices; by default, if any was made."""
+    `remember` says whether `newtask.last` keeps these choices; by default, if any was made.
+    `add_dirs` are further folders that tools may write, and `environment` is what commands get in
+    place of the daemon's own."""
     hub = caller.hub
     if caller.via != "local" and params.repo not in await task_defaults.projects(hub):
         raise Refused(
@@ -108,16 +116,20 @@ async def _close_if_unused(opener: Connection, session_id: str) -> None:
 class Resume(Opening):
     id: str
     repo: str | None = None
+    moved_here: bool = False
 
 
 @method("session.resume", callers=EVERYONE, restricted=_WHO_CHOOSES | {"repo": LOCAL}, slow=True)
 async def resume(caller: Connection, params: Resume) -> Details:
     """Open an earlier session, or join it if it is open. `repo` is the project that an `id` of
     `last` refers to. Choosing a model is a switch. An open session is opened afresh if `judge`,
-    `strategy`, `yes` or `no_sandbox` would change, which is refused while it is busy."""
+    `strategy`, `yes` or `no_sandbox` would change, which is refused while it is busy.
+    `moved_here` says that the session's project, which is gone from where it was, is now `repo`."""
     hub = caller.hub
     repo = _folder(params.repo) if params.repo else None
     session_id = hub.resolve(params.id, repo)
+    options = params.options(caller, repo or Path())
+    options.moved_here = params.moved_here and repo is not None
     if session := hub.sessions.get(session_id):
         held = hub.options[session_id]
         given = {name: getattr(params, name) for name in _FIXED_WHILE_OPEN}
@@ -134,9 +146,11 @@ async def resume(caller: Connection, params: Resume) -> Details:
                 await session.set_model(choice, by=caller.via)
             if params.delegates is not None:
                 session.set_delegates(params.delegates)
+            set_permissions(session.resources, options)
+            session.use_environment(options.environment)
             return session.details()
         await hub.close(session_id)
-    return (await hub.resume(session_id, params.options(caller, repo or Path()))).details()
+    return (await hub.resume(session_id, options)).details()
 
 
 class Close(Target):
@@ -170,7 +184,7 @@ async def send(caller: Connection, params: Send) -> Sent:
     `steer` offers it to `(take-steering)`."""
     session = await acting_on(caller, params.id)
     queued = session.busy
-    session.send(params.text, params.mode, by=caller.via)
+    session.send(params.text, params.mode, caller.via, caller.device)
     return Sent(queued)
 
 
@@ -184,15 +198,17 @@ async def abort(caller: Connection, params: Target) -> None:
 class Answering(Target):
     confirm: int
     answer: Answer
+    reason: str | None = None
 
 
 @method("session.answer", callers=EVERYONE)
 async def answer(caller: Connection, params: Answering) -> None:
-    """Answer the `confirm` event with this seq. Any client may; the first answer counts."""
+    """Answer the `confirm` event with this seq. Any client may; the first answer counts. With a
+    no, the model is told `reason`."""
     session = _if_open(caller, params.id)
     if session is None:
         raise Refused("that question is no longer waiting: its session has closed")
-    session.answer(params.confirm, params.answer, by=caller.via)
+    session.answer(params.confirm, params.answer, caller.via, params.reason)
 
 
 class Attaching(Target):
@@ -294,5 +310,5 @@ async def stop_run(caller: Connection, params: Target) -> None:
 def _folder(repo: str) -> Path:
     """The daemon's own working folder means nothing to its clients."""
     if not (repo == "~" or repo.startswith(("/", "~/"))) or "\0" in repo:
-        raise UsageError(f"repo must be an absolute path, and {repo!r} is not")
+        raise UsageError(f"a folder must be given as an absolute path, and {repo!r} is not")
     return project_folder(repo)

@@ -20,6 +20,7 @@ class UserQueued(Event, tag="user.queued"):
     text: str
     steer: bool = False
     by: Via = "local"
+    device: str | None = None  # the paired device that sent it; revoking that drops the message
 
 
 class UserDropped(Event, tag="user.dropped"):

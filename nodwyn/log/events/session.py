@@ -23,12 +23,14 @@ class SessionStart(Event, tag="session.start"):
     model: ModelInForce | None = None
     judge: str | None = None
     forked_from: str | None = None
+    folder: tuple[int, int] | None = None  # the inode and generation of `repo`, in case it moves
 
 
 class SessionResume(Event, tag="session.resume"):
     model: ModelInForce | None = None
     judge: str | None = None
     unavailable: str | None = None  # why the model that it was left on cannot answer
+    repo: str | None = None  # where the project is from here on, if it has moved
 
 
 class SessionStrategy(Event, tag="session.strategy"):

@@ -11,6 +11,7 @@ from nodwyn.config.bindings import BEARER
 from nodwyn.egress.door import Outbound
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED
+from nodwyn.log.events import Observed
 from nodwyn.models.choice import CONTROL, ModelChoice
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.calling import scope_for
@@ -74,18 +75,40 @@ async def egress(
 
 
 @primitive(observes=Observes(repeatable=True))
-async def project_info(branch: Branch, project: Project, observe: Observe, /) -> dict[str, Any]:
-    """The project's `root`, the `platform`, and `instructions`: the text of AGENTS.md, or #f."""
+async def project_info(
+    branch: Branch, world: World, project: Project, observe: Observe, /
+) -> dict[str, Any]:
+    """The project's `root`; the `folder` in it where commands and relative paths start; the
+    `platform`; `instructions`, the text of AGENTS.md or #f; and `start`, which is `project-state`
+    as the session first saw it, with `changed`, the count of uncommitted files. That stays the
+    same after a resume, so a system prompt can hold it."""
 
-    def find_out() -> dict[str, Any]:
-        root = project.root
+    async def find_out() -> dict[str, Any]:
+        earlier = (e for e in branch.journal.events if isinstance(e, Observed) and not e.error)
+        if first := next((e for e in earlier if e.key == "project-info"), None):
+            start = first.value.get("start")
+        else:
+            start = await world.project_state(project.root, count_changes=True)
         return {
-            "root": root,
+            "root": project.root,
+            "folder": project.start,
             "platform": sys.platform,
-            "instructions": _instructions(branch, Path(root)),
+            "instructions": _instructions(branch, project),
+            "start": start,
         }
 
-    return await observe.now(dict[str, Any], find_out)
+    return await observe(dict[str, Any], find_out)
+
+
+@primitive(observes=Observes(repeatable=True))
+async def project_state(
+    world: World, project: Project, observe: Observe, /
+) -> dict[str, Any] | None:
+    """Today's `date`, and git's `branch` (a short commit if detached, #f outside git). In a test
+    it is #f."""
+    return await observe(
+        dict[str, Any] | None, lambda: world.project_state(project.root, count_changes=False)
+    )
 
 
 @primitive(acts=True)
@@ -134,9 +157,12 @@ async def sleep(
     return UNSPECIFIED
 
 
-def _instructions(branch: Branch, repo: Path) -> str | None:
-    file = repo / "AGENTS.md"
-    if not file.is_file():
+def _instructions(branch: Branch, project: Project) -> str | None:
+    """The nearest AGENTS.md, from the folder where the session started up to the root."""
+    start, repo = Path(project.start), Path(project.root)
+    files = (folder / "AGENTS.md" for folder in (start, *start.parents))
+    file = next((one for one in files if one.is_relative_to(repo) and one.is_file()), None)
+    if file is None:
         return None
     # A stranger's clone must not send a file from elsewhere to a model by linking to it.
     if not file.resolve().is_relative_to(repo) or file.resolve().suffix != ".md":

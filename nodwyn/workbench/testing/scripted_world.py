@@ -76,6 +76,9 @@ class ScriptedWorld(World):
     def user_files(self, repo: Path, strategies: list[str]) -> UserFiles:
         return UserFiles(list(self.sources))
 
+    async def project_state(self, root: str, *, count_changes: bool) -> None:
+        """Or a test's requests would change from day to day."""
+
     async def seed(self) -> int:
         return 0
 

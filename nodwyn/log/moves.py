@@ -1,0 +1,46 @@
+"""Knowing a project's folder again after it has been renamed or moved."""
+
+import fcntl
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from nodwyn.log.events import Event, SessionStart
+from nodwyn.log.store import blobs_dir
+
+_GET_GENERATION = 0x80087601  # Linux's FS_IOC_GETVERSION
+
+
+def folder_identity(path: str) -> tuple[int, int] | None:
+    """Its inode and that inode's generation, which is 0 where the file system does not say."""
+    try:
+        folder = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    except OSError:
+        return None
+    generation = bytearray(8)
+    with suppress(OSError):
+        fcntl.ioctl(folder, _GET_GENERATION, generation)
+    inode = os.fstat(folder).st_ino
+    os.close(folder)
+    return inode, int.from_bytes(generation, "little")
+
+
+def remember_move(sessions_dir: Path, start: Event, repo: str) -> None:
+    """Lists read only the head of a log, so the project's present place is kept beside it too."""
+    assert isinstance(start, SessionStart)
+    link = blobs_dir(sessions_dir, start.id) / "project"
+    link.unlink(missing_ok=True)
+    if repo != start.repo:
+        link.parent.mkdir(0o700, exist_ok=True)
+        link.symlink_to(repo)
+
+
+def present_place(sessions_dir: Path, start: SessionStart, near: str | None) -> str:
+    """Where the session's project is now. `near` is a folder that may be it, renamed."""
+    place = start.repo
+    with suppress(OSError):
+        place = str((blobs_dir(sessions_dir, start.id) / "project").readlink())
+    # A new folder may be given a deleted one's inode, so a guess needs the generation too.
+    if near and start.folder and start.folder[1] and not Path(place).is_dir():
+        return near if start.folder == folder_identity(near) else place
+    return place
