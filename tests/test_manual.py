@@ -3,22 +3,16 @@ from pathlib import Path
 
 import pytest
 
+from nodwyn.workbench.limits import limits
+
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
 
-def test_each_limit_is_set_where_the_table_says():
-    places = re.findall(
-        r"`(\S+\.(?:py|js|scm))`((?: `\S+`)+)", (ROOT / "docs/limits.md").read_text()
-    )
-    assert len(places) > 100
-    for file, names in places:
-        source = (ROOT / ("" if file.endswith(".scm") else "nodwyn") / file).read_text()
-        for name in names.replace("`", "").split():
-            assert re.search(rf"(?m)^(\(define |const |export const )?{name} ", source), (
-                file,
-                name,
-            )
+def test_the_table_of_limits_is_current():
+    page = (ROOT / "docs/limits.md").read_text()
+    assert page == limits(), "run: python -m nodwyn.workbench.limits > docs/limits.md"
+    assert "| a message | 4,000,000 characters | it is refused |" in page
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -24,6 +24,7 @@ from nodwyn.errors import NodwynError, Refused, first_cause
 from nodwyn.log.events import Event, Via
 from nodwyn.text import did_you_mean
 
+# Limit on calls under way on one connection: slow ones are refused, and quick ones still run.
 MAX_CALLS_UNDER_WAY = 256
 
 _LAST_WORDS_SECONDS = 5
@@ -32,7 +33,13 @@ Receive = Callable[[], Awaitable[bytes | None]]
 
 
 async def serve_connection(
-    hub: Hub, via: Via, receive: Receive, send: Send, *, joined: bool = False, device: str | None = None
+    hub: Hub,
+    via: Via,
+    receive: Receive,
+    send: Send,
+    *,
+    joined: bool = False,
+    device: str | None = None,
 ) -> None:
     """Serve one client until it leaves, stops reading, or the hub closes.
 

@@ -23,7 +23,9 @@ from nodwyn.log.store import log_path, read_log
 from nodwyn.services import Services
 from nodwyn.session.session import Options, Session
 
+# Limit on sessions open in one daemon: opening another is refused.
 MAX_OPEN_SESSIONS = 2000
+# Limit on opening a session in the daemon: it is refused.
 MAX_OPENING_SECONDS = 120
 
 _FLUSH_SECONDS = 1

@@ -14,6 +14,8 @@ from nodwyn.daemon.hub import Hub
 from nodwyn.log import events as ev
 from nodwyn.session.session import Session
 
+# Limit on an idle, unwatched session in the daemon: it is closed, unless that would lose
+# something, and the next message resumes it.
 MAX_IDLE_SECONDS = 30 * 60
 LOOK_SECONDS = 60
 

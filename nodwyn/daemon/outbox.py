@@ -14,7 +14,9 @@ from nodwyn.daemon import wire
 from nodwyn.journal.journal import Item
 from nodwyn.log.events import Event
 
+# Limit on answers and live text that a client has not read: it is dropped.
 MAX_BACKLOG_BYTES = 64 * 2**20
+# Limit on a client that does not read: it is dropped.
 MAX_STALL_SECONDS = 60
 
 _BURST_BYTES = 2**16

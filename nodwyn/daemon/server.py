@@ -22,7 +22,8 @@ from nodwyn.daemon.wire import MAX_FRAME_BYTES
 from nodwyn.errors import ConfigError, Refused
 from nodwyn.services import open_services
 
-MAX_SOCKET_PATH_BYTES = 103  # macOS's limit; Linux allows four more
+# Limit on the socket's path: the daemon does not start, and says to shorten NODWYN_HOME.
+MAX_SOCKET_PATH_BYTES = 103  # macOS takes no more
 WANTED_DESCRIPTORS = 16_384
 
 

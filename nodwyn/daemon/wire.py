@@ -8,9 +8,13 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 
 from nodwyn.errors import ConfigError, NodwynError, Refused, UsageError
 
+# Limit on a frame on the daemon's wire: error -32600, and the connection goes on.
 MAX_FRAME_BYTES = 32 * 2**20
+# Limit on a JSON-RPC batch: error -32600.
 MAX_BATCH_BYTES = 2**20
+# Limit on the requests in a JSON-RPC batch: error -32600.
 MAX_BATCH_REQUESTS = 100
+# Limit on an error's message on the wire: it is cut.
 MAX_ERROR_CHARS = 20_000
 
 PARSE_ERROR = -32700

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
 
 SERVICE = "nodwyn"
+# Limit on waiting for the keychain: an error that names both ways out.
 KEYCHAIN_SECONDS = 5
 VARIABLE_PREFIX = "NODWYN_KEY_"
 

@@ -13,6 +13,7 @@ from nodwyn.egress import keychain
 from nodwyn.egress.redact import Redactor
 from nodwyn.errors import Refused
 
+# Limit on the characters of a key: it is refused.
 MAX_KEY_LENGTH = 8192
 KEY_FORM = f"a key is one word of visible ASCII, at most {MAX_KEY_LENGTH} characters"
 

@@ -4,7 +4,8 @@ from nodwyn.config.schema import Limits
 from nodwyn.errors import Halt
 from nodwyn.log.events import Usage
 
-MAX_IDLE_HOST_CALLS = 100_000  # in a row, with no request or tool call among them
+# Limit on primitives called in a row, with no request or tool call among them: the turn ends.
+MAX_IDLE_HOST_CALLS = 100_000
 
 
 class Budget:

@@ -23,6 +23,7 @@ from nodwyn.tools.project import Project
 from nodwyn.tools.sandbox.bubblewrap import run_isolated
 
 RERUN_SESSIONS = 5
+# Limit on checking a proposed strategy: error.
 TRIAL_SECONDS = 120
 
 

@@ -23,6 +23,7 @@ from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles, user_files
 from nodwyn.services import Services
 from nodwyn.text import well_formed
+from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
 
 T = TypeVar("T")
@@ -42,6 +43,9 @@ class World:
 
     def user_files(self, repo: Path, strategies: list[str]) -> UserFiles:
         return user_files(self.services.paths, repo, strategies)
+
+    def announce_mode(self, approvals: Approvals) -> None:
+        approvals.tell_model()
 
     def limits(self) -> Limits:
         return self.services.config().limits

@@ -27,7 +27,9 @@ from nodwyn.session.turn import Turn
 
 __all__ = ["Options", "Session"]
 
+# Limit on a message: it is refused.
 MAX_MESSAGE_CHARS = 4_000_000
+# Limit on messages queued in a session: the next is refused.
 MAX_QUEUED_MESSAGES = 100
 
 Activity = Literal["a turn", "a run", "an evaluation", "an attachment", "a change"]
@@ -95,9 +97,9 @@ class Session:
         return self.journal.events
 
     def details(self) -> Details:
-        return details_of(
-            self.journal, self.resources.models, busy=self.busy, running=self._activity == "a run"
-        )
+        models, approvals = self.resources.models, self.resources.approvals
+        running = self._activity == "a run"
+        return details_of(self.journal, models, approvals, busy=self.busy, running=running)
 
     def listen(self, listener: Callable[[Item], object]) -> Callable[[], None]:
         """A `turn.end` with seq 0 is one that the log could not take."""
@@ -107,7 +109,9 @@ class Session:
         reply = self.events[end.reply - 1] if end.reply else None
         return reply.content if isinstance(reply, ev.LlmResp) else end.answer or ""
 
-    def send(self, text: str, mode: str = "queue", by: ev.Via = "local", device: str | None = None) -> None:
+    def send(
+        self, text: str, mode: str = "queue", by: ev.Via = "local", device: str | None = None
+    ) -> None:
         text = self._accept(text)
         if not self.busy:
             self._start_soon(self._begin("a turn", ev.UserMsg(text, by=by)))
@@ -290,7 +294,7 @@ class Session:
     def _begin(self, activity: Activity, message: ev.UserMsg, until: str | None = None) -> Turn:
         self._check_free()
         self._settle()
-        self.resources.approvals.tell_model()
+        self.resources.world.announce_mode(self.resources.approvals)
         message.ctx = self.journal.conversation.base.id
         message.until = until and self.resources.world.clean(until)
         self.journal.append(message)

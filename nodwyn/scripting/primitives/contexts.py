@@ -15,7 +15,8 @@ from nodwyn.scripting.strategy import Strategy
 from nodwyn.window.context import Context
 from nodwyn.window.entries import Said
 
-MAX_CONTEXT_DEPTH = 2000  # each compaction within a turn is one more
+# Limit on contexts open inside one another (each compaction in a turn is one more): error.
+MAX_CONTEXT_DEPTH = 2000
 
 
 class MessageRecord(Struct):

@@ -19,6 +19,7 @@ from nodwyn.text import clip, did_you_mean
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.toolbox import Toolbox
 
+# Limit on a note's text, and on its data: the text is cut, and the data refused.
 MAX_NOTE_BYTES = 64 * 1024
 
 

@@ -18,6 +18,7 @@ from nodwyn.services import Services
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.project import Project
 
+# Limit on `(session-list)`: older sessions are left out.
 MAX_LISTED_SESSIONS = 50
 
 Records = list[dict[str, Any]]

@@ -24,9 +24,13 @@ from nodwyn.tools.project import Project
 from nodwyn.tools.toolbox import Toolbox
 from nodwyn.window.context import BYTES_PER_TOKEN
 
+# Limit on AGENTS.md: it is refused.
 MAX_INSTRUCTIONS_BYTES = 256 * 1024
+# Limit on an `egress` reply: error.
 MAX_EGRESS_BYTES = 4 * 2**20
+# Limit on the `timeout` of `egress`, which is 30 s by default: error.
 MAX_EGRESS_SECONDS = 300
+# Limit on `(sleep)`: error.
 MAX_SLEEP_SECONDS = 86_400
 
 

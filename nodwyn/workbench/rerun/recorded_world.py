@@ -25,6 +25,7 @@ from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
+from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
 from nodwyn.workbench.rerun.recording import RecordedTurn
 
@@ -71,6 +72,9 @@ class RecordedWorld(World):
 
     def user_files(self, repo: Path, strategies: list[str]) -> UserFiles:
         return UserFiles(self._files(self.turn.strategy))
+
+    def announce_mode(self, approvals: Approvals) -> None:
+        """The recording has the message, if there was one."""
 
     def limits(self) -> Limits:
         return Limits(tool_calls=sys.maxsize, requests=sys.maxsize)  # the recording is the limit

@@ -21,6 +21,7 @@ from nodwyn.workbench.testing.kit_host import Stage
 
 S = TypeVar("S", bound=Stage)
 
+# Limit on one Scheme test: it fails.
 TEST_SECONDS = 60
 TEST_SUFFIX = "-test.scm"
 
