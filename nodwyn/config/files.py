@@ -11,7 +11,9 @@ from typing import Generic, TypeVar
 
 from nodwyn.errors import ConfigError, Refused
 
-MAX_SETTINGS_BYTES = 1 << 20
+# Limit on config.toml, bindings.toml and a strategy given to `trust`: it is refused.
+MAX_SETTINGS_BYTES = 2**20
+# Limit on the wait for another process's edit of the settings: the edit is refused.
 LOCK_SECONDS = 5
 # Two edits within one tick of the file system's clock can leave the same stamp.
 COARSEST_TICK_NS = 2_000_000_000

@@ -39,13 +39,17 @@ class Grants:
         self._file = paths.data_dir / "permissions.json"
         self._read = Watched(self._file, _parse)
 
-    def has(self, kind: Kind, what: str, project: Path) -> bool:
-        return any(Grant(kind, what, where) in self._read() for where in (str(project), None))
+    def has(self, grant: Grant) -> bool:
+        granted = self._read()
+        return grant in granted or Grant(grant.kind, grant.what, None) in granted
 
-    def rows(self, project: Path | None = None) -> list[GrantRow]:
+    def rows(self, project: str | None = None) -> list[GrantRow]:
         """Those in force in a project; with none given, all."""
-        grants = (g for g in self._read() if project is None or g.project in (str(project), None))
-        return list(map(_row, grants))
+        return [
+            _row(grant)
+            for grant in self._read()
+            if not (project and grant.project) or Path(grant.project).is_relative_to(project)
+        ]
 
     def add(self, grants: list[Grant]) -> None:
         with locked(self._file):

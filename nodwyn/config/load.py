@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,8 @@ def _file_glob(glob: str) -> str:
     return _folder(glob) if glob.startswith("~") else os.path.normpath(glob)
 
 
-def _command_rule(rule: str) -> str:
+@lru_cache(maxsize=1024)
+def command_rule(rule: str) -> str:
     """One that could never match is refused: a deny rule must not fail in silence."""
     try:
         words = shlex.split(rule)
@@ -104,7 +106,7 @@ SWITCH = Rule("true or false, without quotes", lambda value: isinstance(value, b
 URL = Rule('an address such as "https://openrouter.ai/api/v1"', TEXT.accepts, base_url)
 LABEL = matching(r"[a-z0-9][a-z0-9_-]*", 'a lower-case word such as "high"')
 FOLDERS = list_of(Rule("", TEXT.accepts, _folder), 'a list of folders, such as ["~/data"]')
-COMMANDS = list_of(Rule("", TEXT.accepts, _command_rule), 'a list such as ["git status"]')
+COMMANDS = list_of(Rule("", TEXT.accepts, command_rule), 'a list such as ["git status"]')
 DURATION = matching(r"-?(\d+(\.\d+)?(ms|s|m|h))+", "")
 
 SERVER_RULES = {

@@ -10,6 +10,7 @@ from msgspec import Struct
 from nodwyn.errors import UsageError
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
+# Limit on a URL, in characters: it is refused.
 MAX_URL_LENGTH = 8192
 
 

@@ -18,6 +18,7 @@ from nodwyn.errors import ConfigError, UsageError
 from nodwyn.text import did_you_mean
 
 FORMAT = 1
+# Limit on a device's name, in characters: it is refused.
 MAX_NAME_LENGTH = 60
 
 

@@ -1,33 +1,49 @@
-"""The conversation's model: choosing it, restoring it, and never falling back."""
+"""The conversation's model: choosing it, restoring it, and never falling back.
 
-from collections.abc import Callable
+The config as it is now decides each request. The log says where the conversation has been going,
+and it goes to another host only if a person chose that, or agrees when asked.
+"""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import msgspec
+import trio
 from msgspec.structs import replace
 
+from nodwyn.config.schema import CONTROL as CONTROL
 from nodwyn.config.schema import Config, Model
 from nodwyn.egress.door import Door
+from nodwyn.egress.origin import host_of
 from nodwyn.errors import ConfigError, Halt, NodwynError, Refused, UsageError
 from nodwyn.journal.journal import Journal
+from nodwyn.log import events as ev
 from nodwyn.log.events import Choice, Marks, ModelInForce, ModelQueued, Observed, SessionModel, Via
 from nodwyn.models.catalog import Catalog
 from nodwyn.models.profile import Profile, profile_of
 from nodwyn.window.sizing import marks_for
 
-CONTROL = "control"
+_CHOOSE = "(the model picker, :model, or --model NAME)"
 
 
 class ModelChoice:
     def __init__(
-        self, config: Callable[[], Config], door: Door, catalog: Catalog, journal: Journal
+        self,
+        config: Callable[[], Config],
+        door: Door,
+        catalog: Catalog,
+        journal: Journal,
+        require: Callable[..., Awaitable[None]] | None = None,  # puts a Confirm; raises on a no
     ) -> None:
         self._config = config
         self._door = door
         self._catalog = catalog
         self._journal = journal
+        self._require = require
         self._choice = Choice(CONTROL)
-        self._model: Model | None = None
-        self._profiles: dict[str, Profile] = {}
+        self._model: Model | None = None  # as it last resolved
+        self._profiles: dict[str, tuple[Model, Profile]] = {}
+        self._following = trio.Lock()  # so that branches share one question
         self.marks: Marks | None = None  # of the conversation's model, once it has been sized
         self.unavailable: str | None = None
 
@@ -38,14 +54,8 @@ class ModelChoice:
             self._choice = Choice(choice.name, effort=choice.effort)
         elif choice:
             self._choice = Choice(None, choice.server, choice.model, choice.effort)
-        try:
-            self._model, self.unavailable = self._resolve(self._choice), None
-        except ConfigError:
-            if choice:
-                self.unavailable = (
-                    f"this session was left on {_label(choice)}, which config.toml no longer "
-                    "offers. Choose a model for it (:model, or --model NAME), or add that one back"
-                )
+        with suppress(ConfigError, Refused):
+            self.named(CONTROL)
         if self._model and self._model.num_ctx:
             self.marks = marks_for(self._model.num_ctx, self._model.max_output)
         elif self._model:
@@ -67,8 +77,9 @@ class ModelChoice:
         self._profiles.clear()
 
     def in_force(self) -> ModelInForce | None:
-        if self._model is None:
-            return self._journal.state.model if self.unavailable else None
+        """A host that nobody has agreed to is not in force."""
+        if self._model is None or self._has_moved(self._model):
+            return self._journal.state.model
         return _in_force(self._model, self._choice, self.marks)
 
     @property
@@ -76,34 +87,90 @@ class ModelChoice:
         return self._model is not None
 
     def check_available(self) -> None:
-        if self.unavailable:
-            self.restore(self._choice)  # it may have been added back
-        if self.unavailable:
-            raise Refused(self.unavailable, kind="config")
+        with suppress(ConfigError):  # a turn need not ask a model; if it does, it is told
+            self.named(CONTROL)
 
     def named(self, name: str) -> Model:
+        """As the config has it now."""
+        config = self._config()
         if name != CONTROL:
-            return self._config().model(name)
-        self.check_available()
+            return config.model(name)
+        self._model = self.unavailable = None
+        logged = self._journal.state.model
         try:
-            now = self._resolve(self._choice)
+            self._model = self._old_default(config) or self._resolve(self._choice)
         except ConfigError:
-            if self._model is None:
+            if logged is None:
                 raise
-            return self._model
-        # Edited labels and prices reach an open session; another model does not.
-        if self._model is None or now.identity == self._model.identity:
-            self._model = now
+            label = logged.model if self._choice.name == CONTROL else _label(self._choice)
+            self.unavailable = (
+                f"this session was left on {label}, which config.toml no longer offers. "
+                f"Choose a model for it {_CHOOSE}, or add that one back"
+            )
+            raise Refused(self.unavailable, kind="config") from None
         return self._model
 
     async def profile(self, name: str) -> Profile:
-        """As it was when this turn first asked."""
-        if name not in self._profiles:
+        """A server is asked for sizes once a turn, and again if the model's settings change."""
+        model = self.named(name)
+        if name == CONTROL and _identity(self._journal.state.model) != model.identity:
+            async with self._following:
+                await self._follow(model)
+        if name not in self._profiles or self._profiles[name][0] != model:
             effort = self._choice.effort if name == CONTROL else None
-            self._profiles[name] = await self._size(self.named(name), effort)
-            if name == CONTROL:
-                self.marks = self._profiles[name].marks
-        return self._profiles[name]
+            self._profiles[name] = model, await self._size(model, effort)
+        profile = self._profiles[name][1]
+        if name == CONTROL:
+            self.marks = profile.marks
+        return profile
+
+    def _old_default(self, config: Config) -> Model | None:
+        """A new default is for new sessions: this one keeps its model while the config has it.
+
+        One that has never had an answer takes a new id on the same host as a correction.
+        """
+        logged, default = self._journal.state.model, config.control
+        if self._choice.name != CONTROL or logged is None:
+            return None
+        if default and default.identity == _identity(logged):
+            return None
+        if default and not self._has_moved(default) and not self._was_answered():
+            return None
+        offered = list(config.models.values())
+        if logged.server in config.servers and logged.model:
+            offered.append(config.model_on(logged.server, logged.model))
+        return next((model for model in offered if model.identity == _identity(logged)), None)
+
+    async def _follow(self, model: Model) -> None:
+        """Log that an edit of the config has changed the conversation's model."""
+        logged = self._journal.state.model
+        if _identity(logged) == model.identity:
+            return
+        if logged and self._has_moved(model) and not self._is_correction(logged, model):
+            old, new = host_of(logged.url or ""), host_of(model.url)
+            moved = f"This conversation was with {old}, and config.toml now gives {model.model} at {new}."
+            way_out = f"Choosing a model for it {_CHOOSE} settles that; never --yes."
+            if not (self._require and self._journal.state.turn_start):
+                raise Refused(f"{moved} {way_out}", kind="config")
+            question = ev.Confirm("model", f"{moved} Send it there?")
+            try:
+                await self._require(question, yes_answers=False, way_out=way_out)
+            except Refused:
+                raise Refused(f"{moved} It was not sent. {way_out}", kind="config") from None
+        self._journal.append(SessionModel(_in_force(model, self._choice, None), "local"))
+
+    def _has_moved(self, model: Model) -> bool:
+        logged = self._journal.state.model
+        return bool(logged and logged.url and host_of(logged.url) != host_of(model.url))
+
+    def _is_correction(self, logged: ModelInForce, model: Model) -> bool:
+        """The address of the very server that this conversation tried, and never reached."""
+        is_same = logged.server == model.server and (model.server or logged.model == model.model)
+        has_failed = any(isinstance(event, ev.LlmError) for event in self._journal.events)
+        return bool(is_same) and has_failed and not self._was_answered()
+
+    def _was_answered(self) -> bool:
+        return any(isinstance(event, ev.LlmResp) for event in self._journal.events)
 
     async def switch(self, choice: Choice, by: Via, *, opening: bool = False) -> None:
         """Changes nothing if it raises. On the model in force, only the effort changes."""
@@ -149,6 +216,8 @@ class ModelChoice:
             model = self._resolve(choice)
         else:
             choice, model = replace(self._choice, effort=choice.effort), self.named(CONTROL)
+            if self._has_moved(model):
+                raise Refused(f"its model is now at {host_of(model.url)}; choose it by name first")
         if choice.effort and model.efforts and choice.effort not in model.efforts:
             raise UsageError(
                 f"{_label(choice)} has no effort {choice.effort!r}; "
@@ -183,7 +252,12 @@ class ModelChoice:
 def _in_force(model: Model, choice: Choice, marks: Marks | None) -> ModelInForce:
     effort = choice.effort or model.effort
     where = {"provider": model.provider, "url": model.url}
-    return ModelInForce(choice.name, model.server, model.model, effort, **where, marks=marks)
+    name = None if model.name == f"{model.server}/{model.model}" else model.name
+    return ModelInForce(name, model.server, model.model, effort, **where, marks=marks)
+
+
+def _identity(logged: ModelInForce | None) -> tuple[str | None, ...] | None:
+    return (logged.provider, logged.url, logged.model) if logged else None
 
 
 def _same_window(one: Model, other: Model) -> bool:

@@ -3,14 +3,15 @@
 import re
 from pathlib import PurePath
 
+from nodwyn.config.schema import CONTROL
 from nodwyn.egress.origin import host_of
 from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import Attach, Confirm, Via
-from nodwyn.models.choice import CONTROL
 from nodwyn.models.profile import Profile
 from nodwyn.session.resources import Resources
 from nodwyn.window.context import BYTES_PER_TOKEN
 
+# Limit on an attachment (text must also fit the model's high water): it is refused.
 MAX_ATTACHMENT_BYTES = 10 * 2**20
 
 _IMAGE_SIGNATURES = {

@@ -3,10 +3,12 @@
 Each `async` method returns if the thing is allowed, and otherwise raises Declined.
 """
 
+import os
 import re
 import shlex
 from collections.abc import Awaitable, Callable, Sequence
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import NoReturn
 
@@ -20,10 +22,10 @@ from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Answer, Confirm, ConfirmAnswer, Note
 from nodwyn.text import well_formed
 from nodwyn.tools.call import CallScope, Declined
-from nodwyn.tools.permissions.command_line import read_command_line
 from nodwyn.tools.permissions.coverage import coverage, exactly, family
 from nodwyn.tools.permissions.mode import SessionChoices
-from nodwyn.tools.permissions.rules import Match, match, starts_with
+from nodwyn.tools.permissions.rules import Match, cover, match
+from nodwyn.tools.project import project_root
 
 Ask = Callable[[Confirm], Awaitable[Answer]]
 
@@ -59,7 +61,7 @@ class Approvals(SessionChoices):
         self.ask: Ask | None = None
         self.yes = self.no_sandbox = False
         self.why_no_checkpoint: Callable[[], Awaitable[str | None]] = _no_checkpoints
-        self._repo = repo
+        self._start = repo
         self._grants = Grants(paths)
         self._for_this_session: set[tuple[Kind, str]] = set()
         self._declined_hosts: dict[str, str] = {}  # since the last command began, and the message
@@ -118,15 +120,16 @@ class Approvals(SessionChoices):
             self._check_confined("A command outside the sandbox", scope, leaving=leaving)
 
     async def flagged(
-        self, name: str, detail: str, reason: str, ctx: int, call: str | None, *, is_command: bool
+        self, tool: str | None, detail: str, reason: str, ctx: int, call: str | None
     ) -> None:
-        """A hook asks about a call. A person's yes spares the same question from the core."""
-        if is_command:
+        """A hook asks about a call to `tool`, or else about the command `detail`. A person's yes
+        spares that command a second question."""
+        if not tool:
             self._check_denied(detail, ctx)
-        topic, act = ("command", "Run this command") if is_command else ("tool", f"Call {name}")
+        topic, act = ("tool", f"Call {tool}") if tool else ("command", "Run this command")
         question = Confirm(topic, f"{act}? {reason}".strip(), detail, ctx=ctx, call=call)
-        covered = exactly(detail if is_command else f"{name} {detail}")
-        if await self._require(question, _BY_YES, True, "flagged", covered) and is_command:
+        covered = exactly(f"{tool} {detail}" if tool else detail)
+        if await self._require(question, _BY_YES, True, "flagged", covered) and not tool:
             self._just_confirmed[call] = detail
 
     def allows_host(self, host: str, port: int) -> bool:
@@ -157,15 +160,15 @@ class Approvals(SessionChoices):
                 raise Declined(self._declined_hosts[address])
 
     def allows_secret_file(self, name: str) -> bool:
-        """`name` is absolute, or from the project's root."""
-        path = str(self._repo / name)
-        globs = self.config().sandbox.secrets
-        is_listed = any(fnmatchcase(path if glob[:1] == "/" else name, glob) for glob in globs)
-        return is_listed or self._has("secret", well_formed(name))
+        """`name` is absolute, or relative to the folder in which the session started."""
+        name, globs = self._from_root(name), self.config().sandbox.secrets
+        spellings = (name, str(Path(self._root, name)))
+        is_listed = any(fnmatchcase(spelling, glob) for spelling in spellings for glob in globs)
+        return is_listed or self._has("secret", name)
 
     async def secret_file(self, name: str, ctx: int) -> None:
         if not self.allows_secret_file(name):
-            name = well_formed(name)
+            name = self._from_root(name)
             text = f"Let the model read {name}, which may hold secrets?"
             way_out = f'[sandbox] secrets = ["{name}"] allows it; never --yes.'
             await self._require(Confirm("read", text, ctx=ctx), way_out, False, "secret", [name])
@@ -228,14 +231,24 @@ class Approvals(SessionChoices):
         """Whether a rule or a grant covers each part of a command line."""
         if kind == "command" and any(self._has(how, text.strip()) for how in (kind, "flagged")):
             return True
-        line, rules = read_command_line(text), self.config().approvals.allow
-        return line.is_plain and all(
-            any(starts_with(part, rule) for rule in rules) or self._has(kind, family(part) or "")
-            for part in line.commands
-        )
+        rules = self.config().approvals.allow
+        return cover(text, rules, lambda part: self._has(kind, family(part) or ""))
 
     def _has(self, kind: Kind, what: str) -> bool:
-        return (kind, what) in self._for_this_session or self._grants.has(kind, what, self._repo)
+        return (kind, what) in self._for_this_session or self._grants.has(self._grant(kind, what))
+
+    def _grant(self, kind: Kind, what: str) -> Grant:
+        """The same words do something else in another folder, so such a grant names its own."""
+        is_one_command = kind in ("command", "unsandboxed", "flagged") and not what.endswith(" ...")
+        return Grant(kind, what, str(self._start) if is_one_command else self._root)
+
+    @cached_property
+    def _root(self) -> str:
+        return project_root(str(self._start))
+
+    def _from_root(self, name: str) -> str:
+        path = Path(os.path.normpath(self._start / well_formed(name)))
+        return str(path.relative_to(self._root) if path.is_relative_to(self._root) else path)
 
     async def _require(
         self,
@@ -276,9 +289,10 @@ class Approvals(SessionChoices):
             raise Declined("The user declined this. Do not try to do it another way.")
         if answer != "yes" and logged.by == "invite":  # a guest's word does not outlast the session
             self._for_this_session.update((kind, what) for what in covered)
-        elif answer != "yes" and covered:
-            project = None if answer == "everywhere" else str(self._repo)
-            self._grants.add([Grant(kind, what, project) for what in covered])
+        elif answer == "everywhere":
+            self._grants.add([Grant(kind, what, None) for what in covered])
+        elif answer == "always" and covered:
+            self._grants.add([self._grant(kind, what) for what in covered])
 
     def _refuse_in_plan(self, what: str, topic: str, ctx: int) -> NoReturn:
         why = f"this is plan mode, which keeps the project read-only. {what} must wait."

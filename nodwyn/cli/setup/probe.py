@@ -16,6 +16,7 @@ from nodwyn.models.profile import profile_of
 from nodwyn.models.protocols.adapter import adapter_for
 from nodwyn.window.messages import UserMessage
 
+# Limit on the question that `init` or `doctor --ask` puts to a model: it counts as not answering.
 TRIAL_SECONDS = 60
 
 _QUESTION = UserMessage("Reply with one word: ready")

@@ -19,11 +19,17 @@ from nodwyn.daemon.devices import Device, Devices, checked_name, digest
 from nodwyn.errors import Refused
 from nodwyn.log.events import Via
 
+# Limit on the age of the link that `nodwyn console` prints: it no longer signs in.
 TICKET_SECONDS = 600
+# Limit on the age of an invitation: it no longer pairs a device.
 INVITATION_SECONDS = 600
+# Limit on the time to answer a passkey request: it must be made again.
 CHALLENGE_SECONDS = 300
+# Limit on a passkey sign-in: open pages are disconnected, and ask for the passkey again.
 PASSKEY_TOKEN_SECONDS = 24 * 3600
+# Limit on failed sign-ins from one source in a minute: further attempts are refused.
 MAX_ATTEMPTS_PER_MINUTE = 10
+EXPIRY_POLL_SECONDS = 1  # trio's own clock stands still while the computer sleeps
 
 T = TypeVar("T")
 Clock = Callable[[], float]
@@ -107,6 +113,14 @@ class Access:
             if device.token_sha256 == digest(token) or (issued and issued.device == device.id):
                 return Caller(device.via, device.id)
         return None
+
+    def has_expired(self, token: str, caller: Caller) -> bool:
+        """An invited device's token lasts until it is revoked."""
+        return caller.via != "invite" and self._tokens.find(token) is None
+
+    async def wait_for_expiry(self, token: str, caller: Caller) -> None:
+        while not self.has_expired(token, caller):
+            await trio.sleep(EXPIRY_POLL_SECONDS)
 
     def count_attempt(self, source: Hashable) -> None:
         """Refuse a source that has tried to sign in too often within the last minute."""

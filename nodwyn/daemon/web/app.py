@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,7 +18,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from nodwyn.daemon.connection import serve_connection
 from nodwyn.daemon.hub import Hub
-from nodwyn.daemon.web.access import Access
+from nodwyn.daemon.web.access import Access, Caller
 from nodwyn.daemon.web.guard import Guard
 from nodwyn.errors import NodwynError, Refused, UsageError
 
@@ -31,6 +32,7 @@ MEDIA_TYPES = {
     ".js": "text/javascript",
     ".svg": "image/svg+xml",
 }
+# Limit on the body of a sign-in: it is refused.
 MAX_SIGN_IN_BYTES = 64 * 1024
 # Subprotocols. With LINES a frame may hold several values, which makes a long backlog quick.
 ONE_VALUE, LINES = "nodwyn", "nodwyn.lines"
@@ -121,13 +123,13 @@ def _take_step(access: Access, request: Request, attempt: Attempt) -> dict[str, 
 async def _relay(hub: Hub, access: Access, socket: WebSocket) -> None:
     # The subprotocol list is the one header that a page can set, and it stays out of any URL.
     offered: list[str] = socket.scope["subprotocols"]
-    token = next((name[6:] for name in offered if name.startswith("token.")), None)
+    token = next((name[6:] for name in offered if name.startswith("token.")), "")
     protocol = next((name for name in offered if name in (ONE_VALUE, LINES)), None)
     caller = access.caller(token) if token and protocol else None
 
-    async def receive() -> bytes | None:
+    async def receive(caller: Caller) -> bytes | None:
         message = await socket.receive()
-        if message["type"] == "websocket.disconnect":
+        if message["type"] == "websocket.disconnect" or access.has_expired(token, caller):
             return None
         return message.get("bytes") or (message.get("text") or "").encode()
 
@@ -137,9 +139,17 @@ async def _relay(hub: Hub, access: Access, socket: WebSocket) -> None:
         except (WebSocketDisconnect, RuntimeError) as error:
             raise trio.BrokenResourceError from error
 
+    async def serve(caller: Caller, scope: trio.CancelScope) -> None:
+        await socket.accept(protocol)
+        joined = protocol == LINES
+        await serve_connection(hub, caller.via, partial(receive, caller), send, joined=joined)
+        scope.cancel()
+
     if caller:
         with access.connection(caller):
-            await socket.accept(protocol)
-            await serve_connection(hub, caller.via, receive, send, joined=protocol == LINES)
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(serve, caller, nursery.cancel_scope)
+                await access.wait_for_expiry(token, caller)
+                nursery.cancel_scope.cancel()
     with suppress(WebSocketDisconnect, RuntimeError):
         await socket.close()

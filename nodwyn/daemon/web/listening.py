@@ -11,6 +11,7 @@ from nodwyn.daemon.table import Params
 from nodwyn.errors import Refused, UsageError
 
 LOOPBACK = "127.0.0.1"
+# Limit on a browser that takes no data (on Linux): it is dropped, and reconnects.
 STALLED_PEER_SECONDS = 30
 
 

@@ -22,7 +22,7 @@ class EgressCheck(Event, tag="egress.check"):
 class Confirm(Event, tag="confirm"):
     """A question for a person; `session.answer` names it by this event's seq."""
 
-    topic: str  # command, host, write, read, variable, attach, tool or strategy
+    topic: str  # command, host, write, read, variable, attach, model, tool or strategy
     text: str
     detail: str = ""  # the command, or a diff
     always: str | None = None  # what "always" would cover, where it is offered
@@ -50,10 +50,3 @@ class SessionFolders(Event, tag="session.folders"):
     """More folders that this session's tools may write, from `--add-dir`."""
 
     folders: list[str]
-
-
-class AttachConsent(Event, tag="attach.consent"):
-    """An attachment may go to one more host."""
-
-    attach: int
-    host: str  # host:port

@@ -65,7 +65,7 @@ class SessionChoices:
         """Call it before a turn. Plan mode is named each time, as a compaction may have lost it."""
         if self.read_only or self._model_was_told:
             text = _IN_PLAN if self.read_only else _OUT_OF_PLAN
-            self._journal.append(HarnessMsg(text, ctx=self._journal.conversation.base.id))
+            self._journal.append(HarnessMsg(text, "notice", ctx=self._journal.conversation.base.id))
 
     def _catch_up(self) -> None:
         for event in self._journal.events[self._read :]:

@@ -6,7 +6,7 @@ question. What a script or a makefile runs cannot be seen from here.
 
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -39,16 +39,28 @@ class Match(IntEnum):
     YES = 2
 
 
-def starts_with(command: Command, rule: str) -> bool:
-    """Whether an allow rule covers this simple command."""
-    wanted = shlex.split(rule)
+_words_of = lru_cache(maxsize=1024)(shlex.split)
+
+
+def cover(
+    text: str, rules: Sequence[str], is_granted: Callable[[Command], bool] = lambda part: False
+) -> bool:
+    """Whether each part of a command line begins with one of these allow rules, or is granted."""
+    line = read_command_line(text)
+    return line.is_plain and all(
+        any(_starts_with(part, _words_of(rule)) for rule in rules) or is_granted(part)
+        for part in line.commands
+    )
+
+
+def _starts_with(command: Command, wanted: list[str]) -> bool:
     pairs = zip(command.words, wanted, strict=False)
     return len(wanted) <= len(command.words) and all(_is(word, glob) for word, glob in pairs)
 
 
 def match(text: str, rule: str) -> Match:
     """Whether any part of a command line runs what an ask or deny rule names."""
-    wanted = shlex.split(rule)
+    wanted = _words_of(rule)
     return max((_match(command, wanted) for command in _unwrapped(text)), default=Match.NO)
 
 
@@ -58,7 +70,7 @@ def seems_to_run(text: str, rule: str) -> bool:
     Most lines lack them, and are not even parsed.
     """
     bare = re.sub(r"""\\\n|['"\\]""", "", text)
-    operands = (_name(glob) for glob in shlex.split(rule) if not _is_option(glob))
+    operands = (_name(glob) for glob in _words_of(rule) if not _is_option(glob))
     is_mentioned = all(part in bare for glob in operands for part in glob.split("*"))
     return is_mentioned and match(text, rule) != Match.NO
 
