@@ -148,7 +148,7 @@ class ModelChoice:
             return
         if logged and self._has_moved(model) and not self._is_correction(logged, model):
             old, new = host_of(logged.url or ""), host_of(model.url)
-            moved = f"This conversation was with {old}, and config.toml now gives {model.model} at {new}."
+            moved = f"This conversation was with {old}; config.toml now has {model.model} at {new}."
             way_out = f"Choosing a model for it {_CHOOSE} settles that; never --yes."
             if not (self._require and self._journal.state.turn_start):
                 raise Refused(f"{moved} {way_out}", kind="config")

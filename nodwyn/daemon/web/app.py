@@ -141,8 +141,14 @@ async def _relay(hub: Hub, access: Access, socket: WebSocket) -> None:
 
     async def serve(caller: Caller, scope: trio.CancelScope) -> None:
         await socket.accept(protocol)
-        joined = protocol == LINES
-        await serve_connection(hub, caller.via, partial(receive, caller), send, joined=joined)
+        await serve_connection(
+            hub,
+            caller.via,
+            partial(receive, caller),
+            send,
+            joined=protocol == LINES,
+            device=caller.device,
+        )
         scope.cancel()
 
     if caller:

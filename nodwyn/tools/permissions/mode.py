@@ -12,15 +12,18 @@ from nodwyn.log.events import HarnessMsg, Mode, SessionFolders, SessionMode, Via
 
 STRICTEST_FIRST: tuple[Mode, ...] = ("plan", "ask", "auto")
 
-_IN_PLAN = "[Plan mode: the project is read-only. Investigate, then answer or propose a plan.]"
-_OUT_OF_PLAN = "[Plan mode has ended: you may change the project.]"
+# What the model is told, by the message's origin.
+_NOTICES = {
+    "plan-mode": "[Plan mode: the project is read-only. Investigate, and propose a plan.]",
+    "plan-mode-end": "[Plan mode has ended: you may change the project.]",
+}
 
 
 class SessionChoices:
     def __init__(self, journal: Journal, config: Callable[[], Config]) -> None:
         self._journal = journal
         self._file_config = config
-        self._read = 0  # how many of the log's events have been looked at
+        self._read = 0  # how many of the log's events have been read
         self._mode: Mode | None = None
         self._folders: tuple[str, ...] = ()
         self._model_was_told = False
@@ -64,8 +67,9 @@ class SessionChoices:
     def tell_model(self) -> None:
         """Call it before a turn. Plan mode is named each time, as a compaction may have lost it."""
         if self.read_only or self._model_was_told:
-            text = _IN_PLAN if self.read_only else _OUT_OF_PLAN
-            self._journal.append(HarnessMsg(text, "notice", ctx=self._journal.conversation.base.id))
+            origin = "plan-mode" if self.read_only else "plan-mode-end"
+            base = self._journal.conversation.base
+            self._journal.append(HarnessMsg(_NOTICES[origin], origin, ctx=base.id))
 
     def _catch_up(self) -> None:
         for event in self._journal.events[self._read :]:
@@ -73,6 +77,6 @@ class SessionChoices:
                 self._mode = event.mode
             elif type(event) is SessionFolders:
                 self._folders += tuple(event.folders)
-            elif type(event) is HarnessMsg and event.text in (_IN_PLAN, _OUT_OF_PLAN):
-                self._model_was_told = event.text == _IN_PLAN
+            elif type(event) is HarnessMsg and event.origin in _NOTICES:
+                self._model_was_told = event.origin == "plan-mode"
         self._read = len(self._journal.events)

@@ -52,7 +52,10 @@ export function devicesSection({ connection, signal }) {
 
   function revoke({ id, name }) {
     const submit = () => connection.call("devices.revoke", { device: id }).then(() => void load());
-    const warning = h("p", "It is disconnected at once, and will need a new invitation.");
+    const warning = h(
+      "p",
+      "It is disconnected at once, its queued messages are not sent, and it will need a new invitation. A turn that it began goes on until you stop it.",
+    );
     formDialog(`Revoke ${name}?`, { action: "Revoke", submit }, warning);
   }
 
