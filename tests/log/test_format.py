@@ -43,3 +43,10 @@ def test_a_number_too_large_to_show_is_damage(tmp_path, field):
     copy.write_text(re.sub(rf'"{field}":[\d.]+', f'"{field}":{10**30}', LOG.read_text(), count=1))
     with pytest.raises(DamagedLog, match=rf"\.jsonl:\d+: .*{field}"):
         read_log(copy)
+
+
+def test_an_unknown_kind_of_event_is_a_newer_releases_and_not_damage(tmp_path):
+    copy, count = tmp_path / LOG.name, len(read_log(LOG))
+    copy.write_bytes(LOG.read_bytes() + b'{"kind":"new.thing","seq":%d}\n' % (count + 1))
+    with pytest.raises(DamagedLog, match=r"'new\.thing' was written by a newer nodwyn\. Upgrade"):
+        read_log(copy)
