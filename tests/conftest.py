@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -25,8 +26,8 @@ def home(monkeypatch, request):
     # Not under tmp_path: a Unix socket's path must be short.
     with tempfile.TemporaryDirectory(prefix="nodwyn-") as folder:
         monkeypatch.setenv("NODWYN_HOME", folder)
-        for name in list(os.environ):
-            if name.startswith("NODWYN_KEY_") or name == "DBUS_SESSION_BUS_ADDRESS":
+        for name in list(os.environ):  # a failed command names this machine's withheld variables
+            if re.search("KEY|TOKEN|SECRET|PASS|CREDENTIAL|DBUS_SESSION_BUS_ADDRESS", name):
                 monkeypatch.delenv(name)
         yield (paths := Paths.under(Path(folder)))
         if not request.node.get_closest_marker("irreproducible"):

@@ -31,6 +31,7 @@ COMMANDS = {
     "init": "set up a model",
     "models": "list models and whether they answer",
     "keys": "store keys and bind them to hosts",
+    "permissions": 'list or revoke what "always" has allowed',
     "trust": "accept this project's .nodwyn/init.scm",
     "devices": "invite, list and revoke devices",
     "doctor": "say what is wrong and how to fix it",
@@ -125,7 +126,7 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _overview() -> str:
-    rows = "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items())
+    rows = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
     return (
         "usage: nodwyn [COMMAND] [OPTIONS]\n\n"
         "A coding agent whose loop is your own Scheme program.\n\n"

@@ -26,10 +26,10 @@ class Resources:
         self.world = world
         self.journal = journal
         self.repo = repo
-        self.models = ModelChoice(config, door, services.catalog, journal)
         self.requester = Requester(journal, world)
         self.confirms = Confirms(journal)
         self.approvals = Approvals(journal, paths, config, repo)
+        self.models = ModelChoice(config, door, services.catalog, journal, self.approvals.require)
         self.project = Project(repo, paths.own_folders, self.approvals.config)
         self.tool_setting = ToolSetting(
             self.project,

@@ -233,7 +233,11 @@ class Session:
     def names(self) -> list[str]:
         return self.strategy.interpreter.names()
 
-    async def commands(self) -> dict[str, str]:
+    async def commands(self, *, fresh: bool = False) -> dict[str, str]:
+        """`fresh` first takes up strategy files that have been saved, as the next turn would."""
+        if fresh and not self.busy and not self._held:
+            async with self.changing():
+                await self.strategy.refresh()
         if self.strategy.interpreter.broken:
             return {}
         specs = await self.strategy.value_of("command-specs", "commands") or []

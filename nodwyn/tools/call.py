@@ -41,6 +41,8 @@ class Outcome(Struct):
     exit: int | None = None  # a command's exit status, if it ran to its end
     seen: FileSeen | None = None
     images: list[StoredImage] = []
+    trailer: int = 0  # this many last lines of the text are nodwyn's own, not the command's
+    refused: list[str] = []  # what the sandbox refused, a sentence each, for the user
 
 
 class ToolError(NodwynError):

@@ -57,3 +57,5 @@ class ToolResult(Event, tag="tool.result"):
     by: Caller = "model"
     seen: FileSeen | None = None
     images: list[StoredImage] = []
+    trailer: int = 0  # this many last lines of the text are nodwyn's own, not the command's
+    refused: list[str] = []  # what the sandbox refused, a sentence each, for the user
