@@ -5,7 +5,7 @@ typedef struct nw_fiber nw_fiber;     /* one evaluation under way, on a C stack 
 typedef struct { char *data; size_t size, capacity; } nw_buffer;
 
 typedef struct {
-  size_t heap_bytes, stack_words, c_stack_bytes, message_bytes;
+  size_t stack_words, c_stack_bytes, message_bytes;
   int message_depth;
   long alarm_nanoseconds; /* overtime, under a second, after which a fiber is paused; 0 for none */
   int collect_every; /* allocations between forced collections, for soak tests; 0 for none */
@@ -20,8 +20,9 @@ size_t nw_heap_size(nw_machine *machine);
 void nw_shrink(nw_machine *machine);
 nw_buffer *nw_names(nw_machine *machine, const char *only);
 
-nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent);
+nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent, size_t heap_bytes);
 int nw_run(nw_fiber *fiber, const char *input, size_t size, double seconds, int may_block);
+int nw_interrupted(nw_fiber *fiber);
 nw_buffer *nw_message(nw_fiber *fiber);
 nw_buffer *nw_trace(nw_fiber *fiber);
 void nw_drop(nw_fiber *fiber);

@@ -23,6 +23,7 @@ struct nw_fiber {
   sexp shared; /* what the fiber hands to its branches; on its VM stack while it waits */
   char *stack;
   size_t stack_size;
+  size_t heap_bytes; /* the size to which it may grow the heap */
   ucontext_t inside, outside;
   const char *input;
   size_t input_size;
@@ -30,12 +31,14 @@ struct nw_fiber {
   double pause_at, trace_at;
   unsigned allocations;
   int status, may_block;
+  int interrupted; /* a signal ended its last run */
 };
 
 #define nw_entry(machine) sexp_context_event((machine)->ctx)
 #define NW_PRIMITIVE(name, ...) sexp name(sexp ctx, sexp self, sexp_sint_t n, ##__VA_ARGS__)
 
-/* Below the limit of a fiber's C stack, for recursion that Chibi bounds by itself. */
+/* Extra C stack beyond a fiber's limit. The limit is checked only at allocations, and Chibi's
+ * collector and printer recurse without any. */
 enum { NW_STACK_MARGIN = 8 << 20 };
 
 enum { NW_GUARD_BYTES = 64 << 10 };
@@ -44,6 +47,7 @@ enum { NW_GUARD_BYTES = 64 << 10 };
 void nw_enter(nw_fiber *fiber, double seconds);
 
 /* memory.c */
+void *nw_original(const char *name);
 void nw_free_segment(sexp_heap heap);
 
 /* fiber.c */

@@ -48,12 +48,15 @@ static void begin(void) {
   nw_leave(fiber, result == sexp_global(ctx, SEXP_G_OOS_ERROR) ? NW_OUT_OF_STACK : NW_LOST);
 }
 
-nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent) {
+nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent, size_t heap_bytes) {
   size_t size = machine->limits.c_stack_bytes + NW_STACK_MARGIN;
   char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
   if (stack == MAP_FAILED) return NULL;
-  mprotect(stack, NW_GUARD_BYTES, PROT_NONE);
+  if (mprotect(stack, NW_GUARD_BYTES, PROT_NONE)) {
+    munmap(stack, size);
+    return NULL;
+  }
   madvise(stack, size, MADV_NOHUGEPAGE);
 
   nw_fiber *fiber = calloc(1, sizeof *fiber);
@@ -61,6 +64,7 @@ nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent) {
   fiber->machine = machine;
   fiber->stack = stack;
   fiber->stack_size = size;
+  fiber->heap_bytes = heap_bytes;
   fiber->status = NW_PAUSED;
   getcontext(&fiber->inside);
   fiber->inside.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
@@ -87,11 +91,14 @@ int nw_run(nw_fiber *fiber, const char *input, size_t size, double seconds, int 
   }
   fiber->pause_at = start + seconds;
   fiber->may_block = may_block;
+  fiber->interrupted = 0;
   running = fiber;
   nw_enter(fiber, seconds);
   running = NULL;
   return fiber->status;
 }
+
+int nw_interrupted(nw_fiber *fiber) { return fiber->interrupted; }
 
 nw_buffer *nw_message(nw_fiber *fiber) { return &fiber->message; }
 
@@ -119,7 +126,7 @@ nw_buffer *nw_trace(nw_fiber *fiber) {
 }
 
 void nw_drop(nw_fiber *fiber) {
-  /* The context may outlive the C stack that its saved variables are on. */
+  /* The collector may still reach these contexts, whose `saves` point into the stack freed below. */
   for (sexp ctx = fiber->ctx; ctx && sexp_contextp(ctx); ctx = sexp_context_child(ctx))
     sexp_context_saves(ctx) = NULL;
   sexp_context_top(fiber->ctx) = 0;

@@ -53,7 +53,7 @@ def _loaded(folder: Path, library: list[Source], primitives: list[Symbol]) -> He
     heap = Heap.open(folder / bridge.BARE_IMAGE)
     heap.run_plain([Symbol("expect-primitives"), *primitives])
     for source in library:
-        outcome, *report = heap.run_plain([Symbol("load"), *source])
+        outcome, *report = heap.run_plain([Symbol("load"), source.name, source.text])
         if outcome == "failed":
             sys.exit(str(from_report(report, heap.names)))
         if outcome != "done":

@@ -1,6 +1,6 @@
 /* Replacements for parts of Chibi's allocator. Chibi calls them through its PLT, and this module
- * comes first in the lookup order. They are where its C code, which never ticks, can be paused or
- * refused. Outside a fiber they change nothing.
+ * comes first in the lookup order. Chibi's C code never calls nw_tick, so these are where it can
+ * be paused or refused. Outside a fiber they change nothing.
  */
 #include "bridge.h"
 
@@ -10,7 +10,7 @@
 enum {
   SLOW_HEAP = 12 << 20, /* to collect more than this takes too long for the event loop */
   SLOW_ALLOCATION = 4 << 20,
-  ALLOCATIONS_PER_LOOK = 256,
+  ALLOCATIONS_PER_CHECK = 256,
   SMALL_HOLE = SEXP_PORT_BUFFER_SIZE + 256, /* each string port takes such a buffer */
 };
 
@@ -18,10 +18,20 @@ static void *(*chibi_alloc)(sexp, size_t);
 static sexp (*chibi_gc)(sexp, size_t *);
 static int (*chibi_grow_heap)(sexp, size_t, size_t);
 
+/* Chibi's own version of a function that this module replaces. */
+void *nw_original(const char *name) {
+  void *function = dlsym(RTLD_NEXT, name);
+  if (!function) {
+    fprintf(stderr, "nodwyn: Chibi-Scheme's library has no %s; install nodwyn again\n", name);
+    _exit(1);
+  }
+  return function;
+}
+
 static __attribute__((constructor)) void find_chibi(void) {
-  chibi_alloc = dlsym(RTLD_NEXT, "sexp_alloc");
-  chibi_gc = dlsym(RTLD_NEXT, "sexp_gc");
-  chibi_grow_heap = dlsym(RTLD_NEXT, "sexp_grow_heap");
+  chibi_alloc = nw_original("sexp_alloc");
+  chibi_gc = nw_original("sexp_gc");
+  chibi_grow_heap = nw_original("sexp_grow_heap");
 }
 
 size_t nw_heap_size(nw_machine *machine) {
@@ -56,8 +66,8 @@ void *sexp_alloc(sexp ctx, size_t size) {
     const nw_limits *limits = &fiber->machine->limits;
     if ((char *)__builtin_frame_address(0) < fiber->stack + NW_STACK_MARGIN)
       nw_leave(fiber, NW_TOO_NESTED);
-    if (size > limits->heap_bytes) nw_leave(fiber, NW_OUT_OF_MEMORY);
-    if (++fiber->allocations % ALLOCATIONS_PER_LOOK == 0 || size > SLOW_ALLOCATION)
+    if (size > fiber->heap_bytes) nw_leave(fiber, NW_OUT_OF_MEMORY);
+    if (++fiber->allocations % ALLOCATIONS_PER_CHECK == 0 || size > SLOW_ALLOCATION)
       nw_pause_if_due(fiber, size > SLOW_ALLOCATION);
     if (limits->collect_every && fiber->allocations % limits->collect_every == 0)
       chibi_gc(ctx, NULL);
@@ -89,8 +99,7 @@ int sexp_grow_heap(sexp ctx, size_t size, size_t chunk) {
   sexp_heap last = sexp_context_heap(ctx);
   while (last->next) last = last->next;
   size_t total = nw_heap_size(fiber->machine), more = sexp_heap_align(size + total / 2);
-  if (total + more > fiber->machine->limits.heap_bytes ||
-      !(last->next = sexp_make_heap(more, 0, 0)))
+  if (total + more > fiber->heap_bytes || !(last->next = sexp_make_heap(more, 0, 0)))
     nw_leave(fiber, NW_OUT_OF_MEMORY);
   return 1;
 }

@@ -1,8 +1,6 @@
 /* The few procedures that scheme/runtime/ cannot write in Scheme. Their callers check types. */
 #include "bridge.h"
 
-#include <dlfcn.h>
-
 enum { TRACE_FRAMES = 40, TRACE_SEARCH = 2000 };
 
 static int is_place(sexp x) {
@@ -93,11 +91,28 @@ NW_PRIMITIVE(nw_analyze, sexp form, sexp env) {
   return tree;
 }
 
-/* Chibi's compiler applies a macro through its PLT, and so through this, which gives an error the
- * line of the macro's use. */
+static sexp (*chibi_apply)(sexp, sexp, sexp);
+static sexp (*chibi_identifier_eq)(sexp, sexp, sexp_sint_t, sexp, sexp, sexp, sexp);
+
+static __attribute__((constructor)) void find_chibi(void) {
+  chibi_apply = nw_original("sexp_apply");
+  chibi_identifier_eq = nw_original("sexp_identifier_eq_op");
+}
+
+/* Replaces Chibi's, by which a macro knows its literals, such as `not` in a pattern of `match`.
+ * Chibi's wants one cell, but the runtime gives each environment its own copy of a standard name.
+ * So two global cells with the same name and the same value count as one. */
+NW_PRIMITIVE(sexp_identifier_eq_op, sexp env_a, sexp a, sexp env_b, sexp b) {
+  sexp same = chibi_identifier_eq(ctx, self, n, env_a, a, env_b, b);
+  if (same != SEXP_FALSE || !sexp_idp(a) || !sexp_idp(b)) return same;
+  sexp cell_a = sexp_env_cell(ctx, env_a, a, 0), cell_b = sexp_env_cell(ctx, env_b, b, 0);
+  return sexp_make_boolean(cell_a && cell_b && sexp_car(cell_a) == sexp_car(cell_b) &&
+                           sexp_cdr(cell_a) == sexp_cdr(cell_b));
+}
+
+/* Replaces Chibi's, which the compiler calls to expand a macro. An error that has no line gets
+ * that of the macro's use. */
 sexp sexp_apply(sexp ctx, sexp procedure, sexp args) {
-  static sexp (*chibi_apply)(sexp, sexp, sexp);
-  if (!chibi_apply) chibi_apply = dlsym(RTLD_NEXT, "sexp_apply");
   sexp_gc_var1(form);
   sexp_gc_preserve1(ctx, form);
   form = sexp_pairp(args) ? sexp_car(args) : SEXP_FALSE;

@@ -23,11 +23,13 @@ static void on_fault(int signal, siginfo_t *fault, void *unused) {
   }
   int overflow = (size_t)((char *)fault->si_addr - fiber->stack) < NW_GUARD_BYTES;
   fiber->status = overflow ? NW_TOO_NESTED : NW_LOST;
+  fiber->interrupted = 1;
   setcontext(&fiber->outside);
 }
 
 /* Some of Chibi's loops neither tick nor allocate, as when it compares or quotes a circular value.
- * Its own code holds no lock and nothing of a thread's, so it can pause anywhere; libc's cannot. */
+ * It is safe to pause anywhere in Chibi's own code, which holds no lock and no thread-local data.
+ * It is not safe in libc, so then this waits for the next alarm. */
 static void on_alarm(int signal, siginfo_t *unused, void *context) {
   ucontext_t *interrupted = context;
 #ifdef __aarch64__
@@ -36,8 +38,10 @@ static void on_alarm(int signal, siginfo_t *unused, void *context) {
   uintptr_t instruction = interrupted->uc_mcontext.gregs[REG_RIP];
 #endif
   if (instruction - chibi_code >= chibi_code_size || !nw_current()) return;
+  nw_current()->interrupted = 1;
   nw_leave(nw_current(), NW_PAUSED);
-  /* To return installs this spare stack, and by now the fiber may be in another thread. */
+  /* On return, the kernel restores the signal stack that is saved in `interrupted`. The fiber may
+   * have been resumed in another thread, so save this thread's own there. */
   sigaltstack(NULL, &interrupted->uc_stack);
 }
 
@@ -74,7 +78,7 @@ static void prepare_thread(void) {
   if (!__atomic_exchange_n(&process_is_ready, 1, __ATOMIC_SEQ_CST)) prepare_process();
 }
 
-/* Runs the fiber until it leaves. If it is still there a little after `seconds`, it is made to. */
+/* Runs the fiber until it leaves. If it has not left soon after `seconds`, an alarm pauses it. */
 void nw_enter(nw_fiber *fiber, double seconds) {
   prepare_thread();
   struct sigevent target = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = ALARM};

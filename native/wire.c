@@ -142,6 +142,11 @@ sexp nw_decode(sexp ctx, const char *data, size_t size) {
       stack = sexp_cdr(stack);
       x = pop_list(&stack, number, x);
       break;
+    case 'r': /* the optional keys go where a pair that was read keeps its file and line */
+      x = sexp_cadr(stack);
+      sexp_pair_source(x) = sexp_car(stack);
+      stack = sexp_cddr(stack);
+      break;
     case 'v':
       x = pop_list(&stack, number, SEXP_NULL);
       x = sexp_list_to_vector(ctx, x);

@@ -16,10 +16,16 @@ BUILT = Path(__file__).with_name("_built")
 EXTENSION = "_chibi.abi3.so"
 BARE_IMAGE = "bare.img"
 
-MAX_HEAP_BYTES = 256 << 20
+# Limit on a Scheme heap: the turn ends, and the interpreter is replaced. Code in a sandbox gets an
+# error at half of it.
+MAX_HEAP_BYTES = 256 * 2**20
+# Limit on the words of Scheme's stack, of which a call takes about 6: the turn ends.
 MAX_STACK_WORDS = 900_000
-MAX_C_STACK_BYTES = 4 << 20
-MAX_MESSAGE_BYTES = 32 << 20
+# Limit on the C stack, which nested source and macros use (some thousands of levels): error, and
+# the interpreter is replaced.
+MAX_C_STACK_BYTES = 4 * 2**20
+# Limit on a value passed to a primitive, to json-emit or to a regexp procedure: error.
+MAX_MESSAGE_BYTES = 32 * 2**20
 SPARE_HEAP_BYTES = 3 << 19
 ALARM_NANOSECONDS = 3_000_000  # a fiber that overstays by this much is paused by a signal
 # Soak tests set this, to force a collection after every so many allocations.
@@ -57,7 +63,6 @@ def limits(module: Any) -> Any:
     return module.ffi.new(
         "nw_limits *",
         {
-            "heap_bytes": MAX_HEAP_BYTES,
             "stack_words": MAX_STACK_WORDS,
             "c_stack_bytes": MAX_C_STACK_BYTES,
             "message_bytes": MAX_MESSAGE_BYTES,
@@ -114,14 +119,16 @@ class Heap:
 
 
 class Fiber:
-    """One evaluation. A branch's parent is waiting in `parallel`."""
+    """One evaluation. A branch's parent waits in `parallel`, or in a sandbox's `eval`."""
 
-    def __init__(self, heap: Heap, parent: "Fiber | None" = None) -> None:
+    def __init__(self, heap: Heap, parent: "Fiber | None" = None, sandboxed: bool = False) -> None:
         self._heap = heap
         self._lib = heap.lib
         self._input = b""
+        # The other half is for the strategy, which goes on after a sandbox has run out.
+        self.heap_bytes = MAX_HEAP_BYTES // 2 if sandboxed else MAX_HEAP_BYTES
         above: Any = parent._handle if parent else heap.ffi.NULL
-        self._handle: Any = self._lib.nw_spawn(heap.handle, above)
+        self._handle: Any = self._lib.nw_spawn(heap.handle, above, self.heap_bytes)
         if not self._handle:
             raise NodwynError("there is no memory for another Scheme evaluation")
 
@@ -131,6 +138,11 @@ class Fiber:
             return int(self._lib.nw_run(self._handle, self._heap.ffi.NULL, 0, seconds, may_block))
         self._input = answer  # C reads it in place, maybe after a pause
         return int(self._lib.nw_run(self._handle, answer, len(answer), seconds, may_block))
+
+    @property
+    def interrupted(self) -> bool:
+        """Whether a signal stopped it, maybe halfway through a change to the heap."""
+        return bool(self._lib.nw_interrupted(self._handle))
 
     def message(self) -> bytes:
         return self._heap.contents(self._lib.nw_message(self._handle))

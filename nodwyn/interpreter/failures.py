@@ -1,7 +1,7 @@
 """Scheme's failures, worded for the author of a strategy."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from nodwyn.errors import NodwynError
 from nodwyn.interpreter.values import Value
@@ -9,6 +9,7 @@ from nodwyn.text import did_you_mean
 
 TRACE_LINES = 6
 IRRITANT_CHARS = 200
+# Limit on the message of a Scheme error: it is cut.
 MAX_MESSAGE_CHARS = 20_000
 
 _UNBOUND = "undefined variable"
@@ -19,7 +20,19 @@ _STRAY_CHARACTERS = {
     "“”„‘’": "write straight quotes, not curly ones",
     "\u00a0\u202f\u3000": "there is an unusual space here; write a plain one",
 }
-_RAISERS = {"", "error", "raise", "raise-continuable", "raise-error", "parallel"}
+_RAISERS = {"", "error", "raise", "raise-continuable", "raise-error", "parallel", "eval"}
+# What to use in place of names that other Schemes have.
+_ABSENT = {
+    "load require": 'write (include "file.scm") at the top level of a strategy',
+    "format printf sprintf string-format": "concat joins strings and other values",
+    "print println puts": "use display",
+    "random": "use random-integer or random-real",
+    "regexp regexp-match regexp-matches string-match": "use regexp-search",
+    "define-macro defmacro er-macro-transformer syntax-case": "use syntax-rules",
+    "open-input-file call-with-input-file with-input-from-file file-exists?": "use project-read",
+    "open-output-file call-with-output-file with-output-to-file system": "use call-tool",
+}
+_LIKENESS = 0.75  # below this, a hint is more often silly than right
 
 
 class SchemeError(NodwynError):
@@ -56,8 +69,29 @@ def describe_trace(trace: Value) -> str:
 
 
 def unbound(name: str, known: list[str]) -> str:
-    hint = _stray(name) or did_you_mean(name, (each for each in known if each != name))
+    instead = (f" ({hint})" for names, hint in _ABSENT.items() if name in names.split())
+    hint = _stray(name) or next(instead, "") or did_you_mean(name, lookalikes(name, known))
     return f"{name} is not defined{hint}"
+
+
+def lookalikes(name: str, known: Iterable[str], likeness: float = _LIKENESS) -> list[str]:
+    """The names of which this one may be a misspelling, the closest first."""
+    from difflib import get_close_matches
+
+    others = [each for each in known if each != name]
+    return get_close_matches(name[:200], others, cutoff=likeness) if len(name) > 2 else []
+
+
+def describe_clash(name: str, place: str, use: int | str, used_at: str) -> str:
+    """`use` is the count of arguments that the library passes, or what it expects to find."""
+    if isinstance(use, int):
+        use = f"calls it with {use} argument{'s' * (use != 1)} at {used_at}"
+    else:
+        use = f"needs it to be {use}"
+    return (
+        f"{place}: this replaces the library's {name}, and the library {use}. "
+        "If you meant a name of your own, rename it"
+    )
 
 
 def _stray(code: str) -> str:

@@ -1,40 +1,35 @@
 """An interpreter: load source, call procedures, and serve the primitives that they call."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+import itertools
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import partial
-from time import monotonic_ns, time
 from typing import Protocol
 
 import trio
 
 from nodwyn.errors import Halt, NodwynError
-from nodwyn.interpreter import bridge, json_values, regexps, wire
-from nodwyn.interpreter.failures import SchemeError, describe_trace, from_report
-from nodwyn.interpreter.sources import Source
-from nodwyn.interpreter.stepper import INLINE_SECONDS, Evaluation, Result, Stepper
+from nodwyn.interpreter import bridge, services, wire
+from nodwyn.interpreter.failures import SchemeError, describe_clash, from_report
+from nodwyn.interpreter.lanes import Lane
+from nodwyn.interpreter.sources import Source, included_name
+from nodwyn.interpreter.stepper import Evaluation, Stepper
 from nodwyn.interpreter.values import Pair, Symbol, Value
 
 __all__ = ["Host", "Interpreter", "SchemeError"]
 
-MAX_EVALUATIONS = 2000  # under way at once, branches included
-MAX_REENTRY = 20  # calls into Scheme from inside a primitive, one within another
+# Limit on the branches of one interpreter at once: error.
+MAX_EVALUATIONS = 2000
+# Limit on calls into Scheme from inside a primitive, one within another: error.
+MAX_REENTRY = 20
 # Messages and answers larger than these are converted in a worker thread.
 LARGE_MESSAGE_BYTES = 64 << 10
 LARGE_ANSWER_ITEMS = 5000
 
 _reentry = ContextVar("reentry", default=0)
-
-_SERVICES: dict[str, Callable[..., Value]] = {
-    "json-parse": json_values.parse,
-    "json-emit": json_values.emit,
-    "upcase": str.upper,
-    "downcase": str.lower,
-    "foldcase": str.casefold,
-    "second": time,
-    "jiffy": monotonic_ns,
-}
+_CANCELLED = wire.encode(False)  # in place of an answer
+_JIFFIES_PER_MILLISECOND = 1_000_000
 
 
 class Host(Protocol):
@@ -54,23 +49,31 @@ class Host(Protocol):
 
 
 class Interpreter:
-    """Several loads and calls may be under way at once. To stop one, cancel it."""
+    """Several loads and calls may be under way at once. To stop one, cancel it.
 
-    def __init__(self, primitives: Iterable[str], image: str = bridge.BARE_IMAGE) -> None:
+    `lockstep` is for tests: one branch's primitive ends before the next branch runs, and the
+    jiffies count calls in place of time. So a program runs the same way every time."""
+
+    def __init__(
+        self, primitives: Iterable[str], image: str = bridge.BARE_IMAGE, *, lockstep: bool = False
+    ) -> None:
         heap = bridge.Heap.open(bridge.BUILT / image)
         heap.run_plain([Symbol("define-primitives"), *map(str, primitives)])
         self._stepper = Stepper(heap)
         self._evaluations = 0
+        self._lockstep = lockstep
+        self._jiffies = itertools.count(step=_JIFFIES_PER_MILLISECOND)
+        self._included: dict[str, str] = {}  # of the source that is being read, by name
 
     @classmethod
     async def start(
-        cls, primitives: Iterable[str], library: list[Source], host: Host
+        cls, primitives: Iterable[str], library: list[Source], host: Host, *, lockstep: bool = False
     ) -> "Interpreter":
         """An interpreter with `library` loaded, from its image if the build made one."""
         image = bridge.library_image(library)
         if (bridge.BUILT / image).exists():
-            return cls(primitives, image)
-        interpreter = cls(primitives)
+            return cls(primitives, image, lockstep=lockstep)
+        interpreter = cls(primitives, lockstep=lockstep)
         try:
             for source in library:
                 await interpreter.load(source, host)
@@ -93,8 +96,13 @@ class Interpreter:
 
     async def load(self, source: Source, host: Host) -> str | None:
         """Evaluate the source, and return its last value as `write` shows it, if it has one."""
-        shown: str | None = await self.run_job("load", [source.name, source.text], host) or None
+        shown: str | None = await self.read("load", source, host) or None
         return shown
+
+    async def read(self, job: str, source: Source, host: Host) -> Value:
+        """Run a job that reads the source, and may ask for the files that it includes."""
+        self._included = {file.name: file.text for file in source.includes}
+        return await self.run_job(job, [source.name, source.text], host)
 
     async def call(self, name: str, args: Iterable[Value], host: Host) -> Value:
         """Call a procedure. A variable that holds anything else just gives its value."""
@@ -106,11 +114,17 @@ class Interpreter:
             raise NodwynError("calls between Scheme and its primitives are nested too deeply")
         outer = _reentry.set(_reentry.get() + 1)
         try:
-            value = await self._drive(Evaluation(), [Symbol(job), *args], host)
+            value = await self._drive(
+                Evaluation(), [Symbol(job), *args], host, Lane(self._lockstep)
+            )
         finally:
             _reentry.reset(outer)
         await self._stepper.shrink()
         return value
+
+    async def clashes(self, host: Host) -> list[str]:
+        """A warning for each redefinition that the library can no longer use as it does."""
+        return [describe_clash(*clash) for clash in await self.run_job("clashes", [], host)]
 
     def defines(self, name: str) -> bool:
         return bool(self._stepper.names(name))
@@ -121,96 +135,117 @@ class Interpreter:
     def close(self) -> None:
         self._stepper.close()
 
-    async def _drive(self, evaluation: Evaluation, job: Value, host: Host) -> Value:
+    async def _drive(self, evaluation: Evaluation, job: Value, host: Host, lane: Lane) -> Value:
         answer = wire.encode(job)
         self._evaluations += 1
         try:
             while True:
+                if lane.take_cancellation():
+                    answer = _CANCELLED
                 data = await self._stepper.step(evaluation, answer)
-                head, *args = await _sized(len(data), wire.decode, data)
-                if isinstance(head, Symbol) and head == "done":
+                large = len(data) >= LARGE_MESSAGE_BYTES
+                decode = partial(wire.decode, data)
+                head, *args = await trio.to_thread.run_sync(decode) if large else decode()
+                if not isinstance(head, Symbol):
+                    evaluation.called_primitive()
+                    call = partial(host.call, head, args, evaluation.where)
+                    answer = await lane.call(partial(self._answer, call))
+                elif head == "done":
                     return args[0]
-                if isinstance(head, Symbol) and head == "failed":
+                elif head == "failed":
                     raise from_report(args, self.names)
-                answer = await self._answer(evaluation, head, args, len(data), host)
+                else:
+                    serve = partial(self._serve, head, args, large, evaluation, host, lane)
+                    answer = await self._answer(serve)
         finally:
             self._evaluations -= 1
             self._stepper.finish(evaluation)
 
-    async def _answer(
-        self, evaluation: Evaluation, head: str, args: list[Value], size: int, host: Host
-    ) -> bytes:
-        value = None
+    async def _answer(self, work: Callable[[], Awaitable[Value]]) -> bytes:
         try:
-            if not isinstance(head, Symbol):
-                evaluation.cpu_seconds = 0.0
-                value = await host.call(head, args, lambda: describe_trace(evaluation.trace()))
-            elif head == "parallel":
-                await self._parallel(evaluation, args[0], host)
-            elif head == "display":
-                host.display(args[0])
-            elif head == "regexp":
-                value = await _match(size, *args)
-            else:
-                value = await _sized(size, _SERVICES[head], *args)
-            return await _success(value)
+            answer = Pair(True, await work())
+            try:
+                return wire.encode(answer, LARGE_ANSWER_ITEMS)
+            except wire.TooMany:
+                return await trio.to_thread.run_sync(wire.encode, answer)
         except NodwynError as error:
-            if self._is_fatal(error):
+            if _is_runaway(error) or self.broken or isinstance(error, Halt):
                 raise
             return wire.encode([False, Symbol(error.kind), str(error), error.details])
 
-    def _is_fatal(self, error: NodwynError) -> bool:
-        runaway = isinstance(error, SchemeError) and error.kind == "runaway"
-        return runaway or self.broken or isinstance(error, Halt)
+    async def _serve(
+        self, name: str, args: list[Value], large: bool, asker: Evaluation, host: Host, lane: Lane
+    ) -> Value:
+        if name == "parallel":
+            await self._parallel(asker, args[0], host, lane)
+        elif name == "confined":
+            await self._confined(asker, args[0], host, lane)
+        elif name == "display":
+            host.display(args[0])
+        elif name == "include":
+            return self._include(*args)
+        elif name == "jiffy" and self._lockstep:
+            return next(self._jiffies)
+        else:
+            return await services.serve(name, args, large, asker)
+        return None
 
-    async def _parallel(self, parent: Evaluation, count: int, host: Host) -> None:
+    def _include(self, includer: str, path: str) -> list[str]:
+        name = included_name(includer, path)
+        if name not in self._included:
+            raise NodwynError("include works only at the top level of a strategy's file")
+        return [name, self._included[name]]
+
+    async def _confined(self, parent: Evaluation, seconds: float, host: Host, lane: Lane) -> None:
+        """Run a sandbox's code on a fiber of its own, which can be dropped if it runs away."""
+        self._make_room(1)
+        evaluation = Evaluation(parent, seconds)
+        try:
+            await self._drive(evaluation, 0, host, lane)
+        except SchemeError as error:
+            if self.broken or not _is_runaway(error):
+                raise
+            await lane.wait_again()
+            raise NodwynError(error.message, kind=error.kind) from None
+        finally:
+            if parent.allowance:
+                parent.cpu_seconds += evaluation.cpu_seconds
+
+    async def _parallel(self, parent: Evaluation, count: int, host: Host, lane: Lane) -> None:
         """Run the branches. Their values, and any Scheme error, stay in Scheme."""
-        if self._evaluations + count > MAX_EVALUATIONS:
-            raise NodwynError(f"more than {MAX_EVALUATIONS} branches at once", kind="range")
+        self._make_room(count)
         failures: list[Exception] = []
-        # Trio starts tasks in any order; branches start in theirs.
-        indexes = iter(range(count))
 
-        async def run_branch(hosts: Sequence[Host], scope: trio.CancelScope) -> None:
-            index = next(indexes)
-            branch = Evaluation(parent)
+        async def run_branch(index: int, host: Host, own: Lane) -> None:
             try:
-                if await self._drive(branch, index, hosts[index]):
-                    return
+                await own.wait()
+                if not own.take_cancellation() and not await self._drive(
+                    Evaluation(parent), index, host, own
+                ):
+                    for sibling in lane.children:
+                        sibling.cancel()
             except Exception as error:
                 failures.append(error)
-            scope.cancel()
+                nursery.cancel_scope.cancel()
+            finally:
+                lane.children.remove(own)
+                if failures or not lane.children:
+                    own.hand_back()
+                own.leave()
 
         with host.branches(count) as hosts:
-            async with trio.open_nursery() as nursery:
-                for _ in range(count):
-                    nursery.start_soon(run_branch, hosts, nursery.cancel_scope)
+            if count:
+                async with trio.open_nursery() as nursery:
+                    for index, own in enumerate(lane.split(count)):
+                        nursery.start_soon(run_branch, index, hosts[index], own)
             if failures:
                 raise failures[0]
+            await lane.wait()
+
+    def _make_room(self, count: int) -> None:
+        if self._evaluations + count > MAX_EVALUATIONS:
+            raise NodwynError(f"more than {MAX_EVALUATIONS} branches at once", kind="range")
 
 
-async def _success(value: Value) -> bytes:
-    answer = Pair(True, value)
-    try:
-        return wire.encode(answer, LARGE_ANSWER_ITEMS)
-    except wire.TooMany:
-        return await trio.to_thread.run_sync(wire.encode, answer)
-
-
-async def _match(size: int, pattern: str, text: str, most: int, with_gaps: bool) -> Value:
-    find = partial(regexps.find, pattern, text, most, with_gaps)
-    if size < LARGE_MESSAGE_BYTES:
-        with suppress(TimeoutError):
-            return find(INLINE_SECONDS)
-    try:
-        return await trio.to_thread.run_sync(
-            find, regexps.MAX_MATCH_SECONDS, abandon_on_cancel=True
-        )
-    except TimeoutError:
-        raise regexps.too_slow(pattern) from None
-
-
-async def _sized(size: int, convert: Callable[..., Result], *given: Value) -> Result:
-    if size < LARGE_MESSAGE_BYTES:
-        return convert(*given)
-    return await trio.to_thread.run_sync(convert, *given)
+def _is_runaway(error: NodwynError) -> bool:
+    return isinstance(error, SchemeError) and error.kind == "runaway"

@@ -3,26 +3,37 @@
 from collections.abc import Iterable
 from hashlib import sha256
 from io import BytesIO, TextIOWrapper
+from os.path import normpath
 from pathlib import Path
 from typing import NamedTuple
 
 from nodwyn.errors import UsageError
 
-MAX_SOURCE_BYTES = 4 << 20
+# Limit on a Scheme file: it is refused.
+MAX_SOURCE_BYTES = 4 * 2**20
 
 
 class Source(NamedTuple):
     name: str
     text: str
+    includes: tuple["Source", ...] = ()  # every file that it includes, at any depth
+
+
+def each_file(sources: Iterable[Source]) -> list[Source]:
+    """The sources, each after those that it includes."""
+    return [file for source in sources for file in (*source.includes, source)]
 
 
 def read_source(path: Path | str) -> Source:
+    return decode_source(path, read_content(path))
+
+
+def read_content(path: Path | str) -> bytes:
     try:
         with Path(path).open("rb") as file:
-            content = file.read(MAX_SOURCE_BYTES + 1)
+            return file.read(MAX_SOURCE_BYTES + 1)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    return decode_source(path, content)
 
 
 def decode_source(path: Path | str, content: bytes) -> Source:
@@ -34,6 +45,11 @@ def decode_source(path: Path | str, content: bytes) -> Source:
         return Source(str(path), TextIOWrapper(BytesIO(content), "utf-8-sig").read())
     except UnicodeDecodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+
+
+def included_name(includer: str, path: str) -> str:
+    """The name of the file that `(include "path")` means in the file `includer`."""
+    return normpath(Path(includer).parent / path)
 
 
 def scheme_dir() -> Path:
@@ -53,6 +69,6 @@ def shipped_library() -> list[Source]:
 
 def digest(sources: Iterable[Source]) -> str:
     state = sha256()
-    for name, text in sources:
+    for name, text, _ in sources:
         state.update(f"{name}\0{len(text)}\0{text}".encode(errors="surrogatepass"))
     return state.hexdigest()

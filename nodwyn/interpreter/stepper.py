@@ -12,29 +12,43 @@ from typing import TypeVar
 
 import trio
 
-from nodwyn.interpreter import bridge
 from nodwyn.interpreter.bridge import Fiber, Heap, Status
-from nodwyn.interpreter.failures import SchemeError
-from nodwyn.interpreter.values import Value
+from nodwyn.interpreter.failures import SchemeError, describe_trace
 
-MAX_CPU_SECONDS = 10.0  # between two calls of a primitive
+# Limit on Scheme's CPU time between two calls of a primitive: the turn ends, and the interpreter
+# is replaced.
+MAX_CPU_SECONDS = 10
 INLINE_SECONDS = 0.002
 SLICE_SECONDS = 0.01
-GRACE_SECONDS = 0.25  # a step that ends this soon is not broken into by a stop
+# Limit on a Scheme step that a stop lets finish: it is cut off, and the interpreter is replaced.
+GRACE_SECONDS = 0.25
+SAFE_POINT_SECONDS = 1.0  # how long a sandbox's code may run on, to where it is safe to drop it
 
 Result = TypeVar("Result")
 
 
 class Evaluation:
-    """A job's fiber, made at its first step, and the CPU time since it called a primitive."""
+    """A job's fiber, made at its first step, and the CPU time since it called a primitive.
 
-    def __init__(self, parent: "Evaluation | None" = None) -> None:
+    A sandbox's code, with its branches, has an `allowance` of CPU time that no primitive renews."""
+
+    def __init__(self, parent: "Evaluation | None" = None, allowance: float | None = None) -> None:
         self.parent = parent
         self.fiber: Fiber | None = None
         self.cpu_seconds = 0.0
+        inherited = parent.allowance if parent else None
+        self.allowance: float | None = min(filter(None, [allowance, inherited]), default=None)
 
-    def trace(self) -> Value:
-        return self.fiber.trace() if self.fiber else []
+    @property
+    def overtime(self) -> float:
+        return self.cpu_seconds - (self.allowance or MAX_CPU_SECONDS)
+
+    def called_primitive(self) -> None:
+        if not self.allowance:
+            self.cpu_seconds = 0.0
+
+    def where(self) -> str:
+        return describe_trace(self.fiber.trace() if self.fiber else [])
 
 
 class Stepper:
@@ -71,8 +85,8 @@ class Stepper:
             evaluation.cpu_seconds += min(monotonic() - started, INLINE_SECONDS)
             if status == Status.PAUSED:
                 status = await self._go_on_in_worker(evaluation, fiber)
-            if status != Status.MESSAGE or evaluation.cpu_seconds > MAX_CPU_SECONDS:
-                raise self._overrun(status, fiber)
+            if status != Status.MESSAGE or evaluation.overtime > 0:
+                raise self._overrun(status, fiber, evaluation.allowance)
             return fiber.message()
         finally:
             self._turn.release()
@@ -114,7 +128,8 @@ class Stepper:
             raise _interrupted()
         if evaluation.fiber:
             return evaluation.fiber
-        fiber = Fiber(self._heap, evaluation.parent.fiber if evaluation.parent else None)
+        parent = evaluation.parent.fiber if evaluation.parent else None
+        fiber = Fiber(self._heap, parent, sandboxed=bool(evaluation.allowance))
         self._fibers.add(fiber)
         return fiber
 
@@ -126,10 +141,14 @@ class Stepper:
                 evaluation.cpu_seconds += thread_time() - started
                 return status
 
+        def may_go_on() -> bool:
+            unsafe = evaluation.allowance and fiber.interrupted
+            return evaluation.overtime <= (SAFE_POINT_SECONDS if unsafe else 0)
+
         grace_ends = evaluation.cpu_seconds + GRACE_SECONDS
         status: int = Status.PAUSED
         try:
-            while status == Status.PAUSED and evaluation.cpu_seconds <= MAX_CPU_SECONDS:
+            while status == Status.PAUSED and may_go_on():
                 if self._closing:
                     raise _interrupted()
                 with trio.CancelScope(shield=evaluation.cpu_seconds < grace_ends):
@@ -141,22 +160,26 @@ class Stepper:
             await trio.lowlevel.checkpoint_if_cancelled()
         return status
 
-    def _overrun(self, status: int, fiber: Fiber) -> SchemeError:
+    def _overrun(self, status: int, fiber: Fiber, allowance: float | None) -> SchemeError:
         if status == Status.OUT_OF_STACK:
             message = "recursion is too deep: does this procedure ever stop calling itself?"
         elif status == Status.OUT_OF_MEMORY:
-            message = f"Scheme ran out of memory (the limit is {bridge.MAX_HEAP_BYTES >> 20} MB)"
+            message = f"Scheme ran out of memory (the limit is {fiber.heap_bytes >> 20} MB)"
         elif status == Status.TOO_NESTED:
             message = "this code or data is nested too deeply, or a macro expands without end"
         elif status == Status.LOST:
             message = "Chibi-Scheme failed inside, on a value that it does not check"
+        elif allowance:
+            message = f"the code ran for {allowance:g} s: is this an endless loop?"
         else:
             message = (
                 f"Scheme ran for {MAX_CPU_SECONDS:g} s without calling a primitive: "
                 "is this an endless loop?"
             )
-        # The other limits may strike in the middle of Chibi's C code.
-        self.broken |= status not in (Status.OUT_OF_STACK, Status.MESSAGE)
+        if allowance:
+            self.broken |= fiber.interrupted or status == Status.LOST
+        else:  # a strategy that was cut off may have left its own data half changed, or huge
+            self.broken |= status not in (Status.OUT_OF_STACK, Status.MESSAGE)
         return SchemeError(message, kind="runaway", trace=fiber.trace())
 
     def _tidy(self) -> None:

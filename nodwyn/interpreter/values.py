@@ -4,6 +4,7 @@ Numbers, strings and booleans are themselves, a list is a list, and a bytevector
 On the way in, a dict becomes an alist with symbol keys, a tuple a list, and None is #f.
 """
 
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from nodwyn.errors import UsageError
@@ -21,6 +22,17 @@ class Symbol(str):
 
 class Vector(list[Value]):
     __slots__ = ()
+
+
+class Record(dict[str, Value]):
+    """An alist with a fixed set of keys: its own, and any that are `optional`. To ask `assoc-ref`
+    for another is a mistake, and raises an error."""
+
+    __slots__ = ("optional",)
+
+    def __init__(self, fields: Mapping[str, Value], optional: tuple[str, ...] = ()) -> None:
+        super().__init__(fields)
+        self.optional = optional
 
 
 class Pair:

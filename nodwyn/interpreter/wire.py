@@ -6,6 +6,7 @@ A value is a program for a stack machine. Each step is a tag, a 64-bit number an
     s  y  b  o    that many bytes: a string, a symbol, a bytevector, an opaque value's text
     n             a large integer: the magnitude's bytes, with their count carrying the sign
     l  v  d       that many values off the stack: a list; a vector; a list whose tail is on top
+    r             a Record: the alist, and on top a vector of its optional keys
 
 native/wire.c is the other end.
 """
@@ -15,9 +16,10 @@ from math import inf
 from struct import Struct
 
 from nodwyn.errors import UsageError
-from nodwyn.interpreter.values import UNSPECIFIED, Opaque, Pair, Symbol, Value, Vector
+from nodwyn.interpreter.values import UNSPECIFIED, Opaque, Pair, Record, Symbol, Value, Vector
 from nodwyn.text import well_formed
 
+# Limit on the nesting of a value passed to a primitive, and of JSON: error.
 MAX_DEPTH = 200
 
 _STEP = Struct("=cq")
@@ -69,6 +71,9 @@ def _encode(value: Value, parts: list[bytes], room: int, most: float) -> None:
             _encode(item, parts, room - 1, most)
             parts.append(_ENTRY)
         parts.append(_step(b"l", len(value)))
+        if isinstance(value, Record) and value:
+            _encode(Vector(map(Symbol, value.optional)), parts, room, most)
+            parts.append(_step(b"r", 0))
     elif isinstance(value, bytes):
         parts += _step(b"b", len(value)), value
     elif isinstance(value, Opaque):

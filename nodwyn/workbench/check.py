@@ -71,7 +71,9 @@ class _Checker:
                 self._model_position[name] = parameters.index("model")
 
     async def survey(self, source: Source) -> list[Value]:
-        findings: list[Value] = await self._interpreter.run_job("survey", [*source], _NoHost())
+        findings: list[Value] = await self._interpreter.run_job(
+            "survey", [source.name, source.text], _NoHost()
+        )
         for kind, *details in findings:
             if kind == "set":
                 self._assigned.setdefault(details[1], []).append(details[2])

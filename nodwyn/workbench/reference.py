@@ -5,7 +5,6 @@ import re
 import sys
 from collections.abc import Iterator
 from importlib import import_module
-from textwrap import fill
 from types import ModuleType
 
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir, shipped_library
@@ -51,8 +50,8 @@ def reference() -> str:
 
 
 def open_names() -> set[str]:
-    """The names that the library's last file leaves open to be redefined."""
-    return set(re.findall(r"[\w?-]+", shipped_library()[-1].text.partition("'(")[2]))
+    """The names whose redefinition changes the library."""
+    return set(documented(shipped_library()))
 
 
 def _blocks() -> Iterator[str]:
@@ -66,7 +65,6 @@ def _blocks() -> Iterator[str]:
     yield "## The library"
     for source in shipped_library():
         yield from (f"### {source.name}", _header(source), *_entries(source))
-    yield fill(", ".join(f"`{name}`" for name in sorted(open_names())), 100, break_on_hyphens=False)
 
     yield "## Shipped strategies"
     yield "\n".join(

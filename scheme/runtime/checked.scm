@@ -32,9 +32,10 @@
           (else (expect-list (car lists))
                 (append2 (car lists) (join (cdr lists)))))))
 
+;; Limit on the arguments given to `apply`: error.
 (define max-arguments 100000)
 
-;; The VM grows its stack too little for a long list of arguments, but enough for a deep call.
+;; Chibi's apply would overrun the stack with a long list. Recursing first makes the stack grow.
 (define (reserve-stack! words)
   (if (> words 0) (+ 1 (reserve-stack! (- words 4))) 0))
 
@@ -61,6 +62,7 @@
 
 (define (count? value) (and (fixnum? value) (>= value 0)))
 
+;; Limit on the length given to `make-vector`, `make-string` or `make-bytevector`: error.
 (define max-length 16000000)
 
 (define (expect-length length)

@@ -1,7 +1,8 @@
 ;; How a strategy's source becomes code whose errors know their lines.
 
-;; A tail call leaves no frame, and so no line for an error. A call of a built-in or shipped
-;; procedure need not be one, unless it goes straight on to the caller's own code.
+;; A tail call drops the caller's frame, so an error inside it would not show the caller's line.
+;; The frame is kept where that cannot make a loop grow: around a call of a built-in or shipped
+;; procedure, other than those such as apply that themselves make a tail call of their argument.
 (define (keep-frame? call)
   (let ((cell (global-cell (car call))))
     (cond ((not cell) #f)
@@ -11,7 +12,7 @@
           (else (not (standard-memq (car cell) '(call/cc call-with-current-continuation
                                                  call-with-values force)))))))
 
-;; A true tail call asks this for its operator, while its frame is still there.
+;; A true tail call checks its operator through this first, while its frame still gives the line.
 (define (callee operator count)
   (cond ((and (closure? operator) (eq? count (procedure-arity operator))) operator)
         ((not (procedure? operator)) (error "non procedure application" operator))
@@ -26,7 +27,7 @@
           (else (set-car! call (call-at place (make-lit callee) operator (length (cdr call))))
                 call))))
 
-;; A let, an anonymous procedure or a macro's own goes by the name of the procedure around it.
+;; The name in traces of a lambda that has none, such as a let's, inside the procedure named OUTER.
 (define (name-within outer)
   (let ((prefix "a lambda in "))
     (if (or (not outer) (string-prefix? prefix (symbol->string outer)))
@@ -96,8 +97,8 @@
      (else tree))))
 
 ;; FORM's syntax tree. A mistake in it is reported at PLACE, unless Chibi knows a nearer one.
-(define (analyze-at form place observe)
-  (annotate (call-with-guard (lambda () (%analyze form top-level))
+(define (analyze-at form place env observe)
+  (annotate (call-with-guard (lambda () (%analyze form env))
                              (lambda (error raise-again)
                                (raise-syntax-error error (or (%source error) place))))
             place
@@ -115,55 +116,16 @@
     (raise syntax-error)))
 
 ;; Chibi clears a variable as it compiles a new definition, which may want the old value, or fail.
-(define (compile-at form place)
-  (let* ((cells (filter-map (lambda (form) (cond ((subject form) => bound?) (else #f)))
+(define (compile-at form place env observe)
+  (let* ((cells (filter-map (lambda (form) (and (subject form) (bound-in env (subject form))))
                             (if (and (list? form) (pair? form) (eq? 'begin (car form)))
                                 (cdr form)
                                 (list form))))
          (old-values (map cdr cells)))
     (dynamic-wind
      list
-     (lambda () (generate (list car (list cons (analyze-at form place list) #f)) top-level))
+     (lambda () (generate (list car (list cons (analyze-at form place env observe) #f)) env))
      (lambda ()
        (for-each (lambda (cell old)
                    (when (and (eq? (cdr cell) unspecified) (not (macro? old))) (set-cdr! cell old)))
                  cells old-values)))))
-
-;;> Evaluate FORM at the top level, which is the only environment.
-(define (eval form . environment) ((compile-at form #f)))
-
-;; The line of the next thing in PORT that is neither a blank nor a line's comment.
-(define (next-line port)
-  (let ((char (peek-char port)))
-    (cond ((eqv? char #\;) (read-line port) (next-line port))
-          ((and (char? char) (char-whitespace? char)) (read-char port) (next-line port))
-          (else (port-line port)))))
-
-;; The forms in TEXT, each as (form . place).
-(define (read-forms name text)
-  (let ((port (%open-source text name)) (start 1))
-    (%note-trace! (trace-at (cons name 1)))
-    (call-with-guard
-     (lambda ()
-       (let next ((forms '()))
-         (set! start (next-line port))
-         (let ((form (read port)))
-           (if (eof-object? form)
-               (reverse forms)
-               (next (cons (cons form (or (%source form) (cons name start))) forms))))))
-     (lambda (error raise-again)
-       ;; What never ends is reported where it starts. For a list, Chibi knows that line.
-       (raise-syntax-error error
-                           (cons name (if (eq? 'read-incomplete (exception-kind error))
-                                          (or (find fixnum? (error-object-irritants error)) start)
-                                          (port-line port))))))))
-
-(define (load-source name text)
-  (unless (member name loaded-files) (set! loaded-files (cons name loaded-files)))
-  (let ((forms (read-forms name text)))
-    (for-each (lambda (entry) (claim-name! (car entry))) forms)
-    (fold (lambda (entry previous)
-            (%note-trace! (trace-at (cdr entry)))
-            ((compile-at (car entry) (cdr entry))))
-          unspecified
-          forms)))

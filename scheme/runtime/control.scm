@@ -2,10 +2,15 @@
 
 (define unspecified (if #f #f))
 
-;; Each job starts a chain of wind points of its own. In a branch, the chain's root holds a
-;; procedure that ends the branch and has its parent call a thunk.
+;; Chibi tracks dynamic-wind with a chain of points, each a vector of four; (%dk) is the innermost.
+;; Each fiber has its own chain, and the root has two more slots. In a branch, the first holds
+;; LEAVE-BRANCH, which ends the branch and has its parent call a thunk. For the second, see
+;; cancel-branch.
 (define (begin-wind-chain! leave-branch)
-  (%dk (vector 0 #f #f #f leave-branch)))
+  (%dk (vector 0 #f #f #f leave-branch 0)))
+
+(define (branch-leaver root) (vector-ref root 4))
+(define (least-depth root) (vector-ref root 5))
 
 (define (wind-root point)
   (if (%point-parent point) (wind-root (%point-parent point)) point))
@@ -24,12 +29,22 @@
            ((%point-out here))
            (wind-to! target)))))
 
+;; Run the branch's after thunks, and end it. While one runs, a jump outwards, as to a guard that
+;; has caught its error, comes back here: the branch must not carry on with its work.
+(define (cancel-branch)
+  (let ((root (wind-root (%dk))) (outer (%point-parent (%dk))))
+    (cond (outer (vector-set! root 5 (%point-depth outer))
+                 (wind-to! outer)
+                 (cancel-branch))
+          (else ((branch-leaver root) cancel-branch)))))
+
 (define (jump resume point value)
   (let ((root (wind-root (%dk))))
-    (cond ((eq? root (wind-root point))
+    (cond ((< (%point-depth point) (least-depth root)) (cancel-branch))
+          ((eq? root (wind-root point))
            (wind-to! point)
            (resume value))
-          ((vector-ref root 4)
+          ((branch-leaver root)
            => (lambda (leave-branch) (leave-branch (lambda () (jump resume point value)))))
           (else (error "this continuation belongs to another turn or evaluation")))))
 
@@ -53,10 +68,10 @@
   (and (exception? raised) (eq? 'continuable (exception-kind raised))))
 
 ;; Call BODY. If it raises, leave it and call (HANDLE condition raise-again).
-;; Only a continuable condition is raised again inside BODY: for any other, to run the before and
-;; after thunks of BODY a second time would serve nothing.
+;; RAISE-AGAIN goes back into BODY only for a continuable condition, which an outer handler may
+;; answer, and not if it was raised in a branch, which has ended by then.
 (define (call-with-guard body handle)
-  (let ((outer (current-exception-handler)))
+  (let ((outer (current-exception-handler)) (home (%dk)))
     ((call/cc
       (lambda (leave)
         (define (offer-to-outer raised)
@@ -66,10 +81,10 @@
                  (note-trace! (exception-irritants raised))
                  ((call/cc
                    (lambda (return)
-                     (leave
-                      (lambda ()
-                        (handle (exception-irritants raised)
-                                (lambda () (return (lambda () (offer-to-outer raised)))))))))))
+                     (let ((again (if (eq? (wind-root home) (wind-root (%dk)))
+                                      (lambda () (return (lambda () (offer-to-outer raised))))
+                                      (lambda () (raise (exception-irritants raised))))))
+                       (leave (lambda () (handle (exception-irritants raised) again))))))))
                 (else
                  (note-trace! raised)
                  (leave (lambda () (handle raised (lambda () (raise raised))))))))

@@ -2,7 +2,7 @@
 ;; Files that define such a name come before the files that use it.
 
 (define-library (runtime core)
-  (import (chibi)
+  (import (except (chibi) include)
           (except (chibi ast) string-contains)
           (only (scheme base) when unless define-record-type parameterize)
           (prefix (scheme base) standard-)
@@ -45,15 +45,19 @@
    ;; print.scm
    display write write-shared write-simple write-string write-char newline flush-output-port
    write-to-string with-output-to-string read-line
-   ;; environment.scm
-   seal-library! environment interaction-environment features
-   (rename check-import import) (rename expand-by-features cond-expand)
-   ;; compile.scm
-   eval
+   ;; imports.scm
+   features (rename import-built-in import) (rename expand-by-features cond-expand)
+   (rename refuse-library define-library)
+   ;; library.scm
+   seal-library!
+   ;; load.scm
+   include
+   ;; sandbox.scm
+   eval eval-string environment interaction-environment sandbox-environment
    ;; jobs.scm
    error-place
    ;; Chibi's own.
    read call-with-output-string exact->inexact inexact->exact)
   (include "control.scm" "checked.scm" "lists.scm" "host.scm" "strings.scm" "regexps.scm"
-           "syntax.scm" "tables.scm" "print.scm" "environment.scm" "order.scm" "compile.scm"
-           "survey.scm" "jobs.scm"))
+           "syntax.scm" "tables.scm" "print.scm" "environment.scm" "imports.scm" "library.scm"
+           "order.scm" "compile.scm" "load.scm" "sandbox.scm" "survey.scm" "jobs.scm"))

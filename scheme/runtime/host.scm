@@ -1,11 +1,13 @@
 ;; Calls to Python. A message starts with a string for a primitive, and with a symbol for a
-;; service of the interpreter itself. The answer is (#t . value) or (#f kind message details).
+;; service of the interpreter itself. The answer is (#t . value) or (#f kind message details); or
+;; #f, when the branch has been cancelled.
 
-(define (call-host message)
-  (let ((answer (%suspend message #f)))
-    (if (car answer)
-        (cdr answer)
-        (apply1 raise-with-details (cdr answer)))))
+(define (call-host message) (take-answer (%suspend message #f)))
+
+(define (take-answer answer)
+  (cond ((not answer) (cancel-branch))
+        ((car answer) (cdr answer))
+        (else (apply1 raise-with-details (cdr answer)))))
 
 (define (make-primitive name)
   (lambda arguments (call-host (cons name arguments))))
@@ -26,28 +28,35 @@
 (define (current-jiffy) (call-host '(jiffy)))
 (define (jiffies-per-second) 1000000000)
 
-;; What a call of `parallel` shares with its branches. A slot holds a thunk, and then its value.
+;; What a fiber shares with the fibers that it starts. A slot holds a thunk, and then its value.
+;; The exit is a thunk for the parent to call, from the first branch that did not return.
 (define (make-fork thunks) (vector (list->vector thunks) (thread-parameters) #f))
 (define (fork-slots fork) (vector-ref fork 0))
 (define (fork-parameters fork) (vector-ref fork 1))
 (define (fork-exit fork) (vector-ref fork 2))
 (define (fork-exit-set! fork thunk) (vector-set! fork 2 thunk))
 
+;; The values of FORK's thunks, once Python has run them and given its ANSWER.
+(define (fork-results fork answer)
+  (take-answer answer)
+  (if (fork-exit fork) ((fork-exit fork)) (vector->list (fork-slots fork))))
+
+;; Limit on the branches of one `parallel`: error.
 (define max-branches 1000)
 
-;;> Call the THUNKS at once, and return their values in order. They take turns whenever one calls
-;;> a primitive. If one fails, the others are cancelled and its error is raised again.
+;;> Call the THUNKS at once, and return a list of their values; a thunk's several values become a
+;;> list. They start in order, and take turns whenever one calls a primitive. If one fails, the
+;;> others are cancelled, their `dynamic-wind` thunks run, and its error is raised again.
 (define (parallel . thunks)
   (for-each (lambda (thunk) (expect procedure? "a procedure of no arguments" thunk)) thunks)
   (when (> (length thunks) max-branches)
     (raise-error 'range "too many branches at once; the most is" max-branches))
-  (let* ((fork (make-fork thunks))
-         (answer (%suspend (list 'parallel (length thunks)) fork)))
-    (cond ((not (car answer)) (raise-error (cadr answer) (car (cddr answer))))
-          ((fork-exit fork) => (lambda (exit) (exit)))
-          (else (vector->list (fork-slots fork))))))
+  (map (lambda (value)
+         (call-with-values (lambda () value) (lambda all (if (= 1 (length all)) value all))))
+       (let ((fork (make-fork thunks)))
+         (fork-results fork (%suspend (list 'parallel (length thunks)) fork)))))
 
-;; Python's side of `parallel` runs this job for each thunk. It ends with whether all went well.
+;; The job of each of a fork's fibers. It ends with whether its thunk returned.
 (define (run-branch fork index)
   (define (leave-branch exit)
     (wind-to! (wind-root (%dk)))
@@ -55,7 +64,11 @@
     (%suspend '(done #f) #f))
   (begin-wind-chain! leave-branch)
   (thread-parameters-set! (fork-parameters fork))
-  (call-with-guard
-   (lambda () (vector-set! (fork-slots fork) index ((vector-ref (fork-slots fork) index))))
-   (lambda (condition raise-again) (leave-branch (lambda () (raise condition)))))
+  (let ((outer (current-exception-handler)) (slots (fork-slots fork)))
+    (%with-exception-handler
+     (lambda (raised)
+       (cond ((continuable? raised) (%with-exception-handler outer (lambda () (raise raised))))
+             (else (note-trace! raised)
+                   (leave-branch (lambda () (raise raised))))))
+     (lambda () (vector-set! slots index ((vector-ref slots index))))))
   (%suspend '(done #t) #f))

@@ -1,15 +1,15 @@
 ;; What Python can ask of an interpreter. A job ends by sending (done value), or
 ;; (failed kind message irritants trace place); it never returns.
 
-;; The innermost line that is the user's own. With none in TRACE, the library may have called a
-;; procedure of theirs wrongly, which is then among IRRITANTS.
+;; The innermost line in TRACE that is the user's own. If the library called a procedure of theirs
+;; with the wrong arguments, TRACE has none; but the procedure is among IRRITANTS, and has a line.
 (define (place-of trace irritants)
   (let* ((frames (if (pair? trace) (cdr trace) '()))
          (places (append (map (lambda (frame) (apply cons (cdr frame))) frames)
                          (filter-map %source (filter closure? irritants))))
          (place (or (find (lambda (place) (not (member (car place) shipped-files))) places)
                     (and (pair? places) (car places)))))
-    (and place (string-append (car place) ":" (number->string (cdr place))))))
+    (and place (place->string place))))
 
 ;;> Where the error object ERROR arose, as "file:line"; or #f. A line of your own is preferred to
 ;;> one of the library's.
@@ -46,6 +46,7 @@
     ((load) (show (apply load-source arguments)))
     ((call) (apply call-by-name arguments))
     ((survey) (apply survey arguments))
+    ((clashes) (clashes))
     ((arity) (apply arity arguments))
     ((define-primitives) (define-primitives! arguments) #t)
     ((expect-primitives) (set! shipped-names arguments) #t)
@@ -58,6 +59,8 @@
   (let ((first-failure #f))
     (%with-exception-handler
      (lambda (raised)
+       (cond ((branch-leaver (wind-root (%dk))) ; a branch has passed on a continuable condition
+              => (lambda (leave-branch) (leave-branch (lambda () (raise raised))))))
        (unless first-failure
          (set! first-failure
                (failure (if (continuable? raised) (exception-irritants raised) raised) (%trace))))

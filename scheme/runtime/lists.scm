@@ -35,13 +35,32 @@
         (let ((item (item-of seed)))
           (grow (next seed) (cons item items))))))
 
-;;> The value for KEY in ALIST; or DEFAULT, which is #f unless given.
+;;> `(assoc-ref alist key [default])` the value for KEY in ALIST; or DEFAULT, which is #f unless
+;;> given. A string also finds the symbol of that name, and a symbol the string. With no DEFAULT,
+;;> a key that a reply, a call or a result never has is an error.
 (define (assoc-ref alist key . default)
   (expect-list alist)
-  (let ((entry (if (symbol? key) (standard-assq key alist) (assoc key alist))))
+  (let ((entry (cond ((symbol? key)
+                      (or (standard-assq key alist) (string-entry (symbol->string key) alist)))
+                     ((string? key)
+                      (or (string-entry key alist) (standard-assq (string->symbol key) alist)))
+                     (else (assoc key alist)))))
     (cond (entry (cdr entry))
           ((pair? default) (car default))
-          (else #f))))
+          (else (expect-possible-key alist key) #f))))
+
+(define (string-entry text alist)
+  (srfi-find (lambda (entry) (and (pair? entry) (string? (car entry)) (string=? text (car entry))))
+             alist))
+
+;; A Record of values.py arrives with a vector of its optional keys as the source of its first pair.
+(define (expect-possible-key alist key)
+  (let ((optional (and (pair? alist) (pair-source alist))))
+    (when (and (vector? optional)
+               (not (memq (if (string? key) (string->symbol key) key) (vector->list optional))))
+      (raise-error 'usage
+                   (string-append "this record has no key " (write-to-string key) "; its keys are")
+                   (append (map car alist) (vector->list optional))))))
 
 ;; The sort is Scheme, not Chibi's C, so that LESS? may raise an error or escape.
 (define (merge-sorted less? left right)

@@ -15,8 +15,8 @@
   (pair-source-set! parts place)
   parts)
 
-;; CALL, changed if need be into a let whose bindings are in reverse. (FINISH call) has the last
-;; word on the call itself, which is in the procedure NAME.
+;; CALL; or, if the order of its operands matters, a let that binds them in reverse and then makes
+;; the call. Either way the call itself passes through FINISH. NAME names the let in traces.
 (define (operands-in-order call name finish)
   (let ((operator (car call)) (operands (cdr call)) (place (%source call)))
     (define (bind-in-reverse binder)
@@ -37,7 +37,7 @@
 
 (define (fixed-count parameters) (and (list? parameters) (length parameters)))
 
-;; The cells of the statements in TREE that are the unspecified value.
+;; The gaps in TREE: the pairs, in its lists of statements, that hold just the unspecified value.
 (define (gaps tree)
   (cond ((seq? tree)
          (srfi-pair-fold-right

@@ -1,5 +1,5 @@
-;; SRFI 69. Chibi's tables are C, which cannot be paused, and under which a strategy's own hash or
-;; equality could neither escape nor report its line. Only atoms are hashed there.
+;; SRFI 69, in Scheme. Chibi's tables are C, so a strategy's own hash or equality procedure would
+;; run under a C frame, from which it can neither escape nor report its line.
 
 (define hash-bound 33554393)
 
@@ -79,7 +79,21 @@
   (let ((index (bucket-index table (car entry) buckets)))
     (vector-set! buckets index (cons entry (vector-ref buckets index)))))
 
-(define (entries-of table) (fold append2 '() (vector->list (buckets-of table))))
+;; An address differs from run to run, so entries that are hashed by one are sorted by age.
+(define (entries-of table)
+  (let ((entries (fold append2 '() (vector->list (buckets-of table)))))
+    (if (eq? (hash-table-hash-function table) hash-by-identity)
+        (list-sort (lambda (a b) (< (pair-source a) (pair-source b))) entries)
+        entries)))
+
+(define entries-made 0)
+
+;; Its number goes where a pair that was read keeps its file and line.
+(define (new-entry key value)
+  (let ((entry (cons key value)))
+    (set! entries-made (+ entries-made 1))
+    (pair-source-set! entry entries-made)
+    entry))
 
 (define (hash-table-set! table key value)
   (cond ((entry-of table key) => (lambda (entry) (set-cdr! entry value)))
@@ -88,7 +102,7 @@
            (let ((larger (make-vector (+ 1 (* 3 (hash-table-size table))) '())))
              (for-each (lambda (entry) (file-entry! table entry larger)) (entries-of table))
              (table-buckets-set! table larger)))
-         (file-entry! table (cons key value) (table-buckets table))
+         (file-entry! table (new-entry key value) (table-buckets table))
          (table-size-set! table (+ (hash-table-size table) 1)))))
 
 (define (hash-table-delete! table key)

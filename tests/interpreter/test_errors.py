@@ -1,8 +1,9 @@
 import pytest
 
-from nodwyn.errors import Halt, UsageError
+from nodwyn.errors import Halt, ModelError, UsageError
 from nodwyn.interpreter.machine import Interpreter, SchemeError
 from nodwyn.interpreter.sources import Source, read_source
+from nodwyn.interpreter.values import Record
 
 
 async def failure(scheme, source):
@@ -36,9 +37,13 @@ async def test_an_error_has_its_line_and_a_trace(scheme):
         ("(list (5 1))", "error", "5 is called, but it is not a procedure"),
         ("(let ((a)) a)", "syntax", "bad let syntax"),
         ("(guard e 1)", "syntax", "guard is written"),
-        ("(import (scheme file))", "syntax", "do not import (scheme file)"),
-        ("(import (prefix (srfi 1) s:))", "syntax", "do not import"),
-        ("(environment '(scheme load))", "error", "do not import (scheme load)"),
+        ("(import (scheme file))", "syntax", "there is no library (scheme file)"),
+        ("(import (prefix (srfi 115) s:))", "syntax", "regexp-search"),
+        ("(define-library (mine))", "syntax", "there is no define-library; put"),
+        ('(load "a.scm")', "unbound", 'load is not defined (write (include "file.scm")'),
+        ('(include "a.scm")', "syntax", "at the top level of a strategy's file"),
+        ("(format #f 1)", "unbound", "concat joins"),
+        ("(environment '(scheme load))", "error", "there is no library (scheme load)"),
         ("(let ([a 1]) a)", "syntax", "round brackets"),
         ("(list “a”)", "unbound", "straight quotes"),
         ("(list\u00a01)", "unbound", "unusual space"),
@@ -104,6 +109,36 @@ async def test_an_error_inside_the_library_is_placed_at_the_users_call(scheme):
     assert await scheme("(guard (e (#t (error-place e))) (mine))") == '"mine.scm:3"'
     with pytest.raises(SchemeError, match=r"^mine\.scm:\d: too many arguments for mine"):
         await scheme.call("go")
+
+
+@pytest.mark.parametrize("name", ["r", "helper"])
+async def test_a_name_that_resembles_none_gets_no_hint(scheme, name):
+    assert (await failure(scheme, name)).message == f"{name} is not defined"
+
+
+async def test_a_primitives_error_carries_its_details(scheme, monkeypatch):
+    async def echo(*_):
+        raise ModelError("slow down", kind="rate-limit", status=429, retry_after=2.5)
+
+    monkeypatch.setattr(type(scheme.host), "echo", echo)
+    facts = "(guard (e (#t (list (error-status e) (error-retry-after e) (error-details e)))) {})"
+    assert await scheme(facts.format("(parallel (lambda () (echo 1)))")) == (
+        "(429 2.5 ((status . 429) (retry-after . 2.5)))"
+    )
+    for other in ["(refuse)", "(car 1)", "(raise 1)"]:
+        assert await scheme(facts.format(other)) == "(#f #f ())"
+
+
+async def test_a_key_that_a_record_never_has_is_an_error(scheme):
+    record = Record({"content": "hi", "calls": [Record({"id": 1})]}, optional=("exit",))
+    await scheme("(define r #f) (define (keep record) (set! r record))")
+    await scheme.call("keep", record)
+    fine = """(list (assoc-ref r "content") (assoc-ref r 'exit) (assoc-ref r 'text 0)
+                    (assoc-ref (cons '(mine . 1) r) 'text) (assoc-ref (json-parse "{}") 'a))"""
+    assert await scheme(fine) == '("hi" #f 0 #f #f)'
+    error = await failure(scheme, "(assoc-ref r 'text)")
+    assert error.message.endswith("no key text; its keys are (content calls exit)")
+    assert "no key" in (await failure(scheme, "(assoc-ref (cadadr r) 'name)")).message
 
 
 async def test_a_huge_message_is_cut(scheme):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.machine import Interpreter, SchemeError
+from nodwyn.interpreter.sources import Source
 
 EXAMPLES = [
     ("(+ 1 2)", "3"),
@@ -55,6 +56,21 @@ EXAMPLES = [
     ("(list (> (current-second) 1e9) (<= (current-jiffy) (current-jiffy)))", "(#t #t)"),
     ('(parameterize ((current-input-port (open-input-string "ab"))) (list (read-char) (read)))',
      r"(#\a b)"),
+    ("(list (match 28 ((not 2) 'ok)) (match '(1 . 2) ((= car x) x)))", "(ok 1)"),
+    ("(match '(1 2) ((not x) 'bound) (_ 'fell))", "fell"),
+    ("(eval '(match 1 ((not 2) (cond (#f 0) (else 1)))) (sandbox-environment))", "1"),
+    ("(let ((not 5) (else #f)) (match '(1 2) ((not x) (cond (else 0) (#t (+ not x))))))", "3"),
+    ("(list (assoc-ref '((name . 1)) \"name\") (assoc-ref '((\"a\" . 2) (3 . 4)) 'a))", "(1 2)"),
+    ("(import (prefix (only (srfi 1) fold) s:) (rename (scheme base) (if when*)))"
+     "(when* #t (s:fold + 0 '(1 2)))", "3"),
+    ('(list (string-index "é-b" #\\b) (string-index "é1" char-numeric?))', "(2 1)"),
+    ("(with-output-to-string (lambda () (display 1)))", '"1"'),
+    ("(call-with-output-string (lambda (port) (write 'a port)))", '"a"'),
+    ("(list (and-let* ((a 1) ((> a 0)) a) (+ a 1)) (and-let* ((a #f) (b (car a))) b))", "(2 #f)"),
+    ("(receive (a . rest) (values 1 2 3) ((cut list <> a <> <...>) 8 9 rest))", "(8 1 9 (2 3))"),
+    ("(define (mine) (cut 1)) (define (cut n) (+ n 1)) (mine)", "2"),
+    ("(let ((h (make-hash-table eq?))) (for-each (lambda (n) (hash-table-set! h (list n) n))"
+     "(iota 40)) (equal? (hash-table-values h) (iota 40)))", "#t"),
 ]  # fmt: skip
 
 
@@ -85,7 +101,7 @@ async def test_string_helpers_take_a_megabyte(scheme):
     assert await scheme.call("measure", text) == [10_001, 510_004, 510_000, True]
 
 
-OUT_OF_REACH = """load include include-ci define-library open-input-file open-output-file
+OUT_OF_REACH = """load include-ci open-input-file open-output-file
     delete-file exit get-environment-variable %suspend run-job"""
 
 
@@ -151,6 +167,48 @@ async def test_a_sealed_library_follows_only_the_names_that_it_left_open(scheme)
     )
     source = "(define open 2) (define shut (+ shut 1)) (define (echo _) 2) (cons shut (both))"
     assert await scheme(source) == "(2 2 1 2)"
+
+
+LIBRARY = """
+;;> Documented.
+(define (pick label) (list 'library label))
+(define (private) 'library)
+;;> A setting.
+(define limit 1)
+;;> A parameter.
+(define mode (make-parameter 1))
+;;> A macro.
+(define-syntax both (syntax-rules () ((_) (list (private) (pick 1)))))
+(define (work) (list (pick limit) (private) (echo 1)))
+(seal-library!)"""
+
+
+async def test_the_library_follows_a_redefinition_of_just_its_documented_names(scheme):
+    await scheme(LIBRARY, "library.scm")
+    await scheme("(define (pick label) 'mine) (define (private) 'mine) (define list vector)")
+    assert await scheme("(cons (work) (both))") == "((mine library 1) library mine)"
+    assert await scheme.interpreter.clashes(scheme.host) == []
+
+
+@pytest.mark.parametrize(
+    ("definition", "name", "use"),
+    [
+        ("(define (pick a b) 1)", "pick", "calls it with 1 argument at library.scm:11"),
+        ('(define pick "mine")', "pick", "calls it with 1 argument at library.scm:11"),
+        ("(set! pick (lambda () 1))", "pick", "calls it with 1 argument at library.scm:11"),
+        ("(define (echo) 1)", "echo", "calls it with 1 argument at library.scm:11"),
+        ("(define (mode) 1)", "mode", "needs it to be a parameter"),
+        ("(define (limit x) 1)", "limit", "needs it to be a setting"),
+    ],
+)
+async def test_a_redefinition_that_the_library_cannot_use_is_named(scheme, definition, name, use):
+    interpreter = await Interpreter.start(["echo"], [Source("library.scm", LIBRARY)], scheme.host)
+    await interpreter.load(Source("mine.scm", f"\n{definition}"), scheme.host)
+    (clash,) = await interpreter.clashes(scheme.host)
+    interpreter.close()
+    assert clash.startswith(
+        f"mine.scm:2: this replaces the library's {name}, and the library {use}"
+    )
 
 
 async def test_a_later_file_redefines_for_earlier_ones(scheme):

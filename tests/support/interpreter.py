@@ -57,8 +57,8 @@ class Host:
 
 
 class Scheme:
-    def __init__(self):
-        self.interpreter = Interpreter(Host.PRIMITIVES)
+    def __init__(self, lockstep=False):
+        self.interpreter = Interpreter(Host.PRIMITIVES, lockstep=lockstep)
         self.host = Host(self)
         self.output = ""
         self.notes = []
