@@ -1,5 +1,8 @@
 """Write docs/protocol.md from the table: `python -m nodwyn.daemon.manual > docs/protocol.md`."""
 
+import re
+from inspect import getsource
+
 from msgspec import Struct, inspect
 
 from nodwyn.daemon import wire
@@ -8,7 +11,7 @@ from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Method
 from nodwyn.daemon.type_names import Types
 from nodwyn.daemon.views import SessionRow
 from nodwyn.log.codec import EVENT_TYPES
-from nodwyn.log.events import Event, Live, Output
+from nodwyn.log.events import Event, Live, Output, Progress
 
 _CALLERS = {LOCAL: "this computer", OWNER: "this computer or a passkey device", EVERYONE: "anyone"}
 
@@ -61,24 +64,32 @@ _EVENTS = """\
 ## Events
 
 Every event has `kind`. A logged one also has `seq` (from 1, with no gaps), `ts` (Unix time) and
-`ctx` (the seq of its context's `context.narrow`, absent in the first conversation). `live` and
-`output` are sent but not logged. Ignore kinds and fields that you do not know.
+`ctx` (the seq of its context's `context.narrow`, absent in the first conversation). `live`,
+`output` and `progress` are sent but not logged. Ignore kinds and fields that you do not know.
 
-| kind | fields |
-|---|---|"""
+| kind | fields | |
+|---|---|---|"""
 
 
 def page() -> str:
     types = Types()
     types.spell(inspect.type_info(SessionRow))
     parts = [_INTRODUCTION, *(_section(METHODS[name], types) for name in sorted(METHODS)), _EVENTS]
-    kinds: list[type[Struct]] = [*EVENT_TYPES, Live, Output]
-    for kind in kinds:
+    kinds: list[type[Struct]] = [*EVENT_TYPES, Live, Output, Progress]
+    for kind in sorted(kinds, key=lambda kind: str(kind.__struct_config__.tag)):
         common = Event.__struct_fields__ if issubclass(kind, Event) else ()
-        parts.append(f"| `{kind.__struct_config__.tag}` | {types.fields(kind, common)} |")
+        fields = types.fields(kind, common)
+        parts.append(f"| `{kind.__struct_config__.tag}` | {fields} | {_meaning(kind)} |")
     parts.append("\n## Types\n\n| type | fields |\n|---|---|")
     parts += [f"| `{name}` | {fields} |" for name, fields in sorted(types.named.items())]
     return "\n".join(parts) + "\n"
+
+
+def _meaning(event: type[Struct]) -> str:
+    """Its docstring, and the comments on its fields."""
+    commented = re.findall(r"(?m)^    (\w+): .*  # (.*)", getsource(event))
+    sentences = [event.__doc__ or "", *(f"`{name}`: {comment}." for name, comment in commented)]
+    return " ".join(" ".join(sentences).split())
 
 
 def _section(method: Method, types: Types) -> str:

@@ -15,6 +15,7 @@ import trio
 from nodwyn.config.schema import Limits
 from nodwyn.egress.door import Record
 from nodwyn.log.events import Call, ToolSpec
+from nodwyn.log.store import new_id
 from nodwyn.models.exchange import exchange
 from nodwyn.models.protocols.adapter import Reply
 from nodwyn.models.request import Sending
@@ -30,6 +31,8 @@ T = TypeVar("T")
 
 
 class World:
+    lockstep = False  # whether branches wait for each other's primitives, so that no run differs
+
     def __init__(self, services: Services) -> None:
         self.services = services
         self._tools_started = False
@@ -83,6 +86,12 @@ class World:
     async def project_state(self, root: str, *, count_changes: bool) -> dict[str, Any] | None:
         state = await git_state(root, count_changes=count_changes)
         return {"date": time.strftime("%Y-%m-%d"), **state}
+
+    def session_id(self) -> str:
+        return new_id()
+
+    def now(self) -> float:
+        return time.time()
 
     async def seed(self) -> int:
         return random.getrandbits(53)

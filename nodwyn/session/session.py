@@ -15,7 +15,7 @@ from nodwyn.interpreter.sources import Source
 from nodwyn.journal import closing
 from nodwyn.journal.journal import Item, Journal
 from nodwyn.log import events as ev
-from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id
+from nodwyn.log.store import Blobs, blobs_dir, log_path
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
@@ -60,9 +60,10 @@ class Session:
         *,
         logged: bool = True,
     ) -> Self:
-        journal = _journal(services, new_id(), logged=logged)
+        world = world or World(services)
+        journal = _journal(services, world.session_id(), logged=logged)
         repo = lifecycle.project_folder(options.repo)
-        session = cls(Resources(world or World(services), journal, repo), options)
+        session = cls(Resources(world, journal, repo), options)
         async with session._opening():
             session.strategy.names = await lifecycle.start(session.resources, options)
             await session.strategy.reload()

@@ -14,9 +14,12 @@ Outcome = Literal["done", "error", "stopped", "limit", "crashed"]
 class SourceFile(Record):
     name: str
     text: str
+    includes: "list[SourceFile]" = []  # every file that it includes, at any depth
 
 
 class SessionStart(Event, tag="session.start"):
+    """Always the first line."""
+
     format: int
     id: str
     repo: str
@@ -42,6 +45,8 @@ class SessionStrategy(Event, tag="session.strategy"):
 
 
 class SessionPrompt(Event, tag="session.prompt"):
+    """The start of every request from here on."""
+
     system: str
     tools: list[ToolSpec]
 
@@ -54,7 +59,8 @@ class Eval(Event, tag="eval"):
 
 
 class Observed(Event, tag="observed"):
-    """What a strategy saw of the world, from the `nth` time that its branch asked this turn."""
+    """What a strategy learned from outside, from the `nth` time that its branch asked in this turn.
+    It is logged again only when the answer changes."""
 
     key: str
     value: Any
@@ -65,11 +71,15 @@ class Observed(Event, tag="observed"):
 
 
 class Note(Event, tag="note"):
+    """For people; no model sees it."""
+
     text: str
     data: dict[str, Any] = {}
 
 
 class TurnEnd(Event, tag="turn.end"):
+    """A context that is still open is a lasting one, and becomes the conversation."""
+
     outcome: Outcome
     answer: str | None = None  # absent when it is the conversation's last reply
     reply: int | None = None  # the seq of that reply

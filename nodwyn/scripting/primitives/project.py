@@ -1,7 +1,6 @@
 """The project, the network and the clock."""
 
 import sys
-import time
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -142,9 +141,9 @@ async def check_until(
 
 
 @primitive(observes=Observes(repeatable=True))
-async def current_second(observe: Observe, /) -> float:
+async def current_second(world: World, observe: Observe, /) -> float:
     """Unix time, in seconds. A rerun is given the time that was recorded."""
-    return await observe.now(float, time.time)
+    return await observe.now(float, world.now)
 
 
 @primitive(acts=True, observes=Observes(waits=True, repeatable=True))
@@ -155,7 +154,7 @@ async def sleep(
 
     async def wake() -> float:
         await world.sleep(seconds)
-        return time.time()
+        return world.now()
 
     await observe(float, wake)  # logged, so that a rerun wakes branches in order
     return UNSPECIFIED

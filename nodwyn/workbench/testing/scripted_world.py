@@ -23,6 +23,8 @@ from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
 
 T = TypeVar("T")
 
+CLOCK_START = 1_700_000_000.0  # a test's clock moves only when the strategy sleeps
+
 FAILURES = (*ModelError.KINDS, "config", "key", "egress")
 
 
@@ -58,10 +60,13 @@ class Asked(msgspec.Struct):
 
 
 class ScriptedWorld(World):
+    lockstep = True
     session: Session
 
     def __init__(self, services: Services) -> None:
         super().__init__(services)
+        self._sessions = 0
+        self._clock = CLOCK_START
         self.sources: list[Source] = []
         self.replies: defaultdict[str, deque[Step]] = defaultdict(deque)
         self.results: defaultdict[str, deque[Result]] = defaultdict(deque)
@@ -79,10 +84,18 @@ class ScriptedWorld(World):
     async def project_state(self, root: str, *, count_changes: bool) -> None:
         """Or a test's requests would change from day to day."""
 
+    def session_id(self) -> str:
+        self._sessions += 1
+        return f"{self._sessions:012}"
+
+    def now(self) -> float:
+        return self._clock
+
     async def seed(self) -> int:
         return 0
 
     async def sleep(self, seconds: float) -> None:
+        self._clock += seconds
         await trio.lowlevel.checkpoint()
 
     async def reply(self, sending: Sending) -> Reply:
