@@ -2,6 +2,7 @@
 
 from msgspec.structs import asdict, replace
 
+from nodwyn.interpreter.values import Record
 from nodwyn.journal import closing
 from nodwyn.log.events import Call, Caller, ToolResult, ToolStart
 from nodwyn.scripting.branch import Branch
@@ -56,11 +57,13 @@ async def run_call(
 
 def describe_result(call: Call, result: ToolResult) -> dict[str, object]:
     """As Scheme is given it."""
-    return {
-        "id": call.id,
-        "name": call.name,
-        "status": result.status,
-        "text": result.text,
-        "exit": result.exit,
-        "diff": result.diff,
-    }
+    return Record(
+        {
+            "id": call.id,
+            "name": call.name,
+            "status": result.status,
+            "text": result.text,
+            "exit": result.exit,
+            "diff": result.diff,
+        }
+    )

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from nodwyn.errors import UsageError
-from nodwyn.interpreter.values import UNSPECIFIED
+from nodwyn.interpreter.values import UNSPECIFIED, Record
 from nodwyn.log.events import Call, ToolResult
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.calling import describe_result, run_call, scope_for
@@ -84,7 +84,9 @@ def describe_calls(branch: Branch, calls: list[Call]) -> list[dict[str, Any]]:
     waiting = branch.journal.conversation.waiting
     offered = _offered(branch, waiting[calls[0].id]) if calls else []
     return [
-        {"id": call.id, "name": call.name, "args": call.args, "offered": call.name in offered}
+        Record(
+            {"id": call.id, "name": call.name, "args": call.args, "offered": call.name in offered}
+        )
         for call in calls
     ]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from nodwyn.errors import UsageError
-from nodwyn.interpreter.values import UNSPECIFIED
+from nodwyn.interpreter.values import UNSPECIFIED, Record
 from nodwyn.journal import closing
 from nodwyn.log.events import ContextNarrow, ContextWiden, HarnessMsg
 from nodwyn.scripting.branch import Branch
@@ -134,11 +134,13 @@ async def message_records(branch: Branch, /) -> list[dict[str, Any]]:
     an attached image goes with it) and `origin`: "user", "steering", "attachment", "notice" (from
     nodwyn itself), or what `add-message` was given."""
     return [
-        {
-            "text": said.text,
-            "origin": said.origin,
-            "image": bool(said.attachment and said.attachment.digest),
-        }
+        Record(
+            {
+                "text": said.text,
+                "origin": said.origin,
+                "image": bool(said.attachment and said.attachment.digest),
+            }
+        )
         for said in branch.context.said()
     ]
 
@@ -151,16 +153,18 @@ async def context_info(branch: Branch, strategy: Strategy, /) -> dict[str, Any]:
     await strategy.fix_prompt()
     context, prompt = branch.context, branch.journal.conversation.prompt
     messages = [said.text for said in context.said()]
-    return {
-        "system": prompt and prompt.system(context),
-        "agent": context.agent,
-        "task": messages[0] if messages else None,
-        "depth": context.depth,
-        "handle": context.id,
-        "helper": bool(context.helper or branch.path),
-        "entries": len(context.entries) - len(context.said_at) + len(messages),
-        "messages": messages,
-    }
+    return Record(
+        {
+            "system": prompt and prompt.system(context),
+            "agent": context.agent,
+            "task": messages[0] if messages else None,
+            "depth": context.depth,
+            "handle": context.id,
+            "helper": bool(context.helper or branch.path),
+            "entries": len(context.entries) - len(context.said_at) + len(messages),
+            "messages": messages,
+        }
+    )
 
 
 @primitive(acts=True)

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from nodwyn.config.bindings import BEARER
 from nodwyn.egress.door import Outbound
 from nodwyn.errors import UsageError
-from nodwyn.interpreter.values import UNSPECIFIED
+from nodwyn.interpreter.values import UNSPECIFIED, Record
 from nodwyn.log.events import Observed
 from nodwyn.models.choice import CONTROL, ModelChoice
 from nodwyn.scripting.branch import Branch
@@ -100,7 +100,8 @@ async def project_info(
             "start": start,
         }
 
-    return await observe(dict[str, Any], find_out)
+    info = await observe(dict[str, Any], find_out)
+    return Record(info, optional=("folder", "start"))  # which older logs lack
 
 
 @primitive(observes=Observes(repeatable=True))

@@ -59,8 +59,8 @@ class Primitive:
         assert Branch not in map(types.get, names[handed:]), "what is handed goes before a /"
         assert (Observe in self.needs) == bool(observes), "Observe and observes= go together"
         self._procedure = procedure
-        self._parameters = [(name.replace("_", "-"), types[name]) for name in names[handed:]]
-        self.most = len(self._parameters)
+        self.parameters = [(name.replace("_", "-"), types[name]) for name in names[handed:]]
+        self.most = len(self.parameters)
         self.least = self.most - len(procedure.__defaults__ or ())
 
     @property
@@ -69,7 +69,7 @@ class Primitive:
 
     @property
     def signature(self) -> str:
-        names = [name for name, _ in self._parameters]
+        names = [name for name, _ in self.parameters]
         words = [self.name, *names[: self.least], *(f"[{name}" for name in names[self.least :])]
         return f"({' '.join(words)}{']' * (self.most - self.least)})"
 
@@ -80,7 +80,7 @@ class Primitive:
             raise UsageError(f"{self.name} was given {len(args)} arguments; use {self.signature}")
         checked = [
             convert(value, kind, f"{self.name}: {name}")
-            for value, (name, kind) in zip(args, self._parameters, strict=False)
+            for value, (name, kind) in zip(args, self.parameters, strict=False)
         ]
         own: dict[type, object] = {Branch: branch}
         if self.observes:
