@@ -1,41 +1,25 @@
-"""Which paths the file tools may touch, and opening them without following a link."""
+"""The folders that a session works in, and which of their paths are closed or guarded."""
 
 import os
-import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 from nodwyn.config.files import replace_in
 from nodwyn.config.schema import Config
 from nodwyn.config.trust import PROJECT_STRATEGY
-from nodwyn.text import did_you_mean
+from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.sandbox.git import find_repository
+from nodwyn.tools.sandbox.scratch import Scratch
 
-MAX_NAMES_COMPARED = 2000  # to suggest one for a file that is missing
-
-_SECRETS = re.compile(
-    r"(?!.*\.(example|sample|template|dist|pub)$)"
-    r"(\.env([._-].*)?|.*\.env|\.envrc|id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12|pfx|ppk|jks)"
-    r"|[._]netrc|\.pgpass|\.pypirc|\.git-credentials|\.?credentials(\.json|\.toml)?)",
-    re.IGNORECASE | re.DOTALL,
-)
 # These matter when the project is the home folder itself.
 PRIVATE_IN_HOME = (".ssh", ".gnupg", ".aws", ".local/share/keyrings", ".local/share/kwalletd")
 
 _FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
-
-Stamp = tuple[int, int, int, int]
-
-
-def stamp(status: os.stat_result) -> Stamp:
-    """Differs once a file has changed."""
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def within(path: str, folder: str) -> bool:
@@ -62,6 +46,8 @@ class Project:
         self._config = config
         self.own_folders = tuple(map(os.path.realpath, own_folders))
         self.protected: set[Path] = set()  # the loaded strategy files
+        self.scratch = Scratch()
+        self.home = os.path.realpath(Path.home())
         self.outputs: str | None = None  # where commands' output is kept, once there is any
 
     def writable_folders(self) -> list[str]:
@@ -106,11 +92,15 @@ class Project:
             return os.path.relpath(path, self.start)
         return path[len(self.start) :].lstrip("/") or "."
 
-    def is_secret(self, path: str, given: str = "") -> bool:
-        names = path.rpartition("/")[2], given.rpartition("/")[2]
-        return any(map(_SECRETS.fullmatch, names)) or any(
-            within(path, folder) for folder in self.private_folders
-        )
+    def is_private(self, path: str) -> bool:
+        """Whether it is among the user's keys, histories and settings. Those are the hidden files
+        of the home folder, unless the project or a granted folder is itself one of them."""
+        if any(within(path, folder) for folder in self.private_folders):
+            return True
+        if not path.startswith((f"{self.home}/.", f"{self.home}/snap/")):
+            return False
+        folders = [*self.writable_folders(), *self.readable_folders()]
+        return all(within(self.home, folder) for folder in folders if within(path, folder))
 
     def why_guarded(self, path: str, given: str) -> str | None:
         """Why only a person may allow a write to `path`, if that is so."""
@@ -126,7 +116,9 @@ class Project:
         ):
             if named or any(within(path.lower(), os.path.realpath(p).lower()) for p in places):
                 return why
-        return "may hold secrets" if self.is_secret(path, given) else None
+        names = {name.rpartition("/")[2] for name in (path, given)}
+        is_secret = is_secrets_file(path) or (len(names) > 1 and any(map(may_hold_secrets, names)))
+        return "may hold secrets" if is_secret or self.is_private(path) else None
 
     @contextmanager
     def parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
@@ -162,16 +154,10 @@ class Project:
         finally:
             os.close(file)
 
-    def replace(self, path: str, data: bytes) -> Stamp:
+    def replace(self, path: str, data: bytes) -> None:
         """Write atomically, keeping the mode and owner."""
         try:
             with self.parent(path, create=True) as (folder, name):
-                return stamp(replace_in(folder, name, data))
+                replace_in(folder, name, data)
         except OSError as error:  # it would name the draft
             raise OSError(error.errno, error.strerror, self.name(path)) from None
-
-    def missing(self, path: str) -> ToolError:
-        names: list[str] = []
-        with suppress(OSError), os.scandir(Path(path).parent) as entries:
-            names = [entry.name for entry in islice(entries, MAX_NAMES_COMPARED)]
-        return ToolError(f"{self.name(path)} does not exist{did_you_mean(Path(path).name, names)}.")

@@ -4,7 +4,7 @@ Every request carries these descriptions, so each word has to earn its place.
 """
 
 import re
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -27,23 +27,51 @@ class Read(Arguments):
     offset: int | None = None
     limit: Count | None = None
     column: Count | None = None
+    numbered: bool | None = None
 
 
 class Write(Arguments):
     path: str
-    content: str
+    content: str | dict[str, Any] | list[Any]  # some models send a JSON file's value, not its text
+
+    def text(self) -> str:
+        if isinstance(self.content, str):
+            return self.content
+        if "json" not in self.path.rpartition(".")[2].lower():
+            raise ToolError("content must be a string: the file's whole text.")
+        return msgspec.json.format(msgspec.json.encode(self.content), indent=2).decode() + "\n"
 
 
-class Edit(Arguments):
-    path: str
+class Replacement(Arguments):
     old: str
     new: str
     all: bool | None = None
 
 
+class Edit(Arguments):
+    path: str
+    old: str | None = None
+    new: str | None = None
+    all: bool | None = None
+    edits: list[Replacement] | str | None = None  # some models quote an array's JSON
+
+    def replacements(self) -> list[Replacement]:
+        edits, usage = self.edits or [], "fs-edit takes old and new, or edits: [{old, new, all?}]."
+        if isinstance(edits, str):
+            edits = decode_arguments(edits, list[Replacement], usage)
+        edits = [Replacement(e.old, e.new, self.all if e.all is None else e.all) for e in edits]
+        if edits and not (self.old or self.new):
+            return edits
+        if self.old is None or self.new is None:
+            raise ToolError(f"Bad arguments, so nothing was done. {usage}")
+        return [Replacement(self.old, self.new, self.all), *edits]
+
+
 class Search(Arguments):
     pattern: str | None = None
     glob: str | None = None
+    path: str | None = None
+    context: Count | None = None
 
 
 class Exec(Arguments):
@@ -53,50 +81,59 @@ class Exec(Arguments):
     unsandboxed: bool | None = None
 
 
-def _spec(name: str, description: str, required: int, **types: str) -> ToolSpec:
-    properties = {key: {"type": kind} for key, kind in types.items()}
+def _object(required: int, **types: str | dict[str, Any]) -> dict[str, Any]:
+    """The first `required` of its properties are required."""
+    properties = {
+        key: {"type": kind} if isinstance(kind, str) else kind for key, kind in types.items()
+    }
     schema = {"type": "object", "properties": properties}
-    if required:
-        return ToolSpec(name, description, {**schema, "required": list(types)[:required]})
-    return ToolSpec(name, description, schema)
+    return {**schema, "required": list(types)[:required]} if required else schema
 
 
 SPECS = (
-    _spec(
+    ToolSpec(
         "fs-read",
-        "Read a file or list a folder. offset: first line, from 1; negative counts from the end.",
-        1,
-        path="string",
-        offset="integer",
-        limit="integer",
-        column="integer",
+        "Read a file or image, or list a folder. offset: first line, from 1; negative counts from"
+        " the end. numbered: to cite lines.",
+        _object(
+            1,
+            path="string",
+            offset="integer",
+            limit="integer",
+            column="integer",
+            numbered="boolean",
+        ),
     ),
-    _spec("fs-write", "Create or replace a whole file.", 2, path="string", content="string"),
-    _spec(
+    ToolSpec(
+        "fs-write",
+        "Create a file, or replace one that you have read.",
+        _object(2, path="string", content="string"),
+    ),
+    ToolSpec(
         "fs-edit",
-        "Replace the exact text old, which must occur once unless all is set.",
-        3,
-        path="string",
-        old="string",
-        new="string",
-        all="boolean",
+        "Replace the exact text old with new; it must occur once unless all is set."
+        " Or give several edits, all or nothing.",
+        _object(
+            1,
+            path="string",
+            old="string",
+            new="string",
+            all="boolean",
+            edits={"type": "array", "items": _object(0, old="string", new="string")},
+        ),
     ),
-    _spec(
+    ToolSpec(
         "fs-search",
-        "Find lines by regex pattern, in files matching glob. Without pattern, list the files.",
-        0,
-        pattern="string",
-        glob="string",
+        "Find lines by regex pattern, in files matching glob. Without pattern, list the files."
+        " context: lines around.",
+        _object(0, pattern="string", glob="string", path="string", context="integer"),
     ),
-    _spec(
+    ToolSpec(
         "shell-exec",
-        "Run bash in the project root, sandboxed. timeout: seconds, default 120."
-        " background: for servers. unsandboxed: asks the user; only if the sandbox blocked it.",
-        1,
-        command="string",
-        timeout="number",
-        background="boolean",
-        unsandboxed="boolean",
+        "Run bash, sandboxed, in a new shell: cd does not last. timeout: seconds, default 120."
+        " background: for servers; see `jobs`, `kill %N`. unsandboxed: asks the user; only if the"
+        " sandbox blocked it.",
+        _object(1, command="string", timeout="number", background="boolean", unsandboxed="boolean"),
     ),
 )
 

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from nodwyn.tools.files import search
+from nodwyn.tools.files.search import tool as search
 from tests.support.needs import need
 
 
@@ -59,7 +59,7 @@ async def test_files_as_people_save_them_are_searched_alike(tools, engine):
     tools.put("long", "é" * 5000 + " two " + "é" * 5000)
     tools.put(os.fsdecode(b"z\xff:-"), "-two\n")
     found = await find(tools, pattern=r"^one$|two\b")
-    assert found[:3] == ["bom:1:one", "bom:2:two", "latin:1:caf\ufffd two"]
+    assert found[:3] == ["bom:1:one", "bom:2:two", "latin:1:café two"]
     assert re.fullmatch("long:1:…é{20,40} two é{70,100}…", found[3])
     assert found[4:] == ["z\ufffd:-:1:-two"]
     assert await find(tools, pattern="-t[[:alpha:]]o") == found[4:]
@@ -111,12 +111,12 @@ async def test_the_files_are_those_that_git_does_not_ignore(open_tools, project,
 async def test_a_runaway_pattern_is_stopped(tools, monkeypatch):
     monkeypatch.setattr(search, "SEARCH_SECONDS", 0.5)
     tools.put("a", "a" * 80 + "!")
-    assert "stopped after" in (await tools("fs-search", pattern="(?=a)(a+)+$")).text
+    assert "stopped after" in (await tools("fs-search", pattern="(?=a)(a|aa)+$")).text
 
 
 async def test_bad_patterns_and_empty_results_are_explained(tools):
     assert "not a regular expression" in (await tools("fs-search", pattern="f(")).text
-    assert "inside the project" in (await tools("fs-search", glob="../*")).text
+    assert "outside the project" in (await tools("fs-search", glob="/etc/*")).text
     assert "alternatives" in (await tools("fs-search", glob="{a,b}" * 30)).text
     assert "No matches" in (await tools("fs-search", pattern="x")).text
 

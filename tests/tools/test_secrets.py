@@ -47,15 +47,10 @@ async def test_a_commands_output_is_redacted_before_it_is_cut_or_kept(tools):
 
 async def test_writing_back_a_redacted_file_keeps_its_secrets(tools):
     path = tools.put("a.py", f"a = '{KEY}'\nb = '{OTHER}'\npem = '''{PEM}'''\nn = 1\n")
-    before = path.read_text()
     a, b, pem, _ = (await tools("fs-read", path="a.py")).text.splitlines()
     outcome = await tools("fs-write", path="a.py", content=f"n = 2\n  {b}\n{pem}\n{a}\n")
     assert path.read_text() == f"n = 2\n  b = '{OTHER}'\npem = '''{PEM}'''\na = '{KEY}'\n"
     assert not leaks(outcome.diff)
-    [journal] = tools.paths.data_dir.glob("undo/*/*")
-    assert not re.search(rb"[\w+/]{70}", journal.read_bytes().replace(bytes(path), b"")[200:])
-    await tools.box.undo()
-    assert path.read_text() == before
 
 
 async def test_a_line_with_a_secret_can_be_edited(tools):
@@ -80,6 +75,7 @@ async def test_a_line_with_a_secret_can_be_edited(tools):
 async def test_a_change_that_would_damage_or_uncover_a_secret_is_refused(tools, tool, args):
     text = f"a = '{KEY}'\nb = '{OTHER}'\nn = 1\n"
     tools.put("a.py", text)
+    await tools("fs-read", path="a.py")
     outcome = await tools(tool, **{"path": "a.py", **args})
     assert outcome.status == "error"
     assert not leaks(outcome.text)
@@ -98,9 +94,9 @@ async def test_a_file_that_holds_the_marker_as_text_stays_editable(tools):
 
 @pytest.mark.parametrize("name", [".env", "app/.env.local", "id_ed25519", "tls.KEY", "alias"])
 async def test_only_a_person_allows_reading_a_secrets_file(tools, name):
-    tools.put(".env" if name == "alias" else name, "PASSWORD=hunter2\n")
+    tools.put(".env" if name == "alias" else name, "PASSWORD=hunter2\nPORT=3000\n")
     (tools.root / "alias").symlink_to(".env")
-    assert "hunter2" in (await tools("fs-read", path=name)).text
+    assert "PORT=3000" in (await tools("fs-read", path=name)).text
     assert [confirm.topic for confirm in tools.asked] == ["read"]
     tools.unattended(yes=True, no_sandbox=True)
     assert (await tools("fs-read", path=name)).status == "declined"

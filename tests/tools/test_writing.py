@@ -7,9 +7,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from nodwyn.egress.redact import Redactor
-from nodwyn.errors import Halt, Refused
+from nodwyn.errors import Halt
 from nodwyn.tools.call import ToolError
-from nodwyn.tools.files.document import Document
+from nodwyn.tools.files.editing.document import Document
+from nodwyn.tools.specs import Replacement
 from tests.support.needs import need
 from tests.tools.conftest import names_in
 
@@ -45,18 +46,18 @@ def test_an_edit_is_a_plain_replacement_in_the_files_own_endings(start, old, end
     text = start + old + end
     assume(old and old != new and "\n" in text)
     document = Document(text.replace("\n", ending).encode(), Redactor())
-    hunks, _ = document.replace(old, new, True)
+    hunks, *_ = document.replace([Replacement(old, new, True)])
     assert document.apply(hunks) == text.replace(old, new).replace("\n", ending).encode()
 
 
 @given(st.binary(max_size=40) | st.text("a\r\n\ufeff", max_size=12).map(str.encode))
 def test_writing_back_what_was_read_changes_nothing(data):
     document = Document(data, Redactor())
-    assert document.apply(document.rewrite(document.view)) == data
+    assert document.apply(document.rewrite(document.view.text.decode())) == data
 
 
 def test_bytes_that_are_not_utf8_are_never_guessed_at():
-    document = Document(b"\xa9 and \xe9\n", Redactor())
+    document = Document("éé ".encode() + b"\xa9 and \xe9\n", Redactor())
     with pytest.raises(ToolError, match="not UTF-8"):
         document.apply(document.rewrite("only \ufffd\n"))
 
@@ -81,6 +82,7 @@ async def test_the_diff_is_one_that_git_can_apply(tools):
     lines = "".join(f"line {n}\n" for n in range(40)) + "end"
     path = tools.put("a", lines)
     content = lines.replace("line 2\n", "").replace("line 30", "x\ny") + "\n"
+    await tools("fs-read", path="a")
     outcome = await tools("fs-write", path="a", content=content)
     path.write_text(lines)
     subprocess.run([need("git"), "apply"], input=outcome.diff.encode(), cwd=tools.root, check=True)
@@ -91,6 +93,7 @@ async def test_a_write_keeps_the_mode_the_link_the_bom_and_the_endings(tools):
     path = tools.put("real", b"\xef\xbb\xbfa\r\n")
     path.chmod(0o751)
     (tools.root / "link").symlink_to("real")
+    await tools("fs-read", path="real")
     await tools("fs-write", path="link", content="b\nc\n")
     assert path.read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
     assert path.stat().st_mode & 0o777 == 0o751
@@ -98,20 +101,18 @@ async def test_a_write_keeps_the_mode_the_link_the_bom_and_the_endings(tools):
     assert (tools.root / "link").is_symlink()
 
 
-async def test_a_failed_write_leaves_the_old_file_and_nothing_to_undo(tools, monkeypatch):
-    path = tools.put("a", "older")
+async def test_a_failed_write_leaves_the_old_file(tools, monkeypatch):
+    path = tools.put("a", "old")
 
     def full(*args, **kwargs):
         raise OSError(28, "No space left on device", args[0])
 
-    await tools("fs-edit", path="a", old="older", new="old")
-    tools.box.begin_turn()
+    await tools("fs-read", path="a")
     with monkeypatch.context() as patched:
         patched.setattr(os, "replace", full)
         outcome = await tools("fs-write", path="a", content="new")
     assert outcome.text == "No space left on device: a"
     assert (names_in(tools.root), path.read_text()) == (["a"], "old")
-    assert (await tools.box.undo(), path.read_text()) == (["a"], "older")
 
 
 async def test_a_write_that_changes_nothing_says_why(tools):
@@ -123,7 +124,7 @@ async def test_a_write_that_changes_nothing_says_why(tools):
 
 
 async def test_a_failed_log_write_stops_the_change_and_the_turn(tools):
-    def fail():
+    async def fail(path=None):
         raise Halt("disk full", kind="log")
 
     use = tools.use()
@@ -143,19 +144,6 @@ async def test_edits_from_parallel_branches_all_land(tools):
         for n in range(8):
             nursery.start_soon(edit, n)
     assert path.read_text() == "".join(f"[{n}]\n" for n in range(8))
-
-
-async def test_nobody_overwrites_a_file_that_changed_since_they_read_it(tools):
-    path = tools.put("a", "one\ntwo\n")
-    for agent in (0, 1, 2):
-        await tools("fs-read", agent=agent, path="a")
-    assert (await tools("fs-write", agent=1, path="a", content="ONE\ntwo\n")).status == "ok"
-    assert (await tools("fs-edit", agent=2, path="a", old="two", new="TWO")).status == "ok"
-    for agent in (0, 1, 2, 3):
-        assert "Read it" in (await tools("fs-write", agent=agent, path="a", content="x")).text
-    assert path.read_text() == "ONE\nTWO\n"
-    await tools("fs-read", agent=2, path="a")
-    assert (await tools("fs-write", agent=2, path="a", content="x")).status == "ok"
 
 
 @pytest.mark.parametrize(
@@ -193,39 +181,7 @@ async def test_a_file_that_changes_while_the_user_is_asked_is_left_alone(tools):
         path.write_text("the user's")
         return "yes"
 
+    await tools("fs-read", path=str(path))
     tools.approvals.ask = edit_then_agree
     assert (await tools("fs-write", path=str(path), content="new")).status == "error"
     assert path.read_text() == "the user's"
-
-
-async def test_undo_takes_back_a_turn_at_a_time_also_after_a_resume(open_tools):
-    tools = open_tools()
-    original = b"\xef\xbb\xbfa\r\nb\xa9\nc"
-    path = tools.put("a", original)
-    await tools("fs-edit", path="a", old="a", new="A")
-    first = path.read_bytes()
-    tools.box.begin_turn()
-    await tools("fs-edit", path="a", old="c", new="C")
-    await tools("fs-edit", path="a", old="A", new="")
-    await tools("fs-write", path="new/deep/b", content="b")
-    await tools("fs-write", path="new/c", content="")
-    tools.box.begin_turn()
-    resumed = open_tools()
-    assert await resumed.box.undo() == ["a", "new/c", "new/deep/b"]
-    assert (names_in(tools.root), path.read_bytes()) == (["a"], first)
-    assert await resumed.box.undo() == ["a"]
-    assert path.read_bytes() == original
-    assert await resumed.box.undo() == []
-
-
-@pytest.mark.parametrize("between_edits", [False, True])
-async def test_undo_refuses_whole_if_the_user_changed_a_file(tools, between_edits):
-    await tools("fs-write", path="a", content="a")
-    await tools("fs-write", path="b", content="b")
-    tools.put("a", "the user's")
-    if between_edits:
-        await tools("fs-edit", path="a", old="the", new="a")
-    with pytest.raises(Refused, match="a has changed"):
-        await tools.box.undo()
-    assert (tools.root / "a").read_text().endswith("user's")
-    assert (tools.root / "b").exists()

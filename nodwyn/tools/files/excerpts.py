@@ -1,69 +1,115 @@
-"""A file's bytes as a model sees them: LF endings, no BOM, no secrets, nothing undecodable."""
+"""Any part of a file as a model sees it: LF endings, no BOM, no secrets, nothing undecodable."""
 
 import os
-import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from codecs import BOM_UTF8
+from functools import cached_property
+
+import trio
 
 from nodwyn.egress.redact import MARKER, Redactor
-from nodwyn.tools.call import ToolError
+from nodwyn.tools.files.encoding import UTF8, Encoding, encoding_of, shown
 
-SNIFF_BYTES = 8192
-CONTEXT_BYTES = 32 * 1024  # how far around an excerpt a secret that crosses its edge is looked for
-UNDECODABLE = re.compile("[\udc80-\udcff]")
+__all__ = ["Excerpts", "Span", "secret_spans", "shown"]
 
+# Limit on how far around a page or a hit a secret is looked for: a longer one may be missed.
+CONTEXT_BYTES = 32 * 1024
+SCAN_BYTES = 256 * 1024
+_LINE_BYTES = 1024  # a first guess at how far away a newline is
 
-def require_text(head: bytes, name: str, size: int) -> None:
-    if head.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise ToolError(
-            f"{name} is UTF-16, and file tools take UTF-8. Use `iconv -f UTF-16 -t UTF-8` on it."
-        )
-    if head.find(b"\0", 0, SNIFF_BYTES) >= 0:
-        raise ToolError(f"{name} is a binary file of {size:,} bytes. Inspect it with a command.")
+Span = tuple[int, int]
 
 
-def decode(data: bytes) -> str:
-    """Reversibly: `encode` gives the same bytes back."""
-    return data.decode(errors="surrogateescape")
-
-
-def encode(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
-
-
-def shown(text: str) -> str:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n")
-    return text if text.isascii() else UNDECODABLE.sub("\ufffd", text)
+def secret_spans(data: bytes, redactor: Redactor) -> list[Span]:
+    """Where the secrets are. It goes in overlapping blocks, so as not to copy a large file."""
+    spans: list[Span] = []
+    for start in range(0, len(data), SCAN_BYTES):
+        offset = max(start - CONTEXT_BYTES, 0)
+        text, at = UTF8.decode(data[offset : start + SCAN_BYTES + CONTEXT_BYTES]), 0
+        for first, last in redactor.spans(text):
+            begins = offset + len(UTF8.encode(text[at:first]))
+            at, offset = last, begins + len(UTF8.encode(text[first:last]))
+            if start <= begins < start + SCAN_BYTES and not (spans and begins < spans[-1][1]):
+                spans.append((begins, offset))
+    return spans
 
 
 class Excerpts:
-    """Parts of the bytes `start` to `end` of a file, redacted as if all of it had been read."""
+    """Parts of an open file, each redacted as if all of the file had been read.
 
-    def __init__(self, file: int, start: int, end: int, redactor: Redactor) -> None:
-        self._origin = max(start - CONTEXT_BYTES, 0)
-        self._data = os.pread(file, end + CONTEXT_BYTES - self._origin, self._origin)
-        self._spans: list[tuple[int, int]] = []
-        text, at, offset = decode(self._data), 0, 0
-        for first, last in redactor.spans(text):
-            begins = offset + len(encode(text[at:first]))
-            at, offset = last, begins + len(encode(text[first:last]))
-            self._spans.append((begins, offset))
+    With `data`, the whole file, it reads nothing more. Without, it must be used in a thread.
+    """
 
-    def part(self, start: int, end: int) -> str:
-        if start == 0 and self._data.startswith(BOM_UTF8):
+    def __init__(self, file: int, size: int, redactor: Redactor, data: bytes | None = None) -> None:
+        self.size = size
+        self.data = data
+        self._file = file
+        self._redactor = redactor
+        self._searched: Span = (0, 0)  # the bytes for which `_secrets` is complete
+        self._secrets: list[Span] = []
+
+    def read(self, start: int, end: int) -> bytes:
+        if self.data is not None:
+            return self.data[start:end]
+        trio.from_thread.check_cancelled()
+        return os.pread(self._file, max(min(end, self.size) - start, 0), start)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        head = self.read(0, 4 * SCAN_BYTES) if self.data is None else self.data
+        return encoding_of(head if len(head) == self.size else head[: UTF8.whole_length(head)])
+
+    def text(self, start: int, end: int) -> str:
+        if start == 0 and self.read(0, len(BOM_UTF8)) == BOM_UTF8:
             start = len(BOM_UTF8)
-        at, end = start - self._origin, end - self._origin
         pieces = []
-        for first, last in self._spans:
-            if first < end and last > at:
-                pieces += [decode(self._data[at:first]), MARKER]
-                at = last
-        return shown("".join([*pieces, decode(self._data[at:end])]))
+        for first, last in self._secrets_in(start, end):
+            pieces += [self._decode(start, first), MARKER]
+            start = last
+        return shown("".join([*pieces, self._decode(start, end)]))
 
+    def _decode(self, start: int, end: int) -> str:
+        data = self.read(start, end)
+        return data.decode() if data.isascii() else self.encoding.decode(data)
 
-def character_start(data: bytes, at: int) -> int:
-    """The nearest place at or before `at` that does not split a UTF-8 character or a CRLF."""
-    for place in range(at, max(at - 4, -1), -1):
-        if place >= len(data) or data[place] & 0xC0 != 0x80:
-            return place - 1 if place and data[place - 1 : place + 1] == b"\r\n" else place
-    return at
+    def _secrets_in(self, start: int, end: int) -> list[Span]:
+        if not self._searched[0] <= start <= end <= self._searched[1]:
+            self._searched = start, end + CONTEXT_BYTES
+            origin = max(start - CONTEXT_BYTES, 0)
+            found = secret_spans(self.read(origin, end + 2 * CONTEXT_BYTES), self._redactor)
+            self._secrets = [(origin + first, origin + last) for first, last in found]
+        return [(first, last) for first, last in self._secrets if first < end and last > start]
+
+    def is_secret(self, offset: int) -> bool:
+        return bool(self._secrets_in(offset, offset + 1))
+
+    def whole_end(self, start: int, end: int) -> int:
+        """`end`, or a little before it, so that no character from `start` on is split."""
+        return start + self.encoding.whole_length(self.read(start, end))
+
+    def line_end(self, offset: int) -> int:
+        """Just past the next newline, or the file's end."""
+        length = _LINE_BYTES
+        while block := self.read(offset, offset + length):
+            if (at := block.find(b"\n")) >= 0:
+                return offset + at + 1
+            offset, length = offset + len(block), SCAN_BYTES
+        return self.size
+
+    def lines_back(self, end: int, lines: int) -> int:
+        """Just past the `lines`th newline before `end`, or the file's start."""
+        length = _LINE_BYTES
+        while end > 0:
+            start = max(end - length, 0)
+            block = self.read(start, end)
+            if (count := block.count(b"\n")) >= lines:
+                return start + len(block.rsplit(b"\n", lines)[0]) + 1
+            lines, end, length = lines - count, start, SCAN_BYTES
+        return 0
+
+    def lines_on(self, start: int, lines: int) -> tuple[int, int]:
+        """Where the line that comes `lines` later begins, and how many lines short the file is."""
+        while lines and (block := self.read(start, min(start + SCAN_BYTES, self.size - 1))):
+            if (count := block.count(b"\n")) >= lines:
+                return start + len(block) - len(block.split(b"\n", lines)[-1]), 0
+            start, lines = start + len(block), lines - count
+        return start, lines

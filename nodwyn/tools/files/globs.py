@@ -1,18 +1,24 @@
-"""The glob and the pattern of fs-search, read in one way whichever engine runs."""
+"""Globs and ignore rules, as git reads them.
+
+Each becomes a regular expression that never backtracks: every `*` or `**` but the last takes the
+shortest text that lets what follows it match, for good. No other choice could do better.
+"""
 
 import re
 import warnings
 from collections.abc import Callable
 
-from pathspec import GitIgnoreSpec
+from nodwyn.errors import UsageError
 
-from nodwyn.tools.call import ToolError
-
+# Limit on the alternatives that a glob's braces make: the call fails.
 MAX_ALTERNATIVES = 256
-MAX_PATTERN = 4000
-MAX_GLOB = 1000
+# Limit on a glob: the call fails.
+MAX_GLOB_CHARS = 1000
 
+WILDCARD = re.compile(r"[*?\[{\\]")
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_TOKEN = re.compile(r"\\.|\[[!^]?+\]?+(?:\[:\w+:\]|\\.|[^]\\])*+\]|.", re.DOTALL)
+_MEMBER = re.compile(r"\[:(\w+):\]|\\(.)|.", re.DOTALL)
 _POSIX = {
     "alpha": "a-zA-Z",
     "digit": "0-9",
@@ -38,7 +44,7 @@ def alternatives(glob: str) -> list[str]:
         else:
             done.append(glob)
         if len(done) + len(waiting) > MAX_ALTERNATIVES:
-            raise ToolError(f"glob has over {MAX_ALTERNATIVES} alternatives. Use a wildcard.")
+            raise UsageError(f"glob has over {MAX_ALTERNATIVES} alternatives. Use a wildcard.")
     return done
 
 
@@ -47,22 +53,67 @@ def compile_glob(glob: str) -> Callable[[str], bool]:
     if not glob:
         return lambda name: True
     negated = glob.startswith("!")
-    lines = [re.sub(r"^([#!])", r"\\\1", line) for line in alternatives(glob.removeprefix("!"))]
+    # A glob that names a folder selects the files in it.
+    rules = [
+        _translate(line) + ("/" if line.endswith("/") else "(?:/|\\Z)")
+        for line in alternatives(glob.removeprefix("!"))
+    ]
     try:
-        rules = [rule.regex for rule in GitIgnoreSpec.from_lines(lines).patterns if rule.regex]
-    except (ValueError, re.error):
-        raise ToolError(f"glob {glob!r} is malformed. An example is src/**/*.py.") from None
-    return lambda name: any(rule.search(name) for rule in rules) != negated
+        rule = _compile("|".join(rules))
+    except re.error:
+        raise UsageError(f"glob {glob!r} is malformed. An example is src/**/*.py.") from None
+    return lambda name: (rule.match(name) is not None) != negated
 
 
-def compile_pattern(pattern: str) -> re.Pattern[str]:
-    if len(pattern) > MAX_PATTERN or "\0" in pattern:
-        raise ToolError(f"pattern must be at most {MAX_PATTERN} characters, without NUL.")
-    pattern = re.sub(r"\[:(\w+):\]", lambda found: _POSIX.get(found[1], found[0]), pattern)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return re.compile(pattern)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise ToolError(
-            f"pattern is not a regular expression: {error}. Put \\ before a literal ( [ * or +."
-        ) from None
+def compile_rule(line: str) -> re.Pattern[str]:
+    """Matches a path from the ignore file's folder on; a folder's path ends in a slash."""
+    return _compile(_translate(line) + ("/\\Z" if line.endswith("/") else "/?\\Z"))
+
+
+def _compile(regex: str) -> re.Pattern[str]:
+    with warnings.catch_warnings(action="ignore"):  # of sets that a later Python may read otherwise
+        return re.compile(regex, re.DOTALL)
+
+
+def _translate(line: str) -> str:
+    line = line.rstrip("/")
+    names = line.removeprefix("/").split("/") if "/" in line else ["**", line]
+    if names[-1] == "**":
+        names.append("*")
+    runs: list[list[str]] = [[]]  # the names between one ** and the next
+    for name in names[:-1]:
+        if name == "**":
+            runs.append([])
+        else:
+            runs[-1].append(_translate_name(name) + "/")
+    runs[-1].append(_translate_name(names[-1]))
+    return _join(["".join(run) for run in runs], "(?:[^/]++/)*")
+
+
+def _translate_name(name: str) -> str:
+    runs = [""]  # the text between one * and the next
+    for token in _TOKEN.findall(name):
+        if token == "*":
+            runs.append("")
+        elif token == "?":
+            runs[-1] += "[^/]"
+        elif token[0] == "[" and len(token) > 1:
+            negated = token[1] in "!^"
+            runs[-1] += f"(?!/)[{'^' * negated}{_MEMBER.sub(_member, token[1 + negated : -1])}]"
+        else:
+            runs[-1] += re.escape(token[-1])
+    runs[-1] += "(?![^/])"
+    return f"(?=[^/])(?>{_join(runs, '[^/]*')})"
+
+
+def _member(found: re.Match[str]) -> str:
+    if found[1]:
+        return _POSIX.get(found[1], "")
+    return "-" if found[0] == "-" else re.escape(found[2] or found[0])
+
+
+def _join(runs: list[str], anything: str) -> str:
+    if len(runs) == 1:
+        return runs[0]
+    middle = "".join(f"(?>{anything}?{run})" for run in runs[1:-1])
+    return f"{runs[0]}{middle}{anything}{runs[-1]}"

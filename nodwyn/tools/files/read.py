@@ -1,4 +1,4 @@
-"""fs-read: a small file at once, a large one in pages, or a folder's names."""
+"""fs-read: a small file at once, a large one in pages, an image, or a folder's names."""
 
 import os
 import stat
@@ -6,131 +6,121 @@ import stat
 import trio
 
 from nodwyn.egress.redact import Redactor
-from nodwyn.tools.call import ToolError
-from nodwyn.tools.files.excerpts import (
-    SNIFF_BYTES,
-    Excerpts,
-    character_start,
-    require_text,
-    shown,
-)
-from nodwyn.tools.project import Project, Stamp, stamp
+from nodwyn.log.events import FileSeen
+from nodwyn.tools.call import CallScope, Outcome, ToolError
+from nodwyn.tools.files.encoding import SNIFF_BYTES, UTF8, encoding_of, require_text, shown
+from nodwyn.tools.files.excerpts import Excerpts
+from nodwyn.tools.files.images import MAX_IMAGE_BYTES, image_type, offer_image
+from nodwyn.tools.files.pages import FOOTER_BYTES, Page, notebook_gaps
+from nodwyn.tools.files.places import Place
+from nodwyn.tools.files.seen import MAX_WHOLE_BYTES, digest_of
 from nodwyn.tools.specs import Read
 
 INLINE_BYTES = 256 * 1024  # a larger file is read in a thread
-BLOCK_BYTES = 256 * 1024
-FOOTER_BYTES = 120
+# Limit on a notebook whose outputs fs-read skips: a larger one is read like any other file.
+MAX_NOTEBOOK_BYTES = 64 * 2**20
 
 
 class Reader:
-    def __init__(self, project: Project, redactor: Redactor) -> None:
-        self._project = project
+    def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         # A line and its offset in the last file paged, so that the next page needs no recount.
-        self._bookmark: tuple[Stamp | None, int, int] = (None, 1, 0)
+        self._bookmark: tuple[object, int, int] = (None, 1, 0)
 
-    async def read(self, path: str, call: Read, max_bytes: int) -> tuple[str, Stamp]:
-        """Redacted text, and the stamp of what was read."""
-        name = self._project.name(path)
-        with self._project.open(path, folders=True) as (file, status):
-            size = status.st_size
+    async def read(self, place: Place, call: Read, scope: CallScope) -> Outcome:
+        """The text is redacted."""
+        with place.open(folders=True) as (file, status):
             if stat.S_ISDIR(status.st_mode):
-                listing = await trio.to_thread.run_sync(_list_folder, file, call, max_bytes)
-                return self._redactor.redact(listing), stamp(status)
-            if size <= max_bytes and not (call.offset or call.limit or call.column):
-                data = os.pread(file, size, 0)
-                require_text(data, name, size)
-                text = shown(self._redactor.redact(data.decode("utf-8-sig", "surrogateescape")))
-                if len(text.encode()) <= max_bytes:
-                    return text or "[the file is empty]", stamp(status)
-            require_text(os.pread(file, SNIFF_BYTES, 0), name, size)
+                listing = await trio.to_thread.run_sync(_list_folder, file, call, scope.max_bytes)
+                return Outcome(self._redactor.redact(listing))
+            size, head = status.st_size, os.pread(file, SNIFF_BYTES, 0)
+            if image_type(head):
+                data = os.pread(file, size, 0) if size <= MAX_IMAGE_BYTES else head
+                name = self._redactor.redact(shown(place.name))
+                text, image = await offer_image(name, data, size, scope)
+                return Outcome(text, images=[image]) if image else Outcome(text, "error")
+            require_text(head, place.name, size)
             if size <= INLINE_BYTES:
-                return self._page(file, status, call, max_bytes), stamp(status)
-            page = await trio.to_thread.run_sync(self._page, file, status, call, max_bytes)
-            return page, stamp(status)
+                return self._read(place, file, status, call, scope.max_bytes)
+            return await trio.to_thread.run_sync(
+                self._read, place, file, status, call, scope.max_bytes
+            )
 
-    def _page(self, file: int, status: os.stat_result, call: Read, max_bytes: int) -> str:
-        size, line = status.st_size, call.offset or 1
-        if not size:
-            return "[the file is empty]"
-        line_start = self._seek(file, status, line) if line > 0 else _seek_back(file, size, -line)
-        if line < 0 and line_start == 0:
-            line = 1
-        start = line_start + max((call.column or 1) - 1, 0)
-        if start >= size:
+    def whole(self, place: Place) -> tuple[str, FileSeen]:
+        """All of a file's text, with no remark added."""
+        with place.open() as (file, status):
+            if status.st_size > MAX_WHOLE_BYTES:
+                raise ToolError(
+                    f"{place.name} is over {MAX_WHOLE_BYTES:,} bytes. fs-read gives it in pages."
+                )
+            data = os.pread(file, status.st_size, 0)
+        require_text(data, place.name, len(data))
+        return self._all_of(data)[0], FileSeen(shown(place.name), digest_of(data))
+
+    def _all_of(self, data: bytes) -> tuple[str, str]:
+        """The text, and a notice about its encoding."""
+        try:
+            encoding, text = UTF8, data.decode()
+        except UnicodeDecodeError:
+            encoding = encoding_of(data)
+            text = encoding.decode(data)
+        return shown(self._redactor.redact(text.removeprefix("\ufeff"))), encoding.notice
+
+    def _read(
+        self, place: Place, file: int, status: os.stat_result, call: Read, max_bytes: int
+    ) -> Outcome:
+        size, is_notebook = status.st_size, place.path.endswith(".ipynb")
+        is_held = size <= (MAX_NOTEBOOK_BYTES if is_notebook else MAX_WHOLE_BYTES)
+        data = os.pread(file, size, 0) if is_held else None
+        seen = None if data is None else FileSeen(shown(place.name), digest_of(data))
+        if data == b"":
+            return Outcome("[the file is empty]", seen=seen)
+        gaps = notebook_gaps(data) if data and is_notebook else []
+        wants_rows = call.offset or call.limit or call.column or call.numbered or gaps
+        if data and size <= max_bytes and not wants_rows:
+            text = _noted(*self._all_of(data))
+            if len(text.encode()) <= max_bytes:
+                return Outcome(text, seen=seen)
+        excerpts = Excerpts(file, size if data is None else len(data), self._redactor, data)
+        line, line_start = self._seek(excerpts, status, call.offset or 1)
+        if line_start + (call.column or 1) > excerpts.size:
             raise ToolError("column is past the end of the file.")
-        room = max(max_bytes - FOOTER_BYTES, 16)
-        data = os.pread(file, room + 1, start)
-        excerpts = Excerpts(file, start, start + room, self._redactor)
-        length = room
-        while True:  # markers and U+FFFD can be longer than what they stand for
-            length = _page_length(data, length, call.limit)
-            text = excerpts.part(start, start + length)
-            if len(text.encode()) <= room or length <= 8:
-                break
-            length = max(length * 3 // 4, 8)
-        lines = data.count(b"\n", 0, length)
-        if start + length >= size:
-            return text
-        if not lines:
-            column = start + length - line_start + 1
-            return f"{text}\n[the line goes on; continue with offset={line}, column={column}]"
-        if size <= INLINE_BYTES:
-            whole = f"{os.pread(file, size - 1, 0).count(10) + 1} lines"
-        else:
-            whole = f"{size:,} bytes"
-        return (
-            text.removesuffix("\n")
-            + f"\n[lines {line} to {line + lines - 1} of {whole};"
-            + f" continue with offset={line + lines}]"
+        page = Page(excerpts, line, line_start, call.column or 1)
+        is_one_line = bool(gaps) and excerpts.line_end(0) == excerpts.size
+        notice = excerpts.encoding.notice
+        text = page.fill(
+            max_bytes - len(notice.encode()),
+            call.limit,
+            gaps,
+            numbered=call.numbered is not False,
+            cuts_lines=size > max_bytes and not is_one_line,
         )
+        if seen and page.shown != [(0, excerpts.size)]:
+            seen.parts, seen.size = page.shown, excerpts.size
+        return Outcome(_noted(text, notice), seen=seen)
 
-    def _seek(self, file: int, status: os.stat_result, wanted: int) -> int:
-        """The offset at which line `wanted` begins."""
+    def _seek(self, file: Excerpts, status: os.stat_result, wanted: int) -> tuple[int, int]:
+        """The number of line `wanted`, and its offset. A huge file's end is not counted up to."""
+        if wanted < 0:
+            at = file.lines_back(file.size - 1, -wanted)
+            if at and file.data is None:
+                return wanted, at
+            return (file.data or b"").count(b"\n", 0, at) + 1, at
+        version = status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
         known, line, at = self._bookmark
-        if known != stamp(status) or line > wanted:
+        if known != version or line > wanted or file.data is not None:
             line, at = 1, 0
-        last = status.st_size - 1  # a newline there begins no line
-        while line < wanted:
-            block = _block(file, at, min(BLOCK_BYTES, last - at), status.st_size)
-            if not block:
-                raise ToolError(f"offset {wanted} is past the end: the file has {line} lines.")
-            ends = block.count(b"\n")
-            if line + ends < wanted:
-                line, at = line + ends, at + len(block)
-            else:
-                line, at = wanted, at + len(block) - len(block.split(b"\n", wanted - line)[-1])
-        self._bookmark = stamp(status), line, at
-        return at
+        at, short = file.lines_on(at, wanted - line)
+        if short:
+            raise ToolError(
+                f"offset {wanted} is past the end: the file has {wanted - short} lines."
+            )
+        self._bookmark = version, wanted, at
+        return wanted, at
 
 
-def _block(file: int, at: int, length: int, size: int) -> bytes:
-    if size > INLINE_BYTES:
-        trio.from_thread.check_cancelled()
-    return os.pread(file, length, at)
-
-
-def _seek_back(file: int, size: int, lines: int) -> int:
-    """The offset at which the last `lines` lines begin."""
-    end = size - 1
-    while end > 0:
-        start = max(end - BLOCK_BYTES, 0)
-        block = _block(file, start, end - start, size)
-        ends = block.count(b"\n")
-        if ends >= lines:
-            return start + len(block.rsplit(b"\n", lines)[0]) + 1
-        lines, end = lines - ends, start
-    return 0
-
-
-def _page_length(data: bytes, room: int, limit: int | None) -> int:
-    """Whole lines if even one fits, else whole characters."""
-    page = data[:room]
-    if limit and page.count(b"\n") >= limit:
-        return len(page) - len(page.split(b"\n", limit)[-1])
-    if len(data) <= room:
-        return len(data)
-    return page.rfind(b"\n") + 1 or character_start(data, room)
+def _noted(text: str, notice: str) -> str:
+    return f"{text.removesuffix(chr(10))}\n{notice}" if notice else text
 
 
 def _list_folder(folder: int, call: Read, max_bytes: int) -> str:

@@ -8,17 +8,18 @@ import trio
 
 from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.tools.call import CallScope, Outcome, ToolError
+from nodwyn.tools.files.encoding import shown
+from nodwyn.tools.files.places import Place, Places
 from nodwyn.tools.files.read import Reader
-from nodwyn.tools.project import Stamp
+from nodwyn.tools.files.seen import Sightings
 from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.specs import Edit, Read, Search, Write
 
 if TYPE_CHECKING:
     from nodwyn.tools.files.undo import UndoJournal
-    from nodwyn.tools.files.write import Writer
 
-# Limit on a file that project-read gives whole: the call fails.
-MAX_WHOLE_BYTES = 4 * 2**20
+# Limit on the paths that project-files gives: the call fails.
+MAX_LISTED_FILES = 200_000
 
 
 class FileTools:
@@ -26,8 +27,8 @@ class FileTools:
         self._setting = setting
         self._project = setting.project
         self._redactor = setting.door.redactor
-        self._reader = Reader(self._project, self._redactor)
-        self._seen: dict[tuple[int, str], Stamp] = {}
+        self._reader = Reader(self._redactor)
+        self._sightings = Sightings()
 
     @cached_property
     def journal(self) -> "UndoJournal":
@@ -36,61 +37,111 @@ class FileTools:
         folder = self._setting.paths.data_dir / "undo" / self._setting.session_id
         return UndoJournal(folder, self._project)
 
-    @cached_property
-    def _writer(self) -> "Writer":
-        from nodwyn.tools.files.write import Writer
-
-        approvals = self._setting.approvals
-        return Writer(self._project, self._redactor, approvals, self.journal, self._seen)
-
     def begin_turn(self) -> None:
-        if "_writer" in vars(self):
-            self._writer.begin_turn()
+        pass
 
     async def run(self, call: Read | Write | Edit | Search, scope: CallScope) -> Outcome:
+        places = Places(self._project, scope.workspace)
         match call:
             case Read():
-                return await self._read(call, scope)
+                outcome = await self._read(places, call, scope)
             case Write() | Edit():
-                async with self._setting.lock:
-                    return await self._writer.write(self._project.resolve(call.path), call, scope)
+                outcome = await self._write(places, call, scope)
             case Search():
-                from nodwyn.tools.files.search import Searcher
-
-                searcher = Searcher(self._project, self._redactor)
-                return Outcome(await searcher.search(call, scope.max_bytes))
-
-    async def _read(self, call: Read, scope: CallScope) -> Outcome:
-        path = self._project.resolve(call.path, reading=True)
-        if self._project.is_secret(path, call.path) and Path(path).is_file():
-            async with self._setting.lock:
-                await self._setting.approvals.require_reading(self._project.name(path), scope.ctx)
-        try:
-            text, self._seen[scope.agent, path] = await self._reader.read(
-                path, call, scope.max_bytes
-            )
-        except FileNotFoundError:
-            raise self._project.missing(path) from None
-        return Outcome(text)
+                outcome = await self._search(places, call, scope)
+        self._sightings.note(outcome, scope)
+        return outcome
 
     async def read_whole(self, path: str, workspace: Workspace | None) -> str | None:
         """For a strategy: a file's text, or None if there is no such file. It never asks."""
-        found = self._project.resolve(path, reading=True)
-        if not Path(found).is_file():
+        places = Places(self._project, workspace)
+        place = await self._reachable(places, places.find(path))
+        if not Path(place.real).is_file():
             return None
-        if self._project.is_secret(found, path):
+        if places.is_secret(place):
             raise ToolError(f"{path} may hold secrets. Only fs-read, which asks, can read it.")
-        if Path(found).stat().st_size > MAX_WHOLE_BYTES:
-            raise ToolError(f"{path} is over {MAX_WHOLE_BYTES:,} bytes. Read it with fs-read.")
-        text, _ = await self._reader.read(found, Read(path), 4 * MAX_WHOLE_BYTES)
-        return text if Path(found).stat().st_size else ""
+        text, seen = await trio.to_thread.run_sync(self._reader.whole, place)
+        self._sightings.strategy_saw(seen)
+        return text
 
     async def list_files(self, glob: str, workspace: Workspace | None) -> list[str]:
         """For a strategy: the files that fs-search would list, sorted."""
-        from nodwyn.tools.files.globs import compile_glob
-        from nodwyn.tools.files.walk import files
+        from nodwyn.tools.files.search.selection import Selection
 
-        start, wanted = self._project.start.rstrip("/") + "/", compile_glob(glob)
-        found = files(start, [], list(self._project.own_folders), True)
-        names = await trio.to_thread.run_sync(lambda: [path[len(start) :] for path in found])
-        return sorted(filter(wanted, names))
+        def list_them() -> list[str]:
+            selection = Selection(Places(self._project, workspace), "", glob)
+            names = []
+            for name in selection.area.names():
+                trio.from_thread.check_cancelled()
+                if selection.wants(name):
+                    names.append(shown(self._project.name(selection.path(name))))
+                if len(names) > MAX_LISTED_FILES:
+                    raise ToolError(f"Over {MAX_LISTED_FILES:,} files match. Narrow the glob.")
+            return sorted(map(self._redactor.redact, names))
+
+        return await trio.to_thread.run_sync(list_them)
+
+    async def _reachable(self, places: Places, place: Place) -> Place:
+        """Without a sandbox, commands have the machine's /tmp, which file tools may not use."""
+        if place.is_temporary:
+            from nodwyn.tools.sandbox.bubblewrap import probe
+
+            if self._setting.approvals.no_sandbox or await probe(self._project.root):
+                raise places.outside(place.given)
+        return place
+
+    def _is_secret(self, places: Places, place: Place) -> bool:
+        """If it is, its passwords are redacted from now on, whatever a person allows."""
+        if not (places.is_secret(place) and Path(place.real).is_file()):
+            return False
+        from nodwyn.tools.secrets.known import learn_file
+
+        learn_file(place.real, self._redactor)
+        return True
+
+    async def _ask_to_read(self, place: Place, scope: CallScope) -> None:
+        name = place.path.removeprefix(f"{self._project.root}/")
+        await self._setting.approvals.secret_file(name, scope.ctx)
+
+    async def _read(self, places: Places, call: Read, scope: CallScope) -> Outcome:
+        place = await self._reachable(places, places.find(call.path))
+        if self._is_secret(places, place):
+            await self._ask_to_read(place, scope)
+        try:
+            return await self._reader.read(place, call, scope)
+        except FileNotFoundError:
+            raise place.missing() from None
+
+    async def _write(self, places: Places, call: Write | Edit, scope: CallScope) -> Outcome:
+        from nodwyn.tools.files.write import Writer
+
+        place = await self._reachable(places, places.find(call.path, writing=True))
+        if not place.is_temporary:
+            self._setting.approvals.check_writable(scope.ctx)
+        is_secret = self._is_secret(places, place)
+        guard = None if place.is_temporary else self._project.why_guarded(place.path, call.path)
+        guard = guard or ("may hold secrets" if is_secret else None)
+        writer = Writer(self._setting, self._sightings, place, call, scope, guard)
+        # Why a change to a secrets file comes to nothing says something of what is in it.
+        try:
+            plan = await writer.plan()
+        except ToolError:
+            if is_secret:
+                await self._ask_to_read(place, scope)
+            raise
+        if plan.new is not None:
+            return await writer.carry_out(plan)
+        if is_secret:
+            await self._ask_to_read(place, scope)
+        return plan.outcome
+
+    async def _search(self, places: Places, call: Search, scope: CallScope) -> Outcome:
+        from nodwyn.tools.files.search.selection import Selection
+        from nodwyn.tools.files.search.tool import Searcher
+
+        selection = await trio.to_thread.run_sync(
+            Selection, places, call.path or "", call.glob or ""
+        )
+        await self._reachable(places, selection.place)
+        searcher = Searcher(places, selection, self._redactor)
+        return Outcome(await searcher.search(call, scope.max_bytes))

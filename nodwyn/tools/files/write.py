@@ -1,132 +1,159 @@
-"""fs-write and fs-edit: check, ask where that is needed, keep the old content, then replace it."""
+"""fs-write and fs-edit: work out the change, ask if that is needed, and make it under a lock."""
 
+import math
 import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from pathlib import Path
 
 import trio
 from msgspec import Struct
 
-from nodwyn.egress.redact import Redactor
-from nodwyn.log.events import Confirm
-from nodwyn.text import clip
-from nodwyn.tools.approvals import Approvals
+from nodwyn.checkpoints.rewrite import rewrite
+from nodwyn.config.files import locked
+from nodwyn.log.events import FileSeen
 from nodwyn.tools.call import CallScope, Outcome, ToolError
-from nodwyn.tools.files.document import Document
-from nodwyn.tools.files.excerpts import encode, require_text, shown
-from nodwyn.tools.files.undo import UndoJournal
-from nodwyn.tools.project import Project, Stamp, stamp
+from nodwyn.tools.files.editing.document import Document
+from nodwyn.tools.files.encoding import require_text, shown
+from nodwyn.tools.files.places import Place
+from nodwyn.tools.files.seen import MAX_WHOLE_BYTES, Present, Sightings, digest_of
+from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.specs import Edit, Write
 
-MAX_FILE_BYTES = 32 * 1024 * 1024
+# Limit on a file that fs-edit changes: the call fails.
+MAX_FILE_BYTES = 32 * 2**20
+# Limit on the diff of an fs-write or fs-edit that is kept for the screens: the rest is left out.
 MAX_DIFF_BYTES = 64 * 1024
+
+# pnpm and uv hard-link these folders' files to a store that all the user's projects share.
+_PACKAGE_FOLDERS = {"node_modules", "site-packages"}
 
 
 class Plan(Struct):
-    found: Stamp | None  # None: there is no such file yet
-    old: bytes | None
-    new: bytes
-    secrets: list[bytes]
-    diff: str
-    summary: str
+    found: str | None  # the file's digest; None: there is no such file yet
+    new: bytes | None  # None: nothing would change
+    outcome: Outcome
 
 
 class Writer:
+    """One call."""
+
     def __init__(
         self,
-        project: Project,
-        redactor: Redactor,
-        approvals: Approvals,
-        journal: UndoJournal,
-        seen: dict[tuple[int, str], Stamp],
+        setting: ToolSetting,
+        sightings: Sightings,
+        place: Place,
+        call: Write | Edit,
+        scope: CallScope,
+        guard: str | None,
     ) -> None:
-        self._project = project
-        self._redactor = redactor
-        self._approvals = approvals
-        self._journal = journal
-        self._seen = seen  # each file as each agent last knew it
-        self._written: set[str] = set()  # in this turn
+        self._setting = setting
+        self._redactor = setting.door.redactor
+        self._sightings = sightings
+        self._place = place
+        self._call = call
+        self._scope = scope
+        self._guard = guard  # why only a person may allow this write, if that is so
+        self._keeps_links = _PACKAGE_FOLDERS.isdisjoint(place.path.split("/"))
 
-    def begin_turn(self) -> None:
-        self._written.clear()
-        self._journal.begin_turn()
+    async def plan(self) -> Plan:
+        if self._call.path.endswith("/"):
+            raise ToolError(f"{self._call.path} names a folder. Writing a file makes its folders.")
+        return await trio.to_thread.run_sync(self._plan, abandon_on_cancel=True)
 
-    async def write(self, path: str, call: Write | Edit, scope: CallScope) -> Outcome:
-        """The caller holds the lock."""
-        name = self._project.name(path)
-        if call.path.endswith("/"):
-            raise ToolError(f"{call.path} names a folder. Writing a file makes its folders.")
-        known = self._seen.get((scope.agent, path))
+    async def carry_out(self, plan: Plan) -> Outcome:
+        place, scope = self._place, self._scope
+        if self._guard:
+            name, diff = self._redactor.redact(shown(place.name)), plan.outcome.diff or ""
+            await self._setting.approvals.guarded_write(name, self._guard, diff, scope.ctx)
+        # The second lock keeps out other sessions, in this process or another. It is on the
+        # file's folder, which a new file may not have yet.
+        async with self._setting.lock:
+            with ExitStack() as held:
+                if plan.found is None:
+                    await scope.before_effect(place.path)
+                folder, name = held.enter_context(place.parent(create=True))
+                await trio.to_thread.run_sync(held.enter_context, locked(Path(place.real)))
+                if plan.found is not None:
+                    await scope.before_effect(place.path)
+                return await trio.to_thread.run_sync(self._commit, plan, folder, name)
+
+    def _commit(self, plan: Plan, folder: int, name: str) -> Outcome:
+        place = self._place
+        if self._digest() != plan.found:
+            if self._guard:
+                raise ToolError(f"{place.name} changed meanwhile, so nothing was written.")
+            plan.new = None  # a large file is not to be in memory twice over
+            plan = self._plan()
         try:
-            plan = await trio.to_thread.run_sync(self._plan, path, call, abandon_on_cancel=True)
-        except ToolError:
-            await self._before_telling(path, call, scope)
-            raise
-        if plan.new == plan.old:
-            await self._before_telling(path, call, scope)
-            return Outcome(plan.summary)
-        if isinstance(call, Write) and plan.found and plan.found != known:
-            if known:
-                raise ToolError(f"{name} has changed since you read it. Read it again first.")
-            if scope.agent and path in self._written:
-                raise ToolError(f"Another agent has just written {name}. Read it first.")
-        if why := self._project.why_guarded(path, call.path):
-            question = f"Write {shown(name)}, which {why}?"
-            confirm = Confirm("write", self._redactor.redact(question), plan.diff, ctx=scope.ctx)
-            await self._approvals.require(confirm, yes_answers=False)
-        await scope.before_effect()
-        written = await trio.to_thread.run_sync(self._commit, path, plan)
-        self._written.add(path)
-        # An edit shows an agent nothing of what others changed, so it does not catch it up.
-        if isinstance(call, Write) or known in (None, plan.found):
-            self._seen[scope.agent, path] = written
-        return Outcome(plan.summary, diff=clip(plan.diff, MAX_DIFF_BYTES))
+            if plan.new is not None:
+                rewrite(folder, name, plan.new, keep_links=self._keeps_links)
+        except OSError as error:  # it would name the draft
+            raise OSError(error.errno, error.strerror, place.name) from None
+        return plan.outcome
 
-    async def _before_telling(self, path: str, call: Write | Edit, scope: CallScope) -> None:
-        """Why a change to a secrets file came to nothing says something of what is in it."""
-        if self._project.is_secret(path, call.path) and os.path.lexists(path):
-            await self._approvals.require_reading(self._project.name(path), scope.ctx)
+    def _digest(self) -> str | None:
+        found = self._content()
+        return digest_of(found[0]) if found else None
 
-    def _plan(self, path: str, call: Write | Edit) -> Plan:
-        name = self._project.name(path)
+    def _content(self) -> tuple[bytes, os.stat_result] | None:
+        is_edit = isinstance(self._call, Edit)
+        most, other = (MAX_FILE_BYTES, "a command") if is_edit else (MAX_WHOLE_BYTES, "fs-edit")
         try:
-            with self._project.open(path) as (file, status):
-                if status.st_size > MAX_FILE_BYTES:
+            with self._place.open() as (file, status):
+                if status.st_size > most:
                     raise ToolError(
-                        f"{name} has {status.st_size:,} bytes, and file tools change files of up"
-                        f" to {MAX_FILE_BYTES:,}. Use a command."
+                        f"{self._place.name} has {status.st_size:,} bytes, and this tool changes"
+                        f" files of up to {most:,}. Use {other}."
                     )
-                found, old = stamp(status), os.pread(file, status.st_size, 0)
+                return os.pread(file, status.st_size, 0), status
         except FileNotFoundError:
-            if isinstance(call, Edit):
-                raise self._project.missing(path) from None
-            found, old = None, None
-        if old is not None:
-            require_text(old, name, len(old))
-            if not os.access(path, os.W_OK):
-                raise ToolError(f"{name} is read-only.")
-        document = Document(old or b"", self._redactor)
-        if isinstance(call, Edit):
-            hunks, rows = document.replace(call.old, call.new, bool(call.all))
-            line = document.line_number(rows[0])
-            where = f"in {len(rows)} places" if rows[1:] else f"at line {line}"
-            new, summary = document.apply(hunks), f"Edited {name} {where}."
-        else:
-            hunks = document.rewrite(call.content)
-            new = document.apply(hunks)
-            summary = f"{'Wrote' if found else 'Created'} {name} ({len(new):,} bytes)."
-        if new == old:
-            summary = f"{name} already has this content."
-        if old and b"\r\n" in old and b"\r\n" in new and isinstance(call, Write):
-            summary += " It keeps its CRLF line endings; only a command can change them."
-        diff = self._redactor.redact(document.diff(shown(name), hunks))
-        return Plan(found, old, new, list(map(encode, document.secrets)), diff, summary)
+            if is_edit:
+                raise self._place.missing() from None
+            return None
 
-    def _commit(self, path: str, plan: Plan) -> Stamp:
-        try:
-            now = stamp(os.lstat(path))
-        except FileNotFoundError:
-            now = None
-        if now != plan.found:
-            name = self._project.name(path)
-            raise ToolError(f"{name} changed meanwhile, so nothing was written. Read it again.")
-        with self._journal.keeping(path, plan.old, plan.new, plan.secrets):
-            return self._project.replace(path, plan.new)
+    def _plan(self) -> Plan:
+        place, call, name = self._place, self._call, shown(self._place.name)
+        old, status = self._content() or (b"", None)
+        found = digest_of(old) if status else None
+        require_text(old, name, len(old))
+        if status and not (status.st_mode & 0o222 and os.access(place.real, os.W_OK)):
+            raise ToolError(f"{name} is read-only.")
+        document = Document(old, self._redactor)
+        if isinstance(call, Edit):
+            hunks, places, line = document.replace(call.replacements())
+            new = document.apply(hunks)
+            summary = f"Edited {name} {f'in {places} places' if places > 1 else f'at line {line}'}."
+        else:
+            hunks = document.rewrite(call.text())
+            if hunks and old and status:
+                file = Present(name, digest_of(old), status.st_mtime, document.view.text.decode())
+                if why := self._sightings.why_unseen(file, self._scope):
+                    raise ToolError(f"Nothing was written: {name} {why}.")
+            new = document.apply(hunks)
+            summary = f"{'Wrote' if status else 'Created'} {name} ({len(new):,} bytes)."
+        is_same = status is not None and new == old
+        summary = f"{name} already has this content." if is_same else summary
+        if isinstance(call, Write) and document.view.has_crlf and b"\r\n" in new:
+            summary += " It keeps its CRLF line endings; only a command can change them."
+        if status and status.st_nlink > 1 and not self._keeps_links:
+            summary += (
+                " Its hard link to a package store was broken, so that the store is unchanged."
+            )
+        if place.is_temporary:
+            summary += " This /tmp is the session's own, and goes when the session closes."
+        seen = FileSeen(name, digest_of(new), edited=found if isinstance(call, Edit) else None)
+        if is_same:
+            return Plan(found, None, Outcome(summary, seen=seen))
+        # A person who is asked sees all of the change.
+        diff = _first(document.diff(name, hunks), math.inf if self._guard else MAX_DIFF_BYTES)
+        return Plan(found, new, Outcome(summary, diff=self._redactor.redact(diff), seen=seen))
+
+
+def _first(lines: Iterable[str], room: float) -> str:
+    kept: list[str] = []
+    for line in lines:
+        if (room := room - len(line.encode())) < 0:
+            return "".join([*kept, "[... the rest is left out ...]\n"])
+        kept.append(line)
+    return "".join(kept)

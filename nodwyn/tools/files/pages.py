@@ -1,0 +1,127 @@
+"""One page of a file: numbered lines, with huge lines and a notebook's outputs cut short."""
+
+from bisect import bisect_right
+
+import msgspec
+from msgspec import Raw, Struct
+
+from nodwyn.tools.files.excerpts import Excerpts, Span
+
+# Limit on a line in a file that fs-read gives in pages: the rest is skipped unless it is asked for.
+MAX_LINE_BYTES = 2000
+# Limit on a notebook cell's outputs in fs-read: all but their start is skipped unless asked for.
+MAX_OUTPUT_BYTES = 1500
+OUTPUT_START_BYTES = 500
+FOOTER_BYTES = 160
+
+
+class _Cell(Struct):
+    outputs: Raw = Raw()
+    attachments: Raw = Raw()
+
+
+class _Notebook(Struct):
+    cells: list[_Cell]
+
+
+def notebook_gaps(data: bytes) -> list[Span]:
+    """The bytes to skip. A notebook is otherwise shown as it is, so that fs-edit can quote it."""
+    try:
+        cells = msgspec.json.decode(data, type=_Notebook).cells
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return []
+    gaps, end = [], 0
+    for part in (part for cell in cells for part in (cell.attachments, cell.outputs)):
+        if len(part) > MAX_OUTPUT_BYTES and (start := data.find(bytes(part), end)) >= 0:
+            end = start + len(part)
+            gaps.append((start + OUTPUT_START_BYTES, end))
+    return gaps
+
+
+class Page:
+    """Reads on from a line and a column until its room or its lines are used up."""
+
+    def __init__(self, file: Excerpts, line: int, line_start: int, column: int) -> None:
+        self.shown: list[Span] = []
+        self._file = file
+        self._first_line = self._line = line  # negative where it is counted from the end
+        self._line_start = line_start
+        self._start = self._at = line_start + column - 1
+        self._rows: list[str] = []
+
+    def fill(
+        self, room: int, limit: int | None, gaps: list[Span], *, numbered: bool, cuts_lines: bool
+    ) -> str:
+        file, room = self._file, max(room - FOOTER_BYTES, 16)
+        gaps = [gap for gap in gaps if gap[0] > self._start]  # one that is asked for is shown
+        wants_line = limit == 1 or self._at > self._line_start
+        while self._at < file.size and not (limit and self._line - self._first_line >= limit):
+            at, end = self._at, self._row_end(room)
+            label = f"{self._line}:" if numbered else ""
+            gap = next(iter(gaps[bisect_right(gaps, (at, 0)) :][:1]), None)
+            if gap and gap[0] < end and gap[0] - at <= room:
+                end, after = file.whole_end(at, gap[0]), gap[1]
+            elif cuts_lines and self._is_huge(end) and not (wants_line and at == self._start):
+                end, after = file.whole_end(at, at + MAX_LINE_BYTES), end
+            else:
+                after = end
+            if end - at > room and (self._rows or end - at > 2 * room):
+                row = None
+            else:
+                row = label + file.text(at, end) + self._skipping(end, after)
+            if row is None or len(row.encode()) > room:
+                if not self._rows:
+                    self._add_start_of_row(label, room, end)
+                break
+            room -= len(row.encode())
+            self._add(row, end, after)
+        return "".join(self._rows) if self._at >= file.size else self._unfinished()
+
+    def _row_end(self, room: int) -> int:
+        """A secret of several lines is one marker, so those lines are one row."""
+        end = self._file.line_end(self._at)
+        while end < self._file.size and end - self._at <= room and self._file.is_secret(end - 1):
+            end = self._file.line_end(end)
+        return end
+
+    def _is_huge(self, end: int) -> bool:
+        is_long = end - self._at > MAX_LINE_BYTES * 5 // 4  # else the note would save nothing
+        return is_long and b"\n" not in self._file.read(self._at, self._at + MAX_LINE_BYTES)
+
+    def _skipping(self, start: int, end: int) -> str:
+        if start == end:
+            return ""
+        column = start - self._line_start + 1
+        return (
+            f"… [{end - start:,} bytes skipped; they are at offset={self._line}, column={column}]\n"
+        )
+
+    def _add_start_of_row(self, label: str, room: int, row_end: int) -> None:
+        length = min(room, row_end - self._at)
+        while True:  # markers and U+FFFD can be longer than what they stand for
+            end = self._file.whole_end(self._at, self._at + length)
+            row = label + self._file.text(self._at, end)
+            if len(row.encode()) <= room or length <= 8:
+                return self._add(row, end, end)
+            length = max(length * 3 // 4, 8)
+
+    def _add(self, row: str, end: int, after: int) -> None:
+        """The bytes up to `end` are in `row`, and those from there to `after` are skipped."""
+        self._rows.append(row)
+        start = self.shown.pop()[0] if self.shown and self.shown[-1][1] == self._at else self._at
+        self.shown.append((start, end))
+        # Only a notebook, which is in memory, has newlines amid what is skipped.
+        origin = self._at if self._file.data is not None or after == end else after - 1
+        passed = self._file.read(origin, after)
+        if newlines := passed.count(b"\n"):
+            self._line, self._line_start = self._line + newlines, origin + passed.rfind(b"\n") + 1
+        self._at = after
+
+    def _unfinished(self) -> str:
+        text, line, data = "".join(self._rows).removesuffix("\n"), self._line, self._file.data
+        if self._at > self._line_start:
+            column = self._at - self._line_start + 1
+            return f"{text}\n[the line goes on; continue with offset={line}, column={column}]"
+        whole = f"{data.count(10, 0, -1) + 1} lines" if data else f"{self._file.size:,} bytes"
+        lines = f"lines {self._first_line} to {line - 1} of {whole}"
+        return f"{text}\n[{lines}; continue with offset={line}]"

@@ -1,0 +1,1 @@
+"""fs-search, and its two engines."""

@@ -1,0 +1,59 @@
+"""fs-search's pattern. Its syntax is the `regex` package's, whichever engine runs.
+
+ripgrep is given only a pattern made of parts that mean the same to both.
+"""
+
+import re
+from typing import NamedTuple
+
+from nodwyn.errors import UsageError
+
+# Limit on a search's pattern: the call fails.
+MAX_PATTERN_CHARS = 4000
+
+_TOKEN = re.compile(
+    r"\\[pPN]\{[^}]*\}|\\.|\[\^?+\]?+(?:\[:\^?\w+:\]|\\.|[^]\\])*+\]"
+    r"|(?:[*+?]|\{(?:\d+|\d*,\d*)\})[?+]?|\(\?:|^\(\?i\)|\(\?|.",
+    re.DOTALL,
+)
+_ESCAPED = r"\\[][\\.+*?()|{}^$#&~t-]"
+_MEMBER = r"[^][\\&~\r\n-]"
+_SET = rf"\[\^?-?(?:\w-\w|\\[dws]|{_ESCAPED}|{_MEMBER})++-?\]"
+_ATOM = re.compile(rf"{_SET}|{_ESCAPED}|\\[dwsDWS]|[^[\\(|^$*+?{{\r\n]")
+_REPEAT = re.compile(r"(?:[*+?]|\{\d{1,3}(?:,\d{0,3})?\})\??")
+_STRUCTURE = {"(", "(?:", "(?i)", "|", "^", "$", r"\b"}
+_NEEDS_NO_ESCAPE = re.compile(r"""\\[!"%',/:;<=>@_`]""")
+_MATCHES_ANYTHING = re.compile(r"\.|\\[DWSs]|\[.+")
+# ripgrep matches these with nothing: the CR of a CRLF or on its own, and bytes that are not UTF-8.
+_NOT_A_CHARACTER = "(?![\r\udc80-\udcff])"
+
+
+class Pattern(NamedTuple):
+    text: str
+    is_plain: bool  # ripgrep can run it
+    careful: str  # for text with a CR, or with bytes that are not UTF-8
+
+
+def read_pattern(pattern: str) -> Pattern:
+    if len(pattern) > MAX_PATTERN_CHARS or "\0" in pattern:
+        raise UsageError(f"pattern must be at most {MAX_PATTERN_CHARS} characters, without NUL.")
+    tokens = [_usual(token) for token in _TOKEN.findall(pattern)]
+    is_plain = all(
+        token in _STRUCTURE
+        or _ATOM.fullmatch(token)
+        or (_REPEAT.fullmatch(token) and _ATOM.fullmatch(before))
+        for before, token in zip(["", *tokens], tokens, strict=False)
+    )
+    text = "".join(tokens)
+    if not is_plain:
+        return Pattern(text, False, text)
+    guarded = (
+        f"(?:{_NOT_A_CHARACTER}{t})" if _MATCHES_ANYTHING.fullmatch(t) else t for t in tokens
+    )
+    return Pattern(text, True, "".join(guarded))
+
+
+def _usual(token: str) -> str:
+    if token in ("{", "}", "]"):  # else `regex` would read f"{e}" as a fuzzy match
+        return "\\" + token
+    return token[1] if _NEEDS_NO_ESCAPE.fullmatch(token) else token
