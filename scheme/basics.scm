@@ -1,5 +1,12 @@
 ;;; Small procedures that every strategy uses.
 
+;;> `(define-around (name inner argument ...) body ...)` redefine the procedure NAME, with INNER
+;;> bound to what it was before. Strategies that do this combine, where a plain `define` replaces.
+(define-syntax define-around
+  (syntax-rules ()
+    ((_ (name inner . arguments) body ...)
+     (set! name (let ((inner name)) (lambda arguments body ...))))))
+
 ;;> The text of REPLY, which `model-turn` gave.
 (define (reply-text reply)
   (assoc-ref reply 'content))
@@ -8,19 +15,22 @@
 (define (reply-calls reply)
   (assoc-ref reply 'tool-calls))
 
-;;> The texts of the user's and the strategy's messages in the current context, oldest first.
-(define (context-messages)
-  (assoc-ref (context-info) 'messages))
-
-;;> The name of the first model that carries LABEL, or "control" if none does.
+;;> The name of the first model that carries LABEL. If none does it is "control", and the user is
+;;> told so once.
 (define (model-for label)
-  (optional-arg (model-names label) 0 "control"))
+  (let ((names (model-names label)))
+    (when (and (null? names) (not (member label missing-labels)))
+      (set! missing-labels (cons label missing-labels))
+      (log-note (concat "No model is labelled " label ", so the conversation's model is used.")))
+    (optional-arg names 0 "control")))
+
+(define missing-labels '())
 
 ;;> Is CONDITION a request that failed at the model's end? Asking another model may help.
 ;;> A mistake in the strategy or the config is not one.
 (define (model-failure? condition)
   (and (memq (error-kind condition)
-             '(overflow rate-limit quota auth request server unreachable slip))
+             '(overflow rate-limit quota auth request server unreachable slip filtered no-tools))
        #t))
 
 ;;> What went wrong, as text, whatever kind of object was raised.
@@ -30,24 +40,6 @@
                          (map write-to-string (error-object-irritants condition)))
                    " ")
       (write-to-string condition)))
-
-(define nudge-mark "[nodwyn] ")
-
-;;> Tell the model something about the run, joining PARTS as `concat` does. It is marked as not
-;;> being the user's words, and unlike a plain `add-message` it is not kept by a compaction.
-(define (nudge . parts)
-  (add-message (apply concat nudge-mark parts)))
-
-;;> Was MESSAGE, a string, added by `nudge`?
-(define (nudge? message)
-  (string-prefix? nudge-mark message))
-
-;;> Ask MODEL once, offering no tools, and return its text. OPTIONS are `model-turn`'s.
-(define (ask-for-text model options)
-  (let ((reply (model-turn model (cons '(tools . #f) options))))
-    (when (pair? (reply-calls reply))
-      (skip-tools (reply-calls reply) "no tools were offered"))
-    (reply-text reply)))
 
 ;;> Join PARTS into one string. Those that are not strings appear as `write` shows them.
 (define (concat . parts)
@@ -68,10 +60,7 @@
                 (tail (substring string (- end half) end)))
             (if (> (+ (string-bytes head) (string-bytes tail)) bytes)
                 (shrink (quotient (* 3 half) 4))
-                (concat head " [... " (- end half half) clip-mark tail)))))))
-
-(define clip-mark " characters left out ...] ")
-(define (clipped? string) (string-contains string clip-mark))
+                (concat head " [... " (- end half half) " characters left out ...] " tail)))))))
 
 ;;> The first COUNT of ITEMS, or all of them if there are fewer.
 (define (take-up-to items count)
@@ -84,3 +73,27 @@
 ;; A setting may be given as a procedure of no arguments.
 (define (value-of setting)
   (if (procedure? setting) (setting) setting))
+
+;; A continuation can re-enter THUNK and leave it again. FINALLY runs only the first time.
+(define (call-then thunk finally)
+  (let ((left? #f))
+    (dynamic-wind (lambda () #f)
+                  thunk
+                  (lambda ()
+                    (unless left?
+                      (set! left? #t)
+                      (finally))))))
+
+;; OPTIONS, which WHO was given, if it is an alist whose keys are all among KEYS.
+(define (checked-options who options keys)
+  (unless (and (list? options) (every pair? options))
+    (raise-error 'usage (concat who " takes its options as an alist, not as " options)))
+  (for-each (lambda (option)
+              (unless (memq (car option) keys)
+                (raise-error 'usage
+                             (concat who " has no option " (car option) "; there are " keys))))
+            options)
+  options)
+
+(define (select-options keys options)
+  (filter (lambda (option) (memq (car option) keys)) options))

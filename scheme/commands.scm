@@ -50,20 +50,49 @@
 
 ;;> Add TASK to the conversation as if the user had typed it, and run it.
 (define (give-task task)
-  (add-message task)
+  (add-message task "task")
   (run-task task))
 
-;;> Run `agent-turn` on REQUEST, which is already in the conversation. Under --until, run it
-;;> again for as long as the user's command fails. Only `[limits]` bounds that.
+;;> Run `agent-turn` on REQUEST, which is already in the conversation, with the turn's hooks. Run it
+;;> again for as long as the --until command fails or a `before-answer` hook refuses. Only
+;;> `[limits]` bounds that.
 (define (run-task request)
-  (run-hook 'before-turn request)
-  (let attempt ((answer (agent-turn request)))
-    (let ((failure (and (session-until) (until-failure (session-until)))))
-      (cond (failure
-             (nudge failure)
+  (let ((answer #f))
+    (parameterize ((task-begun? #t))
+      (call-then (lambda ()
+                   (run-hook 'before-turn request)
+                   (set! answer (accepted-answer request)))
+                 (lambda () (run-hook 'after-turn request (and answer (answer-text answer))))))
+    answer))
+
+(define (answer-text answer) (if (string? answer) answer ""))
+
+(define (accepted-answer request)
+  (let attempt ((brief request))
+    (let* ((answer (as-answer (agent-turn brief)))
+           (objection (or (and (session-until) (until-failure (session-until)))
+                          (hook-objection request (answer-text answer)))))
+      (cond (objection
+             (nudge objection)
              ;; A strategy that narrows shows its models nothing but the request that it is given.
-             (attempt (agent-turn (concat request "\n\n" failure))))
+             (attempt (concat request "\n\n" objection)))
             (else answer)))))
+
+;; A loop may leave the answer in the model's last reply. Otherwise #f or "" is most likely what a
+;; misspelt key gave.
+(define (as-answer value)
+  (define (last-reply)
+    (match (context-transcript 1)
+      ((entry . _) (and (equal? (assoc-ref entry 'role) "assistant") (assoc-ref entry 'text)))
+      (() #f)))
+  (cond ((and (string? value) (not (string-blank? value))) value)
+        ((string? value)
+         (log-note "agent-turn returned an empty answer. A reply's text is (reply-text reply).")
+         value)
+        ((last-reply))
+        (value)
+        (else (raise-error 'usage (concat "agent-turn returned #f, not an answer. "
+                                          "A reply's text is (reply-text reply)")))))
 
 ;; What to tell the model if COMMAND fails, or #f.
 (define (until-failure command)
@@ -73,6 +102,11 @@
     (and (not passed?)
          (concat "The task is not done until `" command "` passes. It says:\n"
                  (assoc-ref check 'output)))))
+
+(define (hook-objection request answer)
+  (guard (objection ((eq? (error-kind objection) 'refused) (error-text objection)))
+    (run-hook 'before-answer request answer)
+    #f))
 
 (define-command "help" "list the commands"
   (lambda (argument)

@@ -1,66 +1,35 @@
-;;; Narrowings that undo themselves, as Emacs's `save-restriction` does, and what to hand them.
+;;; Narrowings that undo themselves, as Emacs's `save-restriction` does.
 
-;;> `(with-folded-context (system agent) body ...)` run BODY in a new context under the prompt
-;;> SYSTEM (#f for the session's), named AGENT in the log. However BODY ends, even by a stop or
-;;> a crash, the context folds away and no later request shows what happened in it.
+;;> `(with-folded-context (system agent [options]) body ...)` run BODY in a new context under the
+;;> prompt SYSTEM (#f for the session's), named AGENT in the log. OPTIONS are `narrow-context`'s.
+;;> However BODY ends, even by a stop or a crash, the context folds away and no later request shows
+;;> what happened in it.
 (define-syntax with-folded-context
   (syntax-rules ()
     ((_ (system agent) body ...)
-     (let ((handle (narrow-context system agent '((folds . #t)))))
-       (call-then (lambda () body ...)
-                  (lambda () (fold-context handle)))))))
+     (with-folded-context (system agent '()) body ...))
+    ((_ (system agent options) body ...)
+     (call-in-context system agent (cons '(folds . #t) options) (lambda () body ...)
+                      fold-context))))
 
 ;;> `(with-narrowed-context (system agent) body ...)` run BODY in a new context, then widen:
-;;> later requests show the whole conversation, with what happened here. `widen` ends all of
-;;> the turn's narrowings, so use this form outermost, and never in a helper.
+;;> later requests show the enclosing context, with what happened here.
 (define-syntax with-narrowed-context
   (syntax-rules ()
     ((_ (system agent) body ...)
-     (begin
-       (narrow-context system agent)
-       (call-then (lambda () body ...)
-                  (lambda ()
-                    (skip-tools (waiting-calls) "the work ended before this call ran")
-                    (widen)))))))
+     (call-in-context system agent '() (lambda () body ...) answer-and-widen))))
 
-;; A continuation can re-enter THUNK and leave it again. FINALLY runs only the first time.
-(define (call-then thunk finally)
-  (let ((left? #f))
-    (dynamic-wind (lambda () #f)
-                  thunk
-                  (lambda ()
-                    (unless left?
-                      (set! left? #t)
-                      (finally))))))
+(define (answer-and-widen handle)
+  (skip-tools (waiting-calls) "the work ended before this call ran")
+  (widen handle))
 
-;;> The files that were attached with REQUEST, as a list of messages for a narrowed context.
-;;> An image cannot be handed on, so its message says that it is missing.
-(define (task-attachments request)
-  (let-values (((before after) (messages-around request)))
-    (map (lambda (message)
-           (if (and (attached-image? message) (string-suffix? "]" message))
-               (concat message " It cannot be shown to you. If you need it, say so.")
-               message))
-         (reverse (take-while attachment? (reverse before))))))
+;; The id of the call that a tool's handler is answering, until the handler opens a context.
+(define call-being-answered (make-parameter #f))
 
-;;> One text with all that a helper needs to know of the task: the attached files, REQUEST, and
-;;> what has been added to it since, such as a plan or the user's corrections.
-(define (task-brief request)
-  (let-values (((before after) (messages-around request)))
-    (string-join (append (task-attachments request) (list request) after) "\n\n")))
+(define (call-in-context system agent options thunk leave)
+  (let* ((call (call-being-answered))
+         (handle (narrow-context system agent (if call (alist-cons 'call call options) options))))
+    (parameterize ((call-being-answered #f))
+      (call-then thunk (lambda () (leave handle))))))
 
-;; Two values: the messages before REQUEST, and those after it. --until adds to a request, and
-;; /plan has one that is not in the context yet.
-(define (messages-around request)
-  (define (the-request? message)
-    (or (string=? message request) (string-prefix? (concat message "\n\n") request)))
-  (let ((messages (remove nudge? (context-messages))))
-    (let-values (((after earlier) (break the-request? (reverse messages))))
-      (if (null? earlier)
-          (values messages '())
-          (values (reverse (cdr earlier)) (reverse after))))))
-
-;; The window introduces each attachment in these words.
-(define (attached-image? message) (string-prefix? "[Attached image: " message))
-(define (attachment? message)
-  (or (string-prefix? "[Attached file: " message) (attached-image? message)))
+(define (current-context) (assoc-ref (context-info) 'handle))

@@ -8,6 +8,7 @@
 
 ;;> The model that `run-rounds` is asking: a parameter, "control" by default.
 (define current-model (make-parameter "control"))
+(define current-options (make-parameter '()))
 
 ;;> `(run-rounds model [options [watch]])` ask MODEL and run its calls until it answers, and
 ;;> return the answer. OPTIONS are `model-turn`'s. After each unfinished round, `(WATCH progress)`
@@ -15,12 +16,12 @@
 (define (run-rounds model . rest)
   (let ((options (optional-arg rest 0 '()))
         (watch (optional-arg rest 1 (lambda (progress) #f))))
-    (parameterize ((current-model model))
+    (parameterize ((current-model model) (current-options options))
       (let loop ((so-far no-progress))
         (let ((progress (if (take-steering) no-progress so-far)))
           (maybe-compact)
           (run-hook 'before-round)
-          (let* ((reply (ask-or-compact model options))
+          (let* ((reply (tidy-reply (ask-or-compact model options) progress))
                  (results (run-calls-of reply)))
             (run-hook 'after-round reply results)
             (if (final-answer? reply)
@@ -30,9 +31,3 @@
                   (when reason (raise-error 'stuck reason))
                   (advise-model progress reply)
                   (loop progress)))))))))
-
-;;> Like `model-turn`, but if the context overflows, compact it and ask once more.
-(define (ask-or-compact model options)
-  (guard (overflow ((and (eq? (error-kind overflow) 'overflow) (compact-after-overflow model))
-                    (model-turn model options)))
-    (model-turn model options)))

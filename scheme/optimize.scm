@@ -1,6 +1,7 @@
 ;;; /optimize: a sub-agent reads this project's logs and proposes a change to .nodwyn/init.scm.
 ;;; The host checks the proposal, reruns it and shows it to the user. It is inert until trusted.
 
+;; Limit on the sessions that /optimize reads: older ones are left out.
 ;;> How many of the project's newest sessions the optimizer may read.
 (define optimize-sessions 20)
 

@@ -18,30 +18,33 @@
 ;;> The judge sends back a plan that scores less than this.
 (define passing-score 7)
 
+;; Limit on the times that a judge sends a plan back: the last plan is used.
 ;;> How many times the judge can send a plan back.
 (define plan-revisions 3)
 
 ;;> Plan REQUEST, add the plan to the conversation, and return it; #f if the planner gave none.
 ;;> If a plan has only just been added, as under a judge or /plan, that one is returned.
 (define (plan-gate request)
-  (if (equal? (car last-plan) (context-position))
-      (cdr last-plan)
+  (or (plan-just-added)
       (let ((plan (make-plan request)))
         (when plan (add-plan plan))
         plan)))
 
 ;;> Add PLAN to the current context, as the one to follow.
 (define (add-plan plan)
-  (add-message (string-append plan-heading plan))
-  (set! last-plan (cons (context-position) plan)))
+  (add-message (string-append plan-heading plan) "plan"))
 
 (define plan-heading "The plan for this task. Follow it, unless what you find shows it wrong:\n")
-(define (plan-message? message) (string-prefix? plan-heading message))
 
-(define last-plan '(#f . #f))           ; (position . plan)
-(define (context-position)
-  (let ((info (context-info)))
-    (cons (assoc-ref info 'handle) (assoc-ref info 'entries))))
+;; The newest plan, unless a task or a reply has come after it.
+(define (plan-just-added)
+  (let-values (((later earlier) (break (lambda (record) (from? record "plan" "user" "task"))
+                                       (reverse (message-records)))))
+    (and (pair? earlier)
+         (from? (car earlier) "plan")
+         (every (lambda (entry) (equal? (assoc-ref entry 'role) "user"))
+                (context-transcript (+ (length later) 1)))
+         (string-replace (record-text (car earlier)) plan-heading ""))))
 
 ;;> Return a plan for REQUEST, or #f, and leave the conversation as it is. The control model
 ;;> writes it with no tools, in a context that folds away. The task's judge can send it back.
@@ -65,9 +68,9 @@
 ;;> last answer, to which it may refer.
 (define (planner-brief request)
   (let* ((attachments (task-attachments request))
-         (messages (remove (lambda (message)
-                             (or (nudge? message) (member message (cons request attachments))))
-                           (context-messages)))
+         (own (cons request (map record-text (attachment-records request))))
+         (messages (remove (lambda (message) (member message own))
+                           (map record-text (lasting-records))))
          (earlier (append (reverse (delete-duplicates (take-up-to (reverse messages) 6)))
                           (last-answer))))
     (concat (if (null? earlier) "" "Earlier in the conversation:\n")
@@ -103,16 +106,10 @@
 ;;> The score in VERDICT: a number from 0 to 10 soon after the word "score", or at the very
 ;;> start. #f if there is none.
 (define (plan-score verdict)
-  (define (number-within count text)
-    (let* ((chars (string->list (string-take text (+ count 3))))
-           (start (list-index char-numeric? chars))
-           (number (and start (< start count)
-                        (string->number
-                         (list->string (take-while char-numeric? (drop chars start)))))))
-      (and number (<= number 10) number)))
-  (or (any (lambda (rest) (number-within 8 rest))
-           (cdr (string-split (string-downcase verdict) "score")))
-      (number-within 1 (string-trim verdict))))
+  (find (lambda (score) (<= score 10))
+        (map (lambda (found) (string->number (second found)))
+             (append (regexp-search-all "(?i)score[^0-9]{0,7}([0-9]+)" verdict)
+                     (regexp-search-all "^\\s*([0-9]+)" verdict)))))
 
 (add-hook! 'before-turn
   (lambda (request)
@@ -124,7 +121,7 @@
     (let ((plan (make-plan task)))
       (cond ((not plan) (raise-error 'stuck "the planner gave no plan; try again or say more"))
             ((ask-user (concat plan "\n\nGo ahead with this plan?"))
-             (add-message task)
+             (add-message task "task")
              (add-plan plan)
              (run-task task))
             (else (concat plan "\n\nThe plan was not approved, so nothing was done."))))))

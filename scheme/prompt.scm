@@ -1,5 +1,5 @@
 ;;; The system prompt. It is read when the session opens and stays the same, so that prompt
-;;; caches hit: put nothing here that varies, such as the time.
+;;; caches hit. What changes later, such as the date, is said in a message.
 
 ;;> The system prompt, before the project's instructions. Redefine it as a string, or as a
 ;;> procedure that returns one.
@@ -13,13 +13,31 @@
    "If a call is declined, do not work around that.\n"
    "Finish with a short answer: what you did, how you checked it, and what is left."))
 
-;;> What to append to a prompt: the platform, unless it is Linux, and the project's AGENTS.md.
+;;> What to append to a prompt: where and when the session began, the platform unless it is Linux,
+;;> and the project's AGENTS.md.
 (define (project-instructions)
   (let* ((project (project-info))
+         (start (assoc-ref project 'start))
+         (root (assoc-ref project 'root))
+         (folder (assoc-ref project 'folder))
          (platform (assoc-ref project 'platform))
          (instructions (assoc-ref project 'instructions)))
-    (concat (if (equal? platform "linux") "" (concat "\nPlatform: " platform))
+    (set! state-in-prompt start)
+    (concat (if start
+                (concat "\nRoot: " folder (if (equal? folder root) "" (concat ", within " root))
+                        ". At the start: " (state-text start))
+                "")
+            (if (equal? platform "linux") "" (concat "\nPlatform: " platform))
             (if instructions (concat "\n\nThe project's AGENTS.md:\n" instructions) ""))))
+
+(define state-in-prompt #f)
+
+(define (state-text state)
+  (let ((branch (assoc-ref state 'branch))
+        (changed (assoc-ref state 'changed)))
+    (concat (assoc-ref state 'date)
+            (if branch (concat ", git branch " branch) ", no git")
+            (case changed ((#f) "") ((0) ", clean") (else (concat ", " changed " uncommitted"))))))
 
 ;;> The whole system prompt. The host asks for it as the session opens.
 (define (full-system-prompt)
@@ -27,3 +45,16 @@
     (unless (string? prompt)
       (raise-error 'usage "system-prompt must be a string, or a procedure that returns one"))
     (string-append prompt (project-instructions))))
+
+;;> If the date or the branch is not what the model was last told, say so in a message, which
+;;> leaves the cached prompt alone. It is on the hook `before-turn`.
+(define (report-project-state request)
+  (define (message state)
+    (concat nudge-mark "Now: " (state-text (select-options '(date branch) state))))
+  (when state-in-prompt
+    (let ((now (message (project-state)))
+          (told (find (lambda (record) (from? record "state")) (reverse (message-records)))))
+      (unless (string=? now (if told (record-text told) (message state-in-prompt)))
+        (add-message now "state")))))
+
+(add-hook! 'before-turn report-project-state)

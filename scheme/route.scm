@@ -16,6 +16,7 @@
 (define (stronger-model tried)
   (find (lambda (name) (not (member name tried))) (model-names "strong")))
 
+;; Limit on escalations in `route`: the last model is left to finish.
 ;;> How many times `route` may escalate in one task.
 (define escalation-limit 2)
 
@@ -27,15 +28,15 @@
          (planned (plan-gate request))
          (plan (if (string? planned) planned ""))
          (model (route-rule request plan)))
-    (log-note (concat "Routing the task to " model ": "
-                      (if (equal? model "control")
-                          "route-rule picked no other model (by default, one labelled worker)."
-                          "route-rule picked it.")
-                      (if (any attached-image? attachments) " It is not shown the images." ""))
+    (log-note (concat "Routing the task to " model "."
+                      (if (any (lambda (record) (assoc-ref record 'image))
+                               (attachment-records request))
+                          " It is not shown the images."
+                          ""))
               `((route . ,model)))
     (with-narrowed-context (#f "route")
-      (for-each add-message attachments)
-      (add-message request)
+      (for-each (lambda (text) (add-message text "attachment")) attachments)
+      (add-message request "task")
       (unless (string-blank? plan) (add-plan plan))
       (work-or-escalate model '()))))
 

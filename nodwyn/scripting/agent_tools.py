@@ -30,10 +30,6 @@ def offered_tools(built_in: list[ToolSpec], declared: Value) -> list[ToolSpec]:
     return list(specs.values())
 
 
-def read_specs(value: Value) -> list[ToolSpec]:
-    return offered_tools([], value)
-
-
 def read_schema(text: str, who: str) -> dict[str, Any]:
     try:
         return msgspec.json.decode(text, type=dict[str, Any])

@@ -5,12 +5,16 @@
 (define (model-unavailable? failure)
   (memq (error-kind failure) '(rate-limit quota server unreachable slip)))
 
-(define (agent-turn request)
-  (let try ((model "control") (spares (delete "control" (model-names "fallback"))))
+(define-around (run-rounds inner model . rest)
+  (define (without-retries model)
+    (apply inner model (cons '(retry . #f) (optional-arg rest 0 '()))
+           (if (pair? rest) (cdr rest) '())))
+  (let try ((model model)
+            (spares (if (equal? model "control") (delete "control" (model-names "fallback")) '())))
     (if (null? spares)
-        (run-rounds model)                    ; the last one waits and retries as usual
+        (apply inner model rest)              ; the last one waits and retries as usual
         (guard (failure ((model-unavailable? failure)
                          (log-note (concat "Falling back from " model " to " (car spares) ": "
                                            (error-text failure)))
                          (try (car spares) (cdr spares))))
-          (run-rounds model '((retry . #f)))))))
+          (without-retries model)))))

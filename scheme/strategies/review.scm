@@ -1,5 +1,5 @@
 ;;; --strategy review: the model labelled `reviewer` reads the finished work, and can send it
-;;; back. It sees the task and the author's answer, and can read the project but not change it.
+;;; back. It is given the task and the author's answer, and can read the project.
 
 (define review-limit 3)
 
@@ -13,22 +13,23 @@
 (define (review-approves? verdict)
   (string-prefix? "APPROVED" (string-trim (string-replace verdict "*" ""))))
 
-;; The reviewer's objections, or #f. A reviewer that is down does not hold the work back.
-(define (review-objections request answer)
-  (guard (failure ((model-failure? failure)
-                   (log-note (concat "The work goes unreviewed: " (error-text failure)))
-                   #f))
-    (let* ((brief (concat "The task:\n" (task-brief request) "\n\nThe agent's report:\n" answer))
-           (verdict (sub-agent reviewer-prompt brief '("fs-read" "fs-search") "reviewer"
-                               `((model . ,(model-for "reviewer"))))))
-      (log-note (concat "The reviewer says: " verdict))
-      (and (not (review-approves? verdict)) verdict))))
+(define (review-verdict request answer)
+  (let ((model (model-for "reviewer")))
+    (sub-agent reviewer-prompt
+               (concat "The task:\n" (task-brief request) "\n\nThe agent's report:\n" answer)
+               '("fs-read" "fs-search") "reviewer" `((model . ,model)))))
 
-(define (agent-turn request)
-  (let revise ((reviews 0))
-    (let* ((answer (run-rounds "control"))
-           (objections (and (< reviews review-limit) (review-objections request answer))))
-      (cond (objections
-             (nudge "A reviewer sent your work back:\n" objections)
-             (revise (+ reviews 1)))
-            (else answer)))))
+(define reviews-done 0)
+(add-hook! 'before-turn (lambda (request) (set! reviews-done 0)))
+
+(add-hook! 'before-answer
+  (lambda (request answer)
+    (when (< reviews-done review-limit)
+      (set! reviews-done (+ reviews-done 1))
+      ;; A reviewer that is down does not hold the work back.
+      (guard (failure ((model-failure? failure)
+                       (log-note (concat "The work goes unreviewed: " (error-text failure)))))
+        (let ((verdict (review-verdict request answer)))
+          (log-note (concat "The reviewer says: " verdict))
+          (unless (review-approves? verdict)
+            (refuse (concat "A reviewer sent your work back:\n" verdict))))))))

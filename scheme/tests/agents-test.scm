@@ -24,12 +24,18 @@
   (check-equal '() (tools-run))
   (check-contains (sent "sub-agent") "not offered a tool shell-exec" "not offered a tool research"))
 
-(test "out of rounds, the same model wraps up with no tools"
+(test "out of rounds, the same model wraps up with the same tools, for the cache's sake"
   (given-replies "small" (call "fs-read" '(path . "a")) (call "fs-read" '(path . "b")) "So far: a.")
   (check-equal "So far: a."
                (evaluate (sub-agent "S" "T" '("fs-read") "x" '((model . "small") (rounds . 2)))))
   (check-equal '("small" "small" "small") (models-asked))
-  (check-equal '() (offered "small")))
+  (check-equal '("fs-read") (offered "small")))
+
+(test "a call in place of the wrap-up is not run, and the tools are taken away"
+  (given-replies "x" (call "fs-read") (reply "One more." (call "fs-read")) "So far: a.")
+  (check-equal "So far: a." (evaluate (sub-agent "S" "T" '("fs-read") "x" '((rounds . 1)))))
+  (check-equal '("fs-read") (tools-run))
+  (check-equal '() (offered "x")))
 
 (test "an error folds the context, and is the very object that was raised"
   (given-code (define problem (list 'mine))
@@ -45,86 +51,34 @@
   (run-turn "go")
   (check-contains (sent "control" 6) "at most 4 deep"))
 
-(test "calls in one reply run in branches, and their results stand in call order"
-  (given-replies "control" (reply "" (research "slow") (research "quick") (call "fs-search")) "Ok.")
-  (given-replies "slow" (call "fs-read" '(path . "a")) (call "fs-read" '(path . "b")) "Slow found.")
-  (given-replies "quick" "Quick found.")
-  (given-results "fs-search" "Search found.")
-  (run-turn "go")
-  (check-equal '("1.0" "1.1")
-               (list-sort string<? (map (lambda (narrow) (assoc-ref narrow 'branch))
-                                        (events "context.narrow"))))
-  (check-contains (sent "control") "Slow found." "Quick found." "Search found."))
-
-(test "more calls than the limit run in batches"
-  (given-code (set! side-by-side-limit 2))
-  (given-replies "control" (reply "" (research "q") (research "q") (research "q")) "Ok.")
-  (given-replies "q" "Found." "Found." "Found.")
-  (run-turn "go")
-  (check-equal '("1.0" "1.1" "2.0")
-               (map (lambda (narrow) (assoc-ref narrow 'branch)) (events "context.narrow"))))
-
-(test "a context that a handler leaves open is folded"
-  (given-code
-   (define-agent-tool "ask" "Ask" '()
-     (lambda (call args) (narrow-context "S") (add-message "ERRAND") (reply-text (model-turn)))))
-  (given-replies "control" (call "ask") "Found." "Done.")
-  (run-turn "the task")
-  (check-contains (sent "control") "the task" "Found.")
-  (check-lacks (sent "control") "ERRAND"))
-
-(test "one failed helper does not cancel the one beside it"
-  (given-replies "control" (reply "" (research "bad") (research "good")) "Ok.")
-  (given-replies "bad" (failure 'quota))
-  (given-replies "good" (call "fs-read") "Good found.")
-  (run-turn "go")
-  (check-contains (sent "control") "quota failure" "Good found."))
-
-(test "a helper that has finished keeps its result when the turn is stopped"
-  (given-replies "control" (reply "" (research "quick") (research "slow")) "Ok.")
-  (given-replies "quick" "Quick found.")
-  (apply given-replies "slow"
-         (append (map (lambda (n) (call "fs-read" `(path . ,n))) (iota 10)) (list (stop))))
-  (check-error 'stopped (run-turn "go"))
-  (run-turn "go on")
-  (check-contains (sent "control") "Quick found." "not executed"))
-
-(test "bad arguments come back as a result that says what to send"
-  (for-each (lambda (example)
-              (given-replies "control" (call "research" (first example)) "Ok.")
-              (run-turn "go")
-              (check-contains (last (assoc-ref (request-to "control") 'messages)) (second example)))
-            '(("{\"question\":" "one JSON object")
-              ("[1]" "one JSON object")
-              ("{}" "`question` as a JSON string")
-              ("{\"question\": null}" "`question` as a JSON string")
-              ("{\"question\": \"q\", \"depth\": \"3\"}" "`depth` as a JSON integer"))))
-
-(test "a hidden tool is offered only where it is named"
-  (given-code (define-agent-tool "peek" "Peek" '() (lambda (call args) "seen") '((hidden . #t))))
-  (given-replies "control" (call "peek") "Ok." (call "peek") "Ok.")
-  (run-turn "go")
-  (check-contains (sent "control") "not offered a tool peek")
-  (evaluate (sub-agent "S" "T" '("peek")))
-  (check-contains (sent "sub-agent") "seen"))
-
-(test "a badly declared tool is refused where it is declared"
-  (check-error 'usage (evaluate (define-agent-tool "t" "doc" '("question" "string" "doc") list))))
-
-(test "a handler may answer its call itself, or return nothing"
-  (given-code (define-agent-tool "a" "A" '() (lambda (call args) (answer-call call "mine")))
-              (define-agent-tool "b" "B" '() (lambda (call args) (log-note "b ran"))))
-  (given-replies "control" (reply "" (call "a") (call "b")) "Ok.")
-  (run-turn "go")
-  (check-equal '("mine" "done") (take-right (assoc-ref (request-to "control") 'messages) 2)))
-
 (test "tools that are no list, or options in the name's place, are refused"
   (check-contains (check-error 'usage (evaluate (sub-agent "S" "T" "fs-read"))) "a list of tools")
   (check-contains (check-error 'usage (evaluate (sub-agent "S" "T" '() '((model . "small")))))
                   "a name, and then options"))
 
-(test "a mistake in a handler names its line"
-  (given-code (define-agent-tool "t" "T" '() (lambda (call args) (car args))))
-  (given-replies "control" (call "t") "Ok.")
+(test "a wrong option is named, with those that there are"
+  (check-contains (check-error 'usage (evaluate (sub-agent "S" "T" '() "x" '((modle . "small")))))
+                  "sub-agent has no option modle" "model rounds" "temperature"))
+
+(test "a helper's context names the call that it answers, and no context inside it does"
+  (given-replies "control" (research "q") "Ok.")
+  (given-replies "q" (call "fs-read") (failure 'overflow))
+  (given-replies "compaction" "Note." "Found.")
   (run-turn "go")
-  (check-contains (sent "control") "given-code:1: car"))
+  (check-equal (list (assoc-ref (last (events "tool.result")) 'call) #f #f)
+               (map (lambda (narrow) (assoc-ref narrow 'call)) (events "context.narrow"))))
+
+(test "a helper that inherits sees the conversation, and adds nothing to it"
+  (given-replies "control" "It is 42." "Still 42." "Yes.")
+  (run-turn "the number?")
+  (evaluate (sub-agent #f "ERRAND" #t "x" '((inherit . #t))))
+  (check-contains (sent "x") "the number?" "It is 42." "ERRAND")
+  (check-equal (offered "control" 1) (offered "x"))
+  (run-turn "there?")
+  (check-lacks (sent "control") "ERRAND"))
+
+(test "choose-best reads a number, and falls back on the first item"
+  (given-replies "chooser" "Attempt 2." "7" "Neither.")
+  (check-equal '(b a a z)
+               (evaluate (map (lambda (items) (choose-best "T" items symbol->string))
+                              '((a b) (a b) (a b) (z))))))

@@ -18,9 +18,14 @@
                (evaluate (list (guard (e (#t (error-text e))) (error "no such file" "a" 2))
                                (guard (e (#t (error-text e))) (raise 'oops))))))
 
-(test "ask-for-text leaves no call unanswered"
-  (given-replies "control" (reply "Text." (call "fs-read")))
-  (check-equal '("Text." ()) (evaluate (add-message "go")
-                                       (let ((text (ask-for-text "control" '())))
-                                         (list text (waiting-calls)))))
-  (check-equal '() (offered "control")))
+(test "a label that no model has is reported, once"
+  (evaluate (model-for "wroker") (model-for "wroker"))
+  (check-equal "No model is labelled wroker, so the conversation's model is used." (notes)))
+
+(test "define-around stacks, on the library's names and on primitives"
+  (given-code (define-around (agent-turn inner request) (concat "(" (inner request) ")"))
+              (define-around (agent-turn inner request) (concat "[" (inner request) "]"))
+              (define-around (model-turn inner . arguments) (log-note "asked") (apply inner arguments)))
+  (given-replies "control" "Done.")
+  (check-equal "[(Done.)]" (run-turn "go"))
+  (check-equal "asked" (notes)))

@@ -62,3 +62,20 @@
   (given-replies "control" "First." "Second.")
   (check-equal "<hi>" (run-turn "/echo hi"))
   (check-equal "Second." (run-turn "fix it")))
+
+(test "a turn that returns no answer by mistake says so"
+  (given-code (define (agent-turn request)
+                (with-folded-context (#f #f)
+                  (add-message request)
+                  (assoc-ref (model-turn) 'text (and (equal? request "blank") "")))))
+  (given-replies "control" "One." "Two.")
+  (check-contains (check-error 'usage (run-turn "false")) "returned #f" "reply-text")
+  (run-turn "blank")
+  (check-contains (notes) "empty answer"))
+
+(test "a loop that returns nothing answers with its last reply, which the hooks are given"
+  (given-code (define (agent-turn request) (model-turn) #f)
+              (add-hook! 'after-turn (lambda (request answer) (log-note answer))))
+  (given-replies "control" "Done.")
+  (check-equal "Done." (run-turn "go"))
+  (check-equal "Done." (notes)))

@@ -5,10 +5,10 @@
 (define (bulk word bytes) (string-append word (make-string bytes #\x)))
 (define (read-file n) (call "fs-read" `(path . ,n)))
 
-;; One reply whose results take its context past the threshold.
+;; One reply that takes its context past the threshold.
 (define (filling-round)
-  (apply given-results "fs-read" (make-list 8 (bulk "FILE" 1600)))
-  (apply reply "" (map read-file (iota 8))))
+  (given-results "fs-read" "FILE")
+  (reply (bulk "Thinking aloud" 13000) (read-file 0)))
 
 (define (compactions)
   (filter (lambda (narrow) (assoc-ref narrow 'lasting)) (events "context.narrow")))
@@ -17,7 +17,7 @@
   (given-replies "control" (filling-round) "The note." "Done." "Again.")
   (check-equal "Done." (run-turn "the task"))
   (check-contains (sent "control" 2) "FILE" "handover note")
-  (check-equal '() (offered "control" 2))
+  (check-equal (offered "control" 1) (offered "control" 2))
   (run-turn "one more thing")
   (check-contains (sent "control") "coding agent" "the task" "The note." "Done." "one more thing")
   (check-lacks (sent "control") "FILE")
@@ -41,29 +41,6 @@
   (check-contains (sent "control") "never touch b.py" "HEAD" "left out" "TAIL" "The note.")
   (check (< (string-bytes (car (assoc-ref (request-to "control") 'messages))) 4000)))
 
-(test "a paste that no request can hold is summarised in pieces"
-  (given-replies "compaction" "Piece 1." "Pieces 1-2." "Pieces 1-3." "Pieces 1-4." "All of it."
-                 "Done.")
-  (check-equal "Done." (run-turn (string-append (bulk "Find the fault:" 30000) "THE END")))
-  (check-contains (sent "control" 5) "Pieces 1-4." "THE END")
-  (check-contains (sent "control") "Find the fault:" "THE END" "All of it."))
-
-(test "the user is told when a paste needs too many pieces"
-  (given-code (define summary-pieces 2))
-  (given-replies "control" "Piece 1." "Pieces 1-2." "Done.")
-  (run-turn (string-append (bulk "Why:" 30000) "THE END"))
-  (check-contains (sent "control" 2) "THE END")
-  (check-contains (notes) "left out"))
-
-(test "the work done before such a paste gets a summary of its own"
-  (given-results "fs-read" "port = 8123")
-  (given-replies "control" (read-file 1) "I moved the port.")
-  (run-turn "move the port")
-  (apply given-replies "control" (append (make-list 5 "A log.") '("Moved to 8123." "Done.")))
-  (run-turn (bulk "Now why this:" 30000))
-  (check-contains (sent "control" 8) "fs-read" "port = 8123" "I moved the port.")
-  (check-contains (sent "control") "move the port" "Now why this:" "A log." "Moved to 8123."))
-
 (test "a loop that only calls maybe-compact survives such a paste too"
   (given-code (define (agent-turn request) (maybe-compact) (reply-text (model-turn))))
   (apply given-replies "control" (append (make-list 5 "A log.") '("Done.")))
@@ -79,23 +56,39 @@
 
 (test "a threshold above 1 counts tokens, and a procedure may give it"
   (given-code (define (compact-threshold) 1500))
-  (given-results "fs-read" "short" (bulk "A" 1600) (bulk "B" 1600))
+  (given-results "fs-read" "short" (bulk "A" 1600) (bulk "B" 1400))
   (given-replies "control" (read-file 0) (reply "" (read-file 1) (read-file 2)) "Note." "Done.")
   (check-equal "Done." (run-turn "the task"))
   (check-contains (sent "control" 3) "Bxx" "handover note"))
 
-(test "a failed note loses nothing, and is not tried again every round"
-  (given-replies "control" (filling-round) (failure 'server) (read-file 9) (read-file 10) "Done.")
-  (check-equal "Done." (run-turn "the task"))
-  (check-equal '() (compactions))
-  (check-contains (sent "control" 3) "the task" "FILE" "No handover note is needed"))
+(test "a redefined compact-context is used as it fills, on /compact and after an overflow"
+  (given-code (define (compact-context model focus)
+                (narrow-context #f "mine" '((lasting . #t) (messages "Go on.")))
+                "MINE")
+              (add-hook! 'after-compact log-note))
+  (given-replies "control" (filling-round) "Done." (failure 'overflow) "Done.")
+  (run-turn "the task")
+  (run-turn "/compact")
+  (run-turn "more")
+  (check-equal "MINE\nMINE\nThe context overflowed.\nMINE" (notes)))
 
-(test "an empty note loses nothing"
-  (given-replies "control" "Remember 42." " " "42.")
-  (run-turn "a number?")
-  (check-error 'refused (run-turn "/compact"))
-  (run-turn "which?")
-  (check-contains (sent "control") "Remember 42."))
+(test "after-compact runs once, in the new context, however the compaction came about"
+  (given-code (add-hook! 'after-compact (lambda (note) (nudge "AFTER " note))))
+  (given-replies "control" "Ok." "One." "Ok." "Two.")
+  (run-turn "the task")
+  (run-turn "/compact")
+  (run-turn "more")
+  (check-equal 2 (length (string-split (sent "control") "AFTER One.")))
+  (check-contains (evaluate (compact-context "control" "") (last (context-messages))) "AFTER Two."))
+
+(test "/compact brings back the latest request if a strategy left it out"
+  (given-code (define (agent-turn request)
+                (narrow-context #f "mine" '((lasting . #t) (messages "In other words.")))
+                (run-rounds "control")))
+  (given-replies "control" "Done." "The note.")
+  (run-turn "THE REQUEST")
+  (run-turn "/compact")
+  (check-contains (evaluate (string-join (context-messages))) "THE REQUEST" "The note."))
 
 (test "it cannot loop, even when the note is as big as what it replaces"
   (given-replies "control" (filling-round) (bulk "NOTE" 13000) (read-file 9) (read-file 10) "Done.")

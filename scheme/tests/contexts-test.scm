@@ -37,3 +37,11 @@
                                 (error "boom")))))
                   (list text (assoc-ref (context-info) 'depth)))))
   (check-contains (ask-conversation) "the task" "Working." "not executed"))
+
+(test "an inner narrowing widens into the outer one, and no further"
+  (check-equal '("outer" "inner")
+               (evaluate (add-message "conversation")
+                         (with-narrowed-context (#f "a")
+                           (add-message "outer")
+                           (with-narrowed-context (#f "b") (add-message "inner"))
+                           (context-messages)))))

@@ -18,3 +18,10 @@
   (given-replies "control" (failure 'quota))
   (given-replies "spare" (failure 'server))
   (check-error 'server (run-turn "fix it")))
+
+(test "it covers another strategy's loop, whose options it keeps"
+  (given-code (define (agent-turn request) (run-rounds "control" '((tools "fs-read")))))
+  (given-replies "control" (failure 'server))
+  (given-replies "spare" "Done.")
+  (run-turn "fix it")
+  (check-equal '("fs-read") (offered "spare")))

@@ -1,11 +1,11 @@
 (test "the hooks run in order around each round and call"
   (given-code
    (for-each (lambda (name) (add-hook! name (lambda arguments (log-note (symbol->string name)))))
-             '(after-round after-tool before-tool before-round before-turn)))
+             '(after-turn before-answer after-round after-tool before-tool before-round before-turn)))
   (given-replies "control" (call "fs-read") "Done.")
   (run-turn "go")
   (check-equal '("before-turn" "before-round" "before-tool" "after-tool" "after-round"
-                 "before-round" "after-round")
+                 "before-round" "after-round" "before-answer" "after-turn")
                (string-lines (notes))))
 
 (test "a refused call is not run, and the others are"
@@ -59,3 +59,28 @@
 
 (test "an unknown hook lists the real ones"
   (check-contains (check-error 'usage (evaluate (add-hook! 'before-call list))) "before-tool"))
+
+(test "a hook of the wrong arity is refused as it is added"
+  (check-contains (check-error 'usage (evaluate (add-hook! 'after-tool (lambda (result) #t))))
+                  "(lambda (call result) ...)"))
+
+(test "a hook can be removed, but only by the very procedure"
+  (given-code (define (object) (refuse "no")) (add-hook! 'before-round object))
+  (check-error 'usage (evaluate (remove-hook! 'before-round (lambda () (refuse "no")))))
+  (evaluate (remove-hook! 'before-round object))
+  (given-replies "control" "Done.")
+  (check-equal "Done." (run-turn "go")))
+
+(test "to refuse an answer sends the agent back to work"
+  (given-code (add-hook! 'before-answer
+                (lambda (request answer) (when (equal? answer "Hm.") (refuse "Say more.")))))
+  (given-replies "control" "Hm." "Done.")
+  (check-equal "Done." (run-turn "go"))
+  (check-contains (sent "control") "Hm." "Say more."))
+
+(test "after-turn is given the answer, or #f after an error"
+  (given-code (add-hook! 'after-turn (lambda (request answer) (log-note (concat request answer)))))
+  (given-replies "control" "Done." (failure 'auth))
+  (run-turn "a")
+  (check-error 'auth (run-turn "b"))
+  (check-equal "aDone.\nb#f" (notes)))

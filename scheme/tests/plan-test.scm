@@ -25,7 +25,7 @@
 
 (test "the task goes on when the planner gives nothing"
   (given-strategy "plan")
-  (given-replies "planner" "" "" "")
+  (given-replies "planner" "" "" "" "")
   (given-replies "control" "Done.")
   (check-equal "Done." (run-turn "fix it"))
   (check-contains (notes) "no plan"))
@@ -104,3 +104,8 @@
   (given-code (define (agent-turn request) (plan-gate request) (model-turn) (plan-gate request)))
   (given-replies "control" "Plan A." "That failed." "Plan B.")
   (check-equal "Plan B." (run-turn "fix it")))
+
+(test "a plan that was just added is not made again, though a message has followed it"
+  (given-code (define (agent-turn request) (plan-gate request) (nudge "Hurry.") (plan-gate request)))
+  (given-replies "control" "Plan A.")
+  (check-equal "Plan A." (run-turn "fix it")))

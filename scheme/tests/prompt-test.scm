@@ -34,3 +34,17 @@
 (test "a platform other than Linux is named"
   (given-code (define (project-info) '((platform . "darwin"))))
   (check-contains (evaluate (session-system-prompt)) "Platform: darwin"))
+
+(define (given-start . state)
+  (given-returns 'project-info `((root . "/r") (folder . "/r/app") (platform . "linux") (start ,@state))))
+
+(test "the prompt gives the root, the date and git's state, and a change comes once, as a message"
+  (given-start '(date . "2030-01-01") '(branch . "main") '(changed . 2))
+  (given-returns 'project-state '((date . "2030-01-01") (branch . "main"))
+                 '((date . "2030-01-02") (branch . "fix")) '((date . "2030-01-02") (branch . "fix")))
+  (given-replies "control" "One." "Two." "Three.")
+  (for-each run-turn '("one" "two" "three"))
+  (check-contains (system-of 1) "/r/app, within /r." "2030-01-01, git branch main, 2 uncommitted")
+  (check-equal (system-of 1) (system-of 3))
+  (check-equal '("one" "One." "two\n\n[nodwyn] Now: 2030-01-02, git branch fix" "Two." "three")
+               (assoc-ref (request-to "control") 'messages)))

@@ -30,3 +30,17 @@
   (given-replies "critic" "APPROVED")
   (run-turn "fix it")
   (check-contains (sent "critic") "fix it" "use tabs" "Done."))
+
+(test "a plan is made and the work reviewed, when plan is loaded after it"
+  (given-strategy "plan")
+  (given-replies "control" "The plan." "First try." "Second try.")
+  (given-replies "critic" "No." "APPROVED")
+  (check-equal "Second try." (run-turn "fix it"))
+  (check-equal '("control" "control" "critic" "control" "critic") (models-asked))
+  (check-contains (sent "critic") "The plan."))
+
+(test "it reviews the work of a strategy that replaces the loop, and afresh in each turn"
+  (given-code (define (agent-turn request) request))
+  (given-replies "critic" "No." "No." "No." "Use tabs." "APPROVED")
+  (run-turn "one")
+  (check-contains (run-turn "two") "two" "Use tabs."))

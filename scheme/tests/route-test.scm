@@ -59,7 +59,7 @@
   (given-model "cheap" '(labels))
   (given-replies "control" "Plan." "Done.")
   (run-turn "fix it")
-  (check-contains (notes) "labelled worker"))
+  (check-contains (notes) "labelled worker" "to control"))
 
 (test "the rule and the test can each be redefined"
   (given-code (define (route-rule request plan) (if (string-contains plan "hard") "big" "cheap"))
@@ -91,3 +91,13 @@
   (given-code (define (plan-gate request) (log-note "No plan today.")))
   (given-replies "cheap" "Done.")
   (check-equal "Done." (run-turn "fix it")))
+
+(test "route inside a helper leaves nothing in the conversation"
+  (given-code (define-agent-tool "ask" "Ask" '()
+                (lambda (call args) (with-folded-context (#f "helper") (route "ERRAND"))))
+              (define (agent-turn request) (run-rounds "control")))
+  (given-replies "control" (call "ask") "PLAN" "Done.")
+  (given-replies "cheap" (reply "WORK" (call "fs-read")) "Found.")
+  (run-turn "go")
+  (check-contains (sent "control") "Found.")
+  (check-lacks (sent "control") "ERRAND" "PLAN" "WORK"))

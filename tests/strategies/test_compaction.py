@@ -18,13 +18,13 @@ def compactions(session):
 
 @pytest.fixture
 def reader(project):
-    """A model that reads `count` files of 1,500 bytes, and writes a note when it has no tools."""
+    """A model that reads `count` files of 1,500 bytes, and writes a note when asked."""
 
     def model(count):
         files, notes = iter(range(count)), itertools.count(1)
 
         def step(request):
-            if not request.tool_names:
+            if any(word in texts(request)[-1][1] for word in ("handover note", "summary again")):
                 return f"Note {next(notes)}."
             if (number := next(files, None)) is None:
                 return "Done."
@@ -52,6 +52,16 @@ async def test_it_fires_before_any_trim_and_keeps_the_request_verbatim(
     assert any("FILE 0" in result.text for result in of(session, ev.ToolResult))
 
 
+async def test_the_request_for_the_note_extends_the_one_before_it(agent, server, models, reader):
+    models(control={"num_ctx": 8192})
+    server.always(reader(30))
+    await (await agent.open()).run_turn("go")
+    pairs = list(itertools.pairwise(server.requests))
+    asking = [pair for pair in pairs if "handover note" in texts(pair[1])[-1][1]]
+    assert len(asking) >= 3
+    assert all(note.body.startswith(before.body[:-2]) for before, note in asking)
+
+
 async def test_the_plan_and_corrections_survive_a_resume_and_two_compactions(agent, server):
     server.script("1. THE PLAN", "Did it.", "Note 1.")
     session = await agent.open(yes=True)
@@ -76,9 +86,7 @@ async def test_slash_compact_asks_once_and_hands_over_the_latest_request(agent, 
     await session.run_turn("THE REQUEST")
     assert (await session.run_turn("/compact the ports")).outcome == "done"
     assert len(server.requests) == 2
-    assert (
-        "the ports" in texts(server.requests[1])[-1][1] and "tools" not in server.requests[1].json
-    )
+    assert "the ports" in texts(server.requests[1])[-1][1]
     await session.run_turn("next")
     body = server.requests[2].body.decode()
     assert "THE REQUEST" in body and "The note." in body and "A LONG ANSWER" not in body

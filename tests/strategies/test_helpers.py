@@ -24,7 +24,7 @@ async def test_a_sub_agent_asks_its_model_wrap_up_included(agent, server, models
     session, end = await agent.turn(f'(sub-agent "S" "T" \'("fs-search") "scout" {options})')
     assert session.answer_of(end) == "So far, nothing."
     asked = [(request.json["model"], request.tool_names) for request in server.requests]
-    assert asked == [("small", ["fs-search"]), ("small", [])]
+    assert asked == [("small", ["fs-search"]), ("small", ["fs-search"])]
 
 
 async def test_after_a_sub_agents_error_its_caller_goes_on_in_its_own_context(agent, server):

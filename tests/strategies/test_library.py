@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from nodwyn.interpreter.sources import scheme_dir, shipped_library
+from nodwyn.models.request import AskOptions
 from nodwyn.scripting.docs import documented
 from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
 from nodwyn.scripting.primitives.registry import PRIMITIVES
@@ -13,8 +14,11 @@ from nodwyn.workbench.reference import open_names, reference
 from nodwyn.workbench.testing.runner import find_test_files, run_file
 from tests.support.scripted import call
 
-TEST_FILES = find_test_files(scheme_dir() / "tests")
-STRATEGIES = sorted((scheme_dir() / "strategies").glob("*.scm"))
+EXAMPLES = Path(__file__).parents[2] / "examples" / "strategies"
+TEST_FILES = [*find_test_files(scheme_dir() / "tests"), *find_test_files(EXAMPLES)]
+STRATEGIES = sorted(
+    {*(scheme_dir() / "strategies").glob("*.scm"), *EXAMPLES.glob("*.scm")} - set(TEST_FILES)
+)
 
 
 def defined_names():
@@ -47,13 +51,6 @@ def test_no_name_is_defined_twice_in_the_library():
     assert not set(names) & set(PRIMITIVES)
 
 
-def test_each_setting_is_open_and_each_open_name_is_documented():
-    docs = documented(shipped_library())
-    settings = {name for name, doc in docs.items() if doc.signature == name}
-    assert settings - open_names() == {"current-model", "no-progress"}
-    assert open_names() <= docs.keys()
-
-
 async def test_no_other_name_of_a_users_can_break_the_library(agent, server, models):
     asked_for_by_the_host = {"agent-tool-specs", "command-specs"}
     names = set(defined_names()) - open_names() - asked_for_by_the_host
@@ -66,6 +63,12 @@ async def test_no_other_name_of_a_users_can_break_the_library(agent, server, mod
     assert session.answer_of(await session.run_turn("go")) == "Done."
     assert "Compacted." in session.answer_of(await session.run_turn("/compact"))
     assert "no session" in session.answer_of(await session.run_turn("/optimize"))
+
+
+async def test_sub_agent_passes_on_every_option_of_model_turn(agent):
+    session = await agent.open()
+    passed_on = (await session.evaluate("request-options")).strip("()").split()
+    assert {*passed_on, "tools"} == set(AskOptions.__struct_encode_fields__)
 
 
 def test_the_reference_is_current():

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from nodwyn.interpreter import sources
-from nodwyn.scripting.branch import Branch
+from nodwyn.scripting.host import BranchHost
 from tests.support.harness import texts
 from tests.support.scripted import call, raw_call, reply
 
@@ -40,8 +40,8 @@ async def test_each_request_extends_the_last_though_agents_md_changes(agent, ser
 
 
 async def test_a_round_makes_five_host_calls(agent, server, monkeypatch):
-    names, real = [], Branch.call
-    monkeypatch.setattr(Branch, "call", lambda *args: names.append(args[1]) or real(*args))
+    names, real = [], BranchHost.call
+    monkeypatch.setattr(BranchHost, "call", lambda *args: names.append(args[1]) or real(*args))
     server.script(*(call("fs-read", path=str(number)) for number in range(3)), "Done.")
     await (await agent.open()).run_turn("go")
     first, second, *_ = [at for at, name in enumerate(names) if name == "model-turn"]
@@ -80,7 +80,9 @@ async def test_until_goes_on_to_the_limits(agent, server, configure):
 
 
 @pytest.mark.irreproducible  # a rerun would have the library back
-@pytest.mark.parametrize("kept", [(), ("basics", "hooks", "commands")], ids=["none", "commands"])
+@pytest.mark.parametrize(
+    "kept", [(), ("basics", "hooks", "messages", "commands")], ids=["none", "commands"]
+)
 async def test_without_the_library_ten_lines_are_a_working_agent(
     agent, server, project, tmp_path, monkeypatch, kept
 ):

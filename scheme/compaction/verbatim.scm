@@ -1,22 +1,41 @@
 ;;; What a compaction keeps word for word. The user's words and the plan come before all else.
 
+;; Limit on the share of the high water that a compaction keeps word for word: the rest is clipped,
+;; or left to the note.
 ;;> The share of the high water that messages may take up word for word after a compaction.
 (define verbatim-share 1/4)
+
+;; While a compaction runs, a table from the text of each message to its origin.
+(define message-origins (make-parameter (make-hash-table)))
+
+(define (origin-of message) (hash-table-ref/default (message-origins) message "strategy"))
+
+;; The records of the current context's messages that are kept in BYTES.
+(define (verbatim-records bytes)
+  (let ((records (lasting-records)))
+    (parameterize ((message-origins (make-hash-table)))
+      (for-each (lambda (record)
+                  (hash-table-set! (message-origins) (record-text record)
+                                   (assoc-ref record 'origin)))
+                records)
+      (map (lambda (message) (message-record message (origin-of message)))
+           (verbatim-messages (map record-text records) bytes)))))
 
 ;;> Those of MESSAGES that a compaction keeps in BYTES, in their own order. The latest request,
 ;;> correction and plan are served first, then the first request, then the user's other words,
 ;;> and last attachments and the strategy's messages. What does not fit whole may be clipped.
 (define (verbatim-messages messages bytes)
-  (let* ((newest-first (distinct (reverse (remove nudge? messages))))
-         (favoured (favoured-messages newest-first))
+  (let* ((newest-first (distinct (reverse messages)))
+         (favoured (favoured-messages newest-first bytes))
          (kept (make-hash-table))
          (room bytes)
          (spare 0))                     ; for the two ends of a favoured one that is too long
     (define (keep! message text)
       (hash-table-set! kept message text)
+      (hash-table-set! (message-origins) text (origin-of message))
       (set! room (- room (string-bytes text))))
     (for-each (lambda (message)
-                (if (and (<= (string-bytes message) (- room spare)) (not (clipped? message)))
+                (if (<= (string-bytes message) (- room spare))
                     (keep! message message)
                     (set! spare (quotient bytes 4))))
               favoured)
@@ -32,27 +51,18 @@
 (define shortest-clip 400)
 (define clip-mark-bytes 50)
 
-;; A message is known by how it opens, since an earlier compaction may have clipped it.
-(define (opening message) (string-take message 32))
-
-;; The openings of the tasks, newest first. `session-requests` lacks those that commands gave.
-(define tasks '())
-(add-hook! 'before-turn (lambda (request) (set! tasks (cons (opening request) tasks))))
-
-(define (favoured-messages newest-first)
-  (let* ((openings (alist->hash-table (map list (append tasks (map opening (session-requests))))))
-         (users (filter (lambda (message) (hash-table-exists? openings (opening message)))
-                        newest-first))
-         (task (and (pair? tasks) (find-opening (car tasks) users))))
-    (distinct (filter string? (cons* (optional-arg users 0 #f)
-                                     task
-                                     (find plan-message? newest-first)
-                                     (find (lambda (message) (not (attachment? message)))
-                                           (reverse newest-first))
-                                     users)))))
-
-(define (find-opening start messages)
-  (find (lambda (message) (equal? (opening message) start)) messages))
+(define (favoured-messages newest-first bytes)
+  (define (all-from . origins)
+    (filter (lambda (message) (member (origin-of message) origins)) newest-first))
+  (let ((users (all-from "user" "task" "steering"))
+        (requests (all-from "user" "task" "strategy")))
+    (distinct (append (take-up-to users 1)
+                      (take-up-to (all-from "user" "task") 1)
+                      (take-up-to (all-from "plan") 1)
+                      ;; A long first message is more likely a paste than the task.
+                      (filter (lambda (message) (<= (string-bytes message) (/ bytes 2)))
+                              (take-up-to (reverse requests) 1))
+                      users))))
 
 ;; Like delete-duplicates, which takes quadratic time.
 (define (distinct strings)
