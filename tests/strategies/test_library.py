@@ -7,7 +7,6 @@ import pytest
 
 from nodwyn.interpreter.sources import scheme_dir, shipped_library
 from nodwyn.models.request import AskOptions
-from nodwyn.scripting.docs import documented
 from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
 from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.workbench.reference import open_names, reference

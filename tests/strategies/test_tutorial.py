@@ -13,6 +13,9 @@ CALLS = {
     "notes.txt": call("fs-read", path="notes.txt"),
     "deps.lock": call("fs-write", path="deps.lock", content=""),
     "Scout": call("scout", question="What is in notes.txt?"),
+    "Count the": "```bash\nwc -w notes.txt\n```\nIt gave 99.",
+    "greet.sh": call("fs-write", path="greet.sh", content="if true; then"),
+    "people.txt": call("fs-read", path="people.txt"),
     "trio": call("latest-version", package="trio"),
 }
 
@@ -21,7 +24,8 @@ def one_call_then_quote_its_result(request):
     last = request.messages[-1]
     if last["role"] == "tool":
         return f"Result: {last['content']}"
-    return next(made for word, made in CALLS.items() if word in last["content"])
+    said = last["content"]
+    return "Two words." if "Output:" in said else next(CALLS[w] for w in CALLS if w in said)
 
 
 def blocks(language, text):
@@ -38,6 +42,7 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
     server.always(one_call_then_quote_its_result)
     (project / "notes.txt").write_text("buy milk")
     (project / "deps.lock").write_text("pinned")
+    (project / "people.txt").write_text("ann@example.com")
     for source in blocks("scheme", text):
         (project / re.match(r";; (\S+)", source)[1]).write_text(source)
 
@@ -53,7 +58,9 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
 
     def run_with(strategy):
         return next(
-            done for command, done in ran.items() if f"run --strategy {strategy}" in command
+            done
+            for command, done in ran.items()
+            if re.search(f"run (--yes )?--strategy {strategy}", command)
         )
 
     assert "buy milk" in run_with("tiny.scm").stdout
@@ -63,5 +70,9 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
     assert (project / "deps.lock").read_text() == "pinned"
     assert run_with("versions.scm").stdout == "Result: 9.8.7\n"
     assert run_with("scout.scm").stdout.startswith("Result: Result: buy milk")
+    counted = next(r.body for r in server.requests if b"Output:" in r.body)
+    assert b"2 notes.txt" in counted and b"It gave 99" not in counted
+    assert "syntax error" in run_with("lint.scm").stdout
+    assert "[an address]" in run_with("discreet.scm").stdout
     routed = [request for request in server.requests if request.json["model"] == "qwen3:8b"]
     assert "Add a title" in json.dumps(routed[0].messages)
