@@ -17,7 +17,12 @@ from nodwyn.config.files import Watched
 from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
 from nodwyn.config.urls import Origin, origin_of, split_url
-from nodwyn.egress.origin import is_configured, why_key_is_denied, why_origin_is_denied
+from nodwyn.egress.origin import (
+    bound_position,
+    is_configured,
+    why_key_is_denied,
+    why_origin_is_denied,
+)
 from nodwyn.egress.redact import Redactor
 from nodwyn.egress.vault import Vault
 from nodwyn.errors import ConfigError, ModelError, Refused, UsageError
@@ -27,8 +32,10 @@ if TYPE_CHECKING:
     from nodwyn.egress.pool import Pool
     from nodwyn.egress.response import Response
 
+# Limit on the wait for a fetched response, by default: an error.
 FETCH_SECONDS = 30
-MAX_FETCH_BYTES = 8 << 20
+# Limit on a fetched response, by default: an error.
+MAX_FETCH_BYTES = 8 * 2**20
 
 Record = Callable[[EgressCheck], object]
 
@@ -40,6 +47,7 @@ class Outbound(Struct, frozen=True):
     headers: dict[str, str] = {}
     credential: str | None = None
     position: str = BEARER
+    other_positions: tuple[str, ...] = ()  # the key goes in the first for which it is bound
 
 
 class Fetched(Struct, frozen=True):
@@ -77,9 +85,9 @@ class Door:
 
         origin, target = split_url(outbound.url)
         headers = _headers(outbound, origin)
-        key = await self._admit(outbound, origin, record)
+        key, position = await self._admit(outbound, origin, record)
         if key:
-            _, name, *scheme = outbound.position.split(":")
+            _, name, *scheme = position.split(":")
             headers[name.title()] = " ".join((*scheme, key))
         pool = self._pool = self._pool or Pool()
         connection, is_reused = await pool.take(origin)
@@ -129,16 +137,17 @@ class Door:
         if self._pool:
             await self._pool.aclose()
 
-    async def _admit(self, outbound: Outbound, origin: Origin, record: Record) -> str | None:
-        """Record the check, and give the key that the request is to carry."""
+    async def _admit(
+        self, outbound: Outbound, origin: Origin, record: Record
+    ) -> tuple[str | None, str]:
+        """Record the check, and give the key that the request is to carry, and where."""
         credential = outbound.credential
         check = EgressCheck(origin.host_port, outbound.method, False, credential)
         try:
-            self._check(outbound, origin)
-            key = None
+            key, position = None, self._check(outbound, origin)
             if credential:
                 key = await self._vault.value(credential)
-                self._check(outbound, origin)  # a binding can go while the keychain is asked
+                position = self._check(outbound, origin)  # a binding may have gone meanwhile
         except Refused as refusal:
             check.reason = self.redactor.redact(str(refusal))
             check.credential = credential and self.redactor.redact(credential)
@@ -146,18 +155,16 @@ class Door:
             raise Refused(check.reason, kind=refusal.kind) from None
         check.allowed = True
         record(check)
-        return key
+        return key, position
 
-    def _check(self, outbound: Outbound, origin: Origin) -> None:
+    def _check(self, outbound: Outbound, origin: Origin) -> str:
+        """Gives the position of the key, if there is one."""
+        position = outbound.position
         try:
             if outbound.credential:
-                reason = why_key_is_denied(
-                    self._bindings(),
-                    outbound.credential,
-                    origin,
-                    outbound.method,
-                    outbound.position,
-                )
+                use = self._bindings(), outbound.credential, origin, outbound.method
+                reason = why_key_is_denied(*use, position, *outbound.other_positions)
+                position = bound_position(*use, position, *outbound.other_positions) or position
             elif is_configured(origin, config := self._config()):
                 reason = None
             else:
@@ -166,6 +173,7 @@ class Door:
             reason = f"nothing is sent to {origin.authority} until this is fixed: {damage}"
         if reason:
             raise Refused(reason, kind="egress")
+        return position
 
 
 def _headers(outbound: Outbound, origin: Origin) -> dict[str, str]:

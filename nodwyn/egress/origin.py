@@ -32,19 +32,32 @@ def why_origin_is_denied(origin: Origin, bindings: Sequence[Binding], file: str)
     )
 
 
+def bound_position(
+    bindings: Sequence[Binding], credential: str, origin: Origin, method: str, *positions: str
+) -> str | None:
+    """The first of `positions` in which the key may go."""
+    own = [b for b in bindings if b.credential == credential and b.covers(origin)]
+    usable = (p for p in positions if any(method in b.methods and b.has_position(p) for b in own))
+    return next(usable, None)
+
+
 def why_key_is_denied(
-    bindings: Sequence[Binding], credential: str, origin: Origin, method: str, position: str
+    bindings: Sequence[Binding],
+    credential: str,
+    origin: Origin,
+    method: str,
+    position: str,
+    *others: str,
 ) -> str | None:
     if not origin.is_private_channel:
         return f"key {credential!r} would travel unencrypted to {origin}; use an https:// address"
-    fix = f"run `nodwyn keys bind {credential} {dest_of(str(origin))}"
-    for_host = [b for b in bindings if b.credential == credential and b.covers(origin)]
-    if not for_host:
-        return f"key {credential!r} is not bound to {origin.authority}; {fix}`"
-    if any(method in b.methods and b.has_position(position) for b in for_host):
+    if bound_position(bindings, credential, origin, method, position, *others):
         return None
-    flags = f" --method {method}" + ("" if position == BEARER else f" --position {position}")
+    fix = f"run `nodwyn keys bind {credential} {dest_of(str(origin))}"
+    where = "" if BEARER in (position, *others) else f" --position {position}"
+    if not any(b.credential == credential and b.covers(origin) for b in bindings):
+        return f"key {credential!r} is not bound to {origin.authority}; {fix}{where}`"
     return (
         f"key {credential!r} is bound to {origin.authority}, but not for {method} at {position}; "
-        f"{fix}{flags}`"
+        f"{fix} --method {method}{where}`"
     )

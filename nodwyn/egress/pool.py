@@ -16,8 +16,11 @@ import trio
 from nodwyn.config.urls import Origin
 from nodwyn.errors import ConfigError, UsageError, first_cause
 
+# Limit on connecting to a server: an error, which is retried.
 CONNECT_SECONDS = 10
+# Limit on the time that a connection is idle: it is closed.
 KEEP_ALIVE_SECONDS = 90
+# Limit on idle connections to one server: the rest are closed.
 MAX_IDLE_CONNECTIONS = 128  # for each origin
 
 Connection = httpx.AsyncHTTPTransport

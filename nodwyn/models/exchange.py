@@ -1,7 +1,8 @@
 """One attempt at one request, through the door: bounded in time and size, and redacted."""
 
+import json
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
 
 import trio
@@ -10,23 +11,39 @@ from nodwyn.egress.door import Door, Outbound, Record
 from nodwyn.egress.redact import Redactor
 from nodwyn.errors import ModelError
 from nodwyn.log.events import Shape
-from nodwyn.models.protocols.adapter import Reply, adapter_for
-from nodwyn.models.protocols.decoder import Decoder
-from nodwyn.models.protocols.failures import Failures
+from nodwyn.models.protocols.decoder import Decoder, Reply
+from nodwyn.models.protocols.protocol import WireProtocol
+from nodwyn.models.protocols.table import protocol_for
 from nodwyn.models.protocols.values import with_text
+from nodwyn.window.sequence import portable_name
 
 # A server is silent while it loads a model, reads a long prompt, or lets a model think unseen.
+# Limit on a server's silence, which keep-alives do not break: an error, which is retried.
 SILENCE_SECONDS = 15 * 60
+# Limit on the time that one reply takes: the reply is dropped.
 REPLY_SECONDS = 2 * 60 * 60
-USAGE_SECONDS = 10  # for the usage, which follows a reply's last word
-CLOSING_SECONDS = 1  # for the body's end, which lets the connection be used again
+# Limit on the wait for the usage, after a reply's last word: the reply is kept without it.
+USAGE_SECONDS = 10
+# Limit on the wait for a finished reply's body to end: the connection is not used again.
+CLOSING_SECONDS = 1
+# Limit on the wait for an error's body: the rest is not read.
 ERROR_SECONDS = 10
+# Limit on an error's body: the rest is not read.
 MAX_ERROR_BYTES = 64 * 1024
-MAX_NAME_CHARS = 64  # of a tool, as providers accept it
 
-JSON_HEADERS = {"Content-Type": "application/json"}
+_ESCAPES = {code: json.dumps(chr(code))[1:-1] for code in range(32)}
+_STRING = re.compile(r'(?s)"(?:[^"\\]++|\\.)*+(?:"|\\?\Z)')
 
 OnLive = Callable[[str, str], None]
+
+
+def outbound(
+    protocol: WireProtocol, url: str, body: bytes, headers: Mapping[str, str], key: str | None
+) -> Outbound:
+    """With a body, it is a POST of JSON. `key` is a credential's class."""
+    method, typed = ("POST", {"Content-Type": "application/json"}) if body else ("GET", {})
+    first, *others = protocol.key_positions
+    return Outbound(method, url, body, {**typed, **headers}, key, first, tuple(others))
 
 
 async def exchange(
@@ -38,14 +55,15 @@ async def exchange(
     on_live: OnLive,
 ) -> Reply:
     """Send `body`, and call `on_live(text, thinking)` with each new piece of the reply."""
-    failures = Failures(shape.provider, shape.url, shape.model, door.redactor.redact)
-    decoder = adapter_for(shape.provider).decoder(failures)
+    protocol = protocol_for(shape.provider)
+    failures = protocol.failures(shape.url, shape.model, door.redactor.redact)
+    decoder = protocol.decoder(shape, failures)
     relay = _Relay(decoder, door.redactor, on_live)
-    outbound = Outbound("POST", shape.url, body, JSON_HEADERS, credential)
+    request = outbound(protocol, shape.url, body, shape.headers, credential)
     latest = trio.current_time() + REPLY_SECONDS
     with trio.move_on_after(SILENCE_SECONDS) as watch:
         try:
-            async with door.open(outbound, record) as response:
+            async with door.open(request, record) as response:
                 if response.status >= 300:
                     said = await _error_body(response.chunks())
                     raise failures.refusal(response.status, response.headers, said)
@@ -79,7 +97,9 @@ def _redact(reply: Reply, redactor: Redactor) -> None:
     """A key that came in pieces shows only now. Calls and signed reasoning lose nothing else."""
     redact, without_keys = redactor.redact, redactor.without_keys
     reply.content, reply.thinking = redact(reply.content), redact(reply.thinking)
-    reply.done = redact(reply.done)
+    reply.done, reply.why_cut = redact(reply.done), redact(reply.why_cut)
+    for block in reply.blocks:
+        block.wire = with_text(block.wire, redact if block.kind == "text" else without_keys)
     reply.opaque = {name: with_text(v, without_keys) for name, v in reply.opaque.items()}
     for call in reply.calls:
         call.id, call.name, call.args = map(without_keys, (call.id, call.name, call.args))
@@ -89,7 +109,9 @@ def _redact(reply: Reply, redactor: Redactor) -> None:
 def _make_portable(reply: Reply) -> None:
     """Fix what a strict server would refuse in the history of every later request."""
     for call in reply.calls:
-        call.name = re.sub("[^A-Za-z0-9_-]", "_", call.name[:MAX_NAME_CHARS])
+        call.name = portable_name(call.name)
+        if not call.args.isprintable():  # models write a raw tab or newline within a string
+            call.args = _STRING.sub(lambda found: found[0].translate(_ESCAPES), call.args)
     if reply.calls and reply.content.isspace():
         reply.content = ""
 

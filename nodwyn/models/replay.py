@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from nodwyn.errors import UsageError
+from nodwyn.errors import ModelError, UsageError
 from nodwyn.log.codec import reading
-from nodwyn.log.events import Event, LlmReq, LlmResp
+from nodwyn.log.events import Event, LlmError, LlmReq, LlmResp
 from nodwyn.log.store import Blobs
+from nodwyn.models.protocols.decoder import Reply
 from nodwyn.models.request_body import Bodies, Body
 from nodwyn.window.conversation import Conversation
 
@@ -37,3 +38,17 @@ def rebuild(events: list[Event], seq: int, blobs_dir: Path) -> bytes:
         for event in in_order:
             conversation.apply(event)
         return bytes(Bodies(Blobs(blobs_dir).get).build(conversation, request))
+
+
+def relive(outcome: LlmResp | LlmError) -> Reply:
+    """Give the reply that was recorded, or raise the error."""
+    if isinstance(outcome, LlmError):
+        raise ModelError(
+            outcome.message,
+            kind=outcome.error,
+            retryable=outcome.retryable or outcome.retry_in is not None,
+            retry_after=outcome.retry_after,
+            status=outcome.status,
+        )
+    shared = set(Reply.__struct_fields__) & set(LlmResp.__struct_fields__)
+    return Reply(**{field: getattr(outcome, field) for field in shared})

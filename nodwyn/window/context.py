@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from nodwyn.log.events import Attach, Call, ContextNarrow, LlmResp, ToolResult
+from nodwyn.log.events import Call, ContextNarrow, LlmResp, ToolResult
 from nodwyn.window.entries import Entry, Replied, Said
 
 Elided = tuple[int, int]  # entries before the first index lose results; before the second, replies
@@ -25,7 +25,8 @@ class Context:
 
         self.entries: list[Entry] = []
         self.said_at: list[int] = []  # the indexes of the entries that are never trimmed
-        self.images: list[Attach] = []
+        self.attached: list[Said] = []
+        self.illustrated: list[ToolResult] = []  # the results that came with images
         self.size = 0  # in bytes, untrimmed
         self.encoded = 0  # how many entries a request has been built from
         self.revision = 0  # counts changes to those entries
@@ -55,9 +56,10 @@ class Context:
         self.size += entry.size
         if isinstance(entry, Said):
             self.said_at.append(len(self.entries))
-            if entry.attachment and entry.attachment.digest:
-                self.images.append(entry.attachment)
+            if entry.attachment:
+                self.attached.append(entry)
         else:
+            self.illustrated += [result for result in entry.results if result and result.images]
             self.size += entry.results_size(elided=False)
         self.entries.append(entry)
 
@@ -101,6 +103,13 @@ class Context:
 
     def last_reply(self) -> LlmResp | None:
         return next((e.reply for e in reversed(self.entries) if isinstance(e, Replied)), None)
+
+    def reasoning_from(self, url: str, model: str) -> int:
+        """As in the last request here that this model answered."""
+        for entry in reversed(self.entries):
+            if isinstance(entry, Replied) and entry.is_from(url, model):
+                return entry.request.reasoning_from
+        return 0
 
     def size_after(self, elided: Elided) -> int:
         results, replies = elided

@@ -37,6 +37,7 @@ class Conversation:
         self.contexts = {self.base.id: self.base}
         self.waiting: dict[str, WaitingCall] = {}
         self.requests: list[Said] = []  # the user's messages
+        self._files: list[Said] = []  # the text attachments
         self._turn_request: Said | None = None
         self._unanswered: dict[int, ev.LlmReq] = {}
 
@@ -57,7 +58,9 @@ class Conversation:
             case ev.ToolResult():
                 waiting = self.waiting.pop(event.call)
                 waiting.entry.results[waiting.position] = event
-                waiting.context.size += result_size(event.text)
+                waiting.context.size += result_size(event)
+                if event.images:
+                    waiting.context.illustrated.append(event)
             case ev.UserMsg():
                 origin = "steering" if event.steer else "user"
                 self.requests.append(said := Said(event.seq, event.text, None, origin))
@@ -65,11 +68,13 @@ class Conversation:
                 if not event.steer:
                     self._turn_request = said
             case ev.HarnessMsg():
-                self.contexts[event.ctx].add(Said(event.seq, event.text, None, event.origin))
+                copied = self._attachment_in(event.text)
+                self.contexts[event.ctx].add(Said(event.seq, event.text, copied, event.origin))
             case ev.Attach():
-                self.contexts[event.ctx].add(
-                    Said(event.seq, _introduce(event), event, "attachment")
-                )
+                said = Said(event.seq, _introduce(event), event, "attachment")
+                self.contexts[event.ctx].add(said)
+                if event.text is not None:
+                    self._files.append(said)
             case ev.UserWithdrawn():
                 self._withdraw()
             case ev.ContextNarrow():
@@ -96,6 +101,12 @@ class Conversation:
     ) -> Window:
         fixed_size = self.prompt.size(context, tools) if self.prompt else 0
         return Window(context, marks, fixed_size, context.ratio(model))
+
+    def _attachment_in(self, text: str) -> ev.Attach | None:
+        """A strategy's copy of an attached file, whole or clipped, is bound to the same host."""
+        copies = [said for said in self._files if text.startswith(said.text.partition("\n")[0])]
+        best = max(reversed(copies), key=lambda said: said.text == text, default=None)
+        return best.attachment if best else None
 
     def _replied(self, reply: ev.LlmResp) -> None:
         request, context = self._unanswered.pop(reply.req), self.contexts[reply.ctx]
@@ -127,7 +138,11 @@ class Conversation:
         if not isinstance(entry, Replied) or entry.reply.seq != event.reply:
             raise LookupError(f"reply {event.reply} is not the newest entry")
         reply = replace(
-            entry.reply, content=event.content, thinking=event.thinking, calls=event.calls
+            entry.reply,
+            content=event.content,
+            thinking=event.thinking,
+            calls=event.calls,
+            blocks=[],
         )
         answered = {result.call: result for result in entry.results if result}
         entry = replace(entry, reply=reply, results=[answered.get(c.id) for c in reply.calls])

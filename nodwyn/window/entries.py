@@ -1,6 +1,8 @@
 """What a context holds. A reply owns its results, so nothing can part a call from its result."""
 
 from msgspec import Struct
+from msgspec.json import encode
+from msgspec.structs import replace
 
 from nodwyn.log.events import Attach, LlmReq, LlmResp, ToolResult
 
@@ -38,19 +40,26 @@ class Replied(Struct, eq=False):
         reply = self.reply
         calls = sum(weigh(call.args) + len(call.name) + MESSAGE_BYTES for call in reply.calls)
         thinking = weigh(reply.thinking) if reply.thinking_field else 0
+        for block in reply.blocks:
+            if block.kind == "reasoning":  # encrypted, it is about twice as long as its text
+                thinking += len(encode(block.wire)) // 2
         return weigh(reply.content) + thinking + calls + MESSAGE_BYTES
 
+    def is_from(self, url: str, model: str) -> bool:
+        return self.request.shape.url == url and self.request.shape.model == model
+
     def results_size(self, *, elided: bool) -> int:
-        texts = (result.text for result in self.results if result)
-        return sum(result_size(elide(text) if elided else text) for text in texts)
+        return sum(result_size(elide(r) if elided else r) for r in self.results if r)
 
 
-def result_size(text: str) -> int:
-    return weigh(text) + MESSAGE_BYTES
+def result_size(result: ToolResult) -> int:
+    return weigh(result.text) + len(result.images) * IMAGE_BYTES + MESSAGE_BYTES
 
 
-def elide(result: str) -> str:
-    return ELIDED_RESULT if len(result) > len(ELIDED_RESULT) else result
+def elide(result: ToolResult) -> ToolResult:
+    if result.images or len(result.text) > len(ELIDED_RESULT):
+        return replace(result, text=ELIDED_RESULT, images=[])
+    return result
 
 
 Entry = Said | Replied

@@ -1,26 +1,40 @@
-"""What the window hands to an adapter.
+"""What the window hands to a protocol.
 
-The window keeps these rules, so no adapter needs to: user and assistant messages alternate,
-beginning with the user's; results follow their calls, in call order, and count as a user's
-turn; no assistant message is empty; reasoning and `extra` are present only for their origin;
-and a call made by another model has an id of nine letters or digits.
+The window keeps these rules, so no protocol needs to: user and assistant messages alternate,
+beginning and ending with the user's; a reply's results open the next user message, in call order;
+no message is empty; reasoning, `blocks` and `extra` are present only for their origin; and a call
+made by another model has an id of nine letters or digits.
 """
 
+from base64 import b64encode
 from typing import Any
 
 from msgspec import Struct
 
-from nodwyn.log.events import Call
+from nodwyn.log.events import Block, Call
 
 
 class Image(Struct):
     media_type: str
     data: bytes
 
+    @property
+    def url(self) -> str:
+        return f"data:{self.media_type};base64,{b64encode(self.data).decode()}"
+
+
+class Result(Struct):
+    call_id: str
+    name: str
+    text: str
+    images: list[Image] = []
+    failed: bool = False
+
 
 class UserMessage(Struct):
     text: str
     images: list[Image] = []
+    results: list[Result] = []
 
 
 class AssistantMessage(Struct):
@@ -29,12 +43,15 @@ class AssistantMessage(Struct):
     thinking: str = ""
     thinking_field: str | None = None
     opaque: dict[str, Any] = {}
+    blocks: list[Block] = []  # where there are any, they are the message
+    lost_reasoning: bool = False  # some blocks were taken out
+    bound_to: str | None = None  # as in `llm.resp`
+    is_foreign: bool = False  # another model wrote it
+
+    @property
+    def has_reasoning(self) -> bool:
+        signed = any(c.extra for c in self.calls) or any(b.kind == "reasoning" for b in self.blocks)
+        return bool(signed or self.thinking or self.opaque)
 
 
-class ToolMessage(Struct):
-    call_id: str
-    name: str
-    text: str
-
-
-Message = UserMessage | AssistantMessage | ToolMessage
+Message = UserMessage | AssistantMessage

@@ -11,17 +11,17 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from nodwyn.log.events import Call, LlmReq
+from nodwyn.log.events import Call, LlmReq, ToolResult
 from nodwyn.window.context import Context
 from nodwyn.window.entries import Replied, Said, elide
-from nodwyn.window.messages import AssistantMessage, Image, Message, ToolMessage, UserMessage
+from nodwyn.window.messages import AssistantMessage, Image, Message, Result, UserMessage
 
-BRIDGE = "Understood."  # some models refuse a user's message straight after a result
 GO_ON = "Continue."  # some servers would extend a last assistant message, not answer it
 GAP = "[earlier work was left out to save room]"
 # Limit on the name in a tool call: it is shortened.
 MAX_NAME_CHARS = 64
 
+_NO_IMAGE = "[That image is not for this model: {}]"
 _is_object = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _MAY_OVERFLOW = re.compile(r"\d(?:\d{200}|[eE]\+?\d{3})")
 
@@ -32,10 +32,11 @@ class Sequencer:
     def __init__(self, request: LlmReq, read_image: Callable[[str], bytes]) -> None:
         self._origin = (request.shape.url, request.shape.model)
         self._results_from, self._replies_from = request.elided
+        self._reasoning_from = request.reasoning_from
         self._withheld = request.withheld
         self._read_image = read_image
         self._next = 0
-        self._after_results = False
+        self._results: list[Result] = []
         self._unsent: list[Said] = []
 
     def settled(self, context: Context) -> Iterator[Message]:
@@ -48,17 +49,30 @@ class Sequencer:
                 if entry.text:
                     self._unsent.append(entry)
             elif entry.reply.calls or entry.reply.content.strip():
-                yield from self.ending()
-                yield from self._reply(entry, elided=index < self._results_from)
+                yield self.ending()
+                yield (reply := self._reply(entry))
+                pairs, elided = (
+                    zip(reply.calls, entry.results, strict=True),
+                    index < self._results_from,
+                )
+                self._results = [self._result(call, result, elided) for call, result in pairs]
                 self._unsent = []
-                self._after_results = bool(entry.reply.calls)
         self._next = context.encoded = len(context.entries)
 
-    def ending(self) -> list[Message]:
-        if not self._unsent:
-            return [] if self._after_results else [UserMessage(GO_ON)]
-        message = self._merge(self._unsent)
-        return [AssistantMessage(BRIDGE), message] if self._after_results else [message]
+    def ending(self) -> UserMessage:
+        texts, images = [], []
+        for said in self._unsent:
+            attachment, reason = said.attachment, self._withheld.get(said.seq)
+            if attachment and reason and not attachment.digest:
+                texts.append(f"[The file {attachment.name} is not for this model: {reason}]")
+                continue
+            texts.append(said.text)
+            if reason:
+                texts.append(_NO_IMAGE.format(reason))
+            elif attachment and attachment.digest:
+                images.append(Image(attachment.media_type, self._read_image(attachment.digest)))
+        text = "\n\n".join(texts) if texts or self._results else GO_ON
+        return UserMessage(text, images, self._results)
 
     def _skip_elided_replies(self, context: Context) -> None:
         for index in [*(at for at in context.said_at if at < self._replies_from), None]:
@@ -69,32 +83,36 @@ class Sequencer:
                 self._next = index + 1
         self._next = self._replies_from
 
-    def _merge(self, run: list[Said]) -> UserMessage:
-        texts, images = [], []
-        for said in run:
-            texts.append(said.text)
-            if reason := self._withheld.get(said.seq):
-                texts.append(f"[That image is not for this model: {reason}]")
-            elif said.attachment and said.attachment.digest:
-                data = self._read_image(said.attachment.digest)
-                images.append(Image(said.attachment.media_type, data))
-        return UserMessage("\n\n".join(texts), images)
-
-    def _reply(self, entry: Replied, *, elided: bool) -> Iterator[Message]:
-        reply, shape = entry.reply, entry.request.shape
-        if (shape.url, shape.model) == self._origin:
-            calls = [Call(c.id, c.name, _safe_args(c.args), c.extra) for c in reply.calls]
-            thinking = reply.thinking if reply.thinking_field else ""
-            yield AssistantMessage(
-                reply.content, calls, thinking, reply.thinking_field, reply.opaque
-            )
-        else:
+    def _reply(self, entry: Replied) -> AssistantMessage:
+        reply = entry.reply
+        if not entry.is_from(*self._origin):
             calls = [Call(portable_id(c.id), c.name, _safe_args(c.args)) for c in reply.calls]
-            yield AssistantMessage(reply.content, calls)
-        for call, result in zip(calls, entry.results, strict=True):
-            if result is None:
-                raise LookupError(f"call {call.id} has no result")
-            yield ToolMessage(call.id, call.name, elide(result.text) if elided else result.text)
+            return AssistantMessage(reply.content, calls, is_foreign=True)
+        if reply.seq < self._reasoning_from:
+            calls = [Call(c.id, c.name, _safe_args(c.args)) for c in reply.calls]
+            blocks = [block for block in reply.blocks if block.kind != "reasoning"]
+            lost = len(blocks) < len(reply.blocks)
+            return AssistantMessage(reply.content, calls, blocks=blocks, lost_reasoning=lost)
+        return AssistantMessage(
+            reply.content,
+            [Call(c.id, c.name, _safe_args(c.args), c.extra) for c in reply.calls],
+            reply.thinking if reply.thinking_field else "",
+            reply.thinking_field,
+            reply.opaque,
+            reply.blocks,
+            bound_to=reply.bound_to,
+        )
+
+    def _result(self, call: Call, result: ToolResult | None, elided: bool) -> Result:
+        if result is None:
+            raise LookupError(f"call {call.id} has no result")
+        result = elide(result) if elided else result
+        text, images = result.text, []
+        if result.images and (reason := self._withheld.get(result.seq)):
+            text += "\n\n" + _NO_IMAGE.format(reason)
+        else:
+            images = [Image(i.media_type, self._read_image(i.digest)) for i in result.images]
+        return Result(call.id, call.name, text, images, result.status not in ("ok", "answered"))
 
 
 def portable_id(call_id: str) -> str:

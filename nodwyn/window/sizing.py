@@ -8,18 +8,24 @@ from nodwyn.log.events import Marks
 from nodwyn.window.context import NOTHING_ELIDED, Context, Elided
 
 MAX_REPLY_TOKENS = 16384
+# Limit on one tool result, or an eighth of the high water if that is less: it is shortened.
 MAX_RESULT_TOKENS = 16384
 UNKNOWN_HIGH_WATER = 61440
+# Each round pays for the whole prompt again, and OpenAI's prices rise above 272,000 tokens. So a
+# window is filled beyond this only where it is over four times as large.
+USUAL_HIGH_WATER = 256_000
 FEWEST_BYTES_PER_TOKEN = 2.0
 MOST_BYTES_PER_TOKEN = 4.0
 
 
-def marks_for(context_tokens: int | None, max_output: int | None) -> Marks:
-    room, high = None, UNKNOWN_HIGH_WATER
+def marks_for(
+    context_tokens: int | None, max_output: int | None, high_water: int | None = None
+) -> Marks:
+    room, high = None, high_water or UNKNOWN_HIGH_WATER
     if context_tokens:
         cap = max_output or min(MAX_REPLY_TOKENS, context_tokens // 4)
         room = max(context_tokens - cap, context_tokens // 8)  # a cap may not take it all
-        high = room * 3 // 4
+        high = min(room * 3 // 4, high_water or max(USUAL_HIGH_WATER, room // 4))
     return Marks(high, high // 2, min(high // 8, MAX_RESULT_TOKENS), room)
 
 

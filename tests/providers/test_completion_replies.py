@@ -100,7 +100,7 @@ def test_a_call_without_arguments_has_none_unless_it_was_cut_off():
 
 def test_the_calls_decide_how_a_reply_ended():
     assert streamed(delta(content="hi"), finish="tool_calls").done == "stop"
-    assert streamed(finish="content_filter").done == "content_filter"
+    assert streamed(finish="content_filter").done == decoder.FILTERED
 
 
 def test_a_stream_needs_a_finish_reason_or_done():

@@ -1,20 +1,19 @@
 import json
+from contextlib import suppress
 
 import msgspec
 import pytest
+import trio
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nodwyn.models.protocols.adapter import Reply
-from nodwyn.models.protocols.listings import (
-    maker,
-    offered_models,
-    ollama_cuts_prompts,
-    ollama_model,
-)
+from nodwyn.errors import ModelError
+from nodwyn.models.protocols.decoder import Reply
 from nodwyn.models.protocols.schemas import flattened
+from nodwyn.models.protocols.table import protocol_for
+from nodwyn.protocol_table import PROTOCOLS
 from tests.support.scripted import delta, ndjson, sse
-from tests.support.wire import decode, failures, outcome
+from tests.support.wire import Answers, decode, failures, outcome
 
 TEXT = st.text('ab {}"\\\n\r\u2028é🙂', max_size=12)
 ODD = st.sampled_from(["", "a", "{}", "{", "\ud83d", "\ude00", "error", "stop", "#", "429", "9s"])
@@ -102,10 +101,16 @@ def test_any_error_body_gives_a_printable_error(document, wait):
     assert str(error).isprintable() and (error.retry_after or 0) >= 0
 
 
-@given(documents("data", "models", "id", "meta", "n_ctx", "owned_by", "model_info", "version"))
-def test_any_listing_can_be_read(document):
-    found = offered_models(document), maker(document), ollama_model(document)
-    assert msgspec.json.encode(found) and not ollama_cuts_prompts(document)
+LISTING_KEYS = (
+    "data models id meta n_ctx owned_by model_info version has_more last_id pricing prompt"
+)
+
+
+@given(documents(*LISTING_KEYS.split()), st.sampled_from(list(PROTOCOLS)))
+def test_any_listing_can_be_read(document, provider):
+    with suppress(ModelError):
+        described = trio.run(protocol_for(provider).describe, Answers(document), "http://h", "a")
+        assert msgspec.json.encode(described) and not described.cutting
 
 
 @given(documents("$ref", "allOf", "oneOf", "properties", "items", "required", "type", "const"))

@@ -11,7 +11,8 @@ from nodwyn.errors import ModelError
 from nodwyn.models import exchange as limits
 from nodwyn.models.exchange import exchange
 from nodwyn.models.protocols import decoder
-from nodwyn.models.protocols.adapter import Settings, adapter_for
+from nodwyn.models.protocols.protocol import Settings
+from nodwyn.models.protocols.table import protocol_for
 from nodwyn.window.messages import UserMessage
 from tests.support.scripted import HANG_UP, call, delta, error, raw, raw_call, reply, sse
 
@@ -37,9 +38,9 @@ async def ask(home, configure, server, live, monkeypatch):
 
     async def send(step, provider="openai", stream=True, on_live=lambda *new: live.append(new)):
         server.script(step)
-        adapter = adapter_for(provider)
-        shape = adapter.shape(Settings(server.ollama_url, "scripted", stream))
-        body = adapter.head(shape, "", []) + adapter.message(shape, UserMessage("hi")) + b"]}"
+        protocol = protocol_for(provider)
+        shape = protocol.shape(Settings(server.ollama_url, "scripted", stream))
+        body = protocol.body(shape, "", [], [UserMessage("hi")])
         return await exchange(door, shape, body, "test", lambda check: None, on_live)
 
     yield send

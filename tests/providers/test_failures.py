@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from nodwyn.models.protocols.failures import MAX_QUOTE_CHARS, Failures
+from nodwyn.models.protocols.failures import MAX_QUOTE_CHARS, Advice, Failures
 from tests.support.wire import failures
 
 
@@ -113,7 +113,7 @@ def test_a_missing_model_and_a_wrong_path_get_different_advice():
 @pytest.mark.parametrize(
     ("status", "wording", "advice"),
     [
-        (404, "No endpoints found that support tool use.", "a model that can call tools"),
+        (500, "tools param requires --jinja flag", "Start llama-server with --jinja"),
         (404, "No endpoints found that support image input", "Remove `vision = true`"),
         (404, "No endpoints found matching your data policy", "the account's settings"),
         (404, "No endpoints found for vendor/retired.", "Check the model's id"),
@@ -130,7 +130,7 @@ def test_a_lasting_refusal_names_its_own_cure(status, wording, advice):
 
 def test_a_key_is_redacted_before_the_quotation_is_shortened():
     key = "k" * 40
-    wording = Failures("openai", "http://h/v1", redact=lambda text: text.replace(key, "[key]"))
+    wording = Failures(Advice(""), "http://h/v1", redact=lambda text: text.replace(key, "[key]"))
     body = ("x" * (MAX_QUOTE_CHARS - 20) + key + "y" * 5000).encode()
     message = str(wording.refusal(400, {}, body))
     assert "kk" not in message and len(message) < MAX_QUOTE_CHARS + 50

@@ -2,7 +2,8 @@ import re
 from pathlib import Path
 
 from nodwyn.egress.retry import MAX_ATTEMPTS, MAX_ATTEMPTS_BY_KIND
-from nodwyn.models.protocols.adapter import Settings, adapter_for
+from nodwyn.models.protocols.protocol import Settings
+from nodwyn.models.protocols.table import protocol_for
 
 PAGE = (Path(__file__).parents[2] / "docs" / "providers.md").read_text()
 
@@ -11,7 +12,7 @@ def test_the_addresses_in_the_manual_lead_where_it_says():
     rows = re.findall(r"^\| `(\w+)` \| `(http.*?)` \| `(.*?)` \|$", PAGE, re.MULTILINE)
     assert len(rows) == 6
     for provider, url, endpoint in rows:
-        assert adapter_for(provider).shape(Settings(url, "m")).url == endpoint
+        assert protocol_for(provider).shape(Settings(url, "m")).url == endpoint
 
 
 def test_the_manual_gives_the_number_of_attempts():

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nodwyn.log.events import Call, Usage
-from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.decoder import Reply
 from tests.support.scripted import ndjson
 from tests.support.wire import assert_same_however_split, decode, outcome
 

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from nodwyn.errors import NodwynError
 from nodwyn.log.events import Call, Shape, ToolSpec
-from nodwyn.models.protocols.adapter import Settings, adapter_for
+from nodwyn.models.protocols.protocol import Settings
 from nodwyn.models.protocols.schemas import flattened
-from nodwyn.window.messages import AssistantMessage, Image, ToolMessage, UserMessage
+from nodwyn.models.protocols.table import protocol_for
+from nodwyn.window.messages import AssistantMessage, Image, Result, UserMessage
 from tests.support.wire import failures
 
 TOOL = ToolSpec("read", "Read.", {"type": "object", "properties": {"n": {"minimum": 1}}})
@@ -16,19 +17,17 @@ CALLING = AssistantMessage("", [Call("a", "read", '{"n": 1}')], "hm", "reasoning
 HISTORY = [
     UserMessage('é "x"\n', [Image("image/png", b"PNG")]),
     CALLING,
-    ToolMessage("a", "read", "text"),
+    UserMessage("", results=[Result("a", "read", "text")]),
     AssistantMessage("ok"),
 ]
 
 
 def shape_of(provider="openai", url="http://h", **settings):
-    return adapter_for(provider).shape(Settings(url, "m", **settings))
+    return protocol_for(provider).shape(Settings(url, "m", **settings))
 
 
 def body(shape, messages, system="Be brief.", tools=(TOOL,)):
-    adapter = adapter_for(shape.provider)
-    written = b",".join(adapter.message(shape, message) for message in messages)
-    return adapter.head(shape, system, list(tools)) + (b"," if system else b"") + written + b"]}"
+    return protocol_for(shape.provider).body(shape, system, list(tools), messages)
 
 
 def sent(shape, message):
@@ -37,7 +36,7 @@ def sent(shape, message):
 
 def adjusted(shape, complaint, status=400):
     error = failures().refusal(status, {}, json.dumps({"error": complaint}).encode())
-    return adapter_for(shape.provider).adjust(shape, error)
+    return protocol_for(shape.provider).adjust(shape, error)
 
 
 # Logs hold the hashes of such bytes. If one of these two tests fails, old sessions stop replaying.
@@ -112,7 +111,7 @@ def test_each_host_gets_its_own_names_for_things(url, keys):
 
 
 def test_anthropic_models_on_openrouter_are_asked_to_cache_the_prompt():
-    shape = adapter_for("openai").shape(Settings("https://openrouter.ai", "anthropic/claude"))
+    shape = protocol_for("openai").shape(Settings("https://openrouter.ai", "anthropic/claude"))
     assert shape.url == "https://openrouter.ai/api/v1/chat/completions"
     assert shape.params["cache_control"] == {"type": "ephemeral"}
 

@@ -125,7 +125,7 @@ def test_the_wait_for_a_rate_limit_can_be_interrupted(configure, server, project
 
 def test_retries_come_to_an_end(run, server):
     server.always(error(503, "still loading", AT_ONCE))
-    assert "still loading" in run(status=1).stderr and 2 < len(server.requests) < 10
+    assert "still loading" in run(status=1).stderr and 2 < len(server.requests) < 20
 
 
 def test_ollama_is_never_left_to_cut_and_its_refusal_leads_to_compaction(run, server, configure):

@@ -10,8 +10,9 @@ from pathlib import Path
 
 import pytest
 
-from nodwyn.models.protocols import listings
-from tests.support.wire import assert_same_however_split, decode, failures, outcome
+from nodwyn.models.protocols.listings import read_list
+from nodwyn.models.protocols.table import protocol_for
+from tests.support.wire import Answers, assert_same_however_split, decode, failures, outcome
 
 PROVIDERS = {"/api/chat": "ollama", "/v1/chat/completions": "openai"}
 FOLDER = os.environ.get("NODWYN_CAPTURES")
@@ -61,14 +62,11 @@ def test_an_error_is_quoted_and_classified(path, status, body):
     assert error.retryable == (status == 503)
 
 
-@captures("/v1/models", "/api/tags", "/api/show", "/props")
-def test_a_description_of_models_is_read(path, status, body):
-    document = json.loads(body)
+@captures("/v1/models", "/api/tags", "/api/show")
+async def test_a_description_of_models_is_read(path, status, body):
+    answers = Answers(json.loads(body))
     if path == "/api/show":
-        shown = listings.ollama_model(document)
-        assert shown.trained and "completion" in shown.capabilities
-    elif path == "/props":
-        assert listings.llama_context(document)
+        assert (await protocol_for("ollama").describe(answers, "http://h", "m")).entry.num_ctx
     else:
-        models = listings.offered_models(document)
-        assert models and bool(models[0].num_ctx) == (listings.maker(document) == "llama.cpp")
+        listing = await read_list(answers, "http://h")
+        assert bool(listing.models[0].num_ctx) == (listing.maker == "llama.cpp")

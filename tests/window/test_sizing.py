@@ -16,13 +16,20 @@ NO_COMPACTION = "(define compact-threshold #f)"
     ("context", "max_output", "marks"),
     [
         (32768, None, ev.Marks(18432, 9216, 2304, 24576)),
-        (1048576, None, ev.Marks(774144, 387072, 16384, 1032192)),
+        (200_000, None, ev.Marks(137712, 68856, 16384, 183616)),
+        (1_000_000, None, ev.Marks(256000, 128000, 16384, 983616)),
+        (10_000_000, None, ev.Marks(2495904, 1247952, 16384, 9983616)),
         (None, None, ev.Marks(61440, 30720, 7680, None)),
         (32768, 768, ev.Marks(24000, 12000, 3000, 32000)),
     ],
 )
 def test_the_marks_follow_from_the_context_and_the_reply_cap(context, max_output, marks):
     assert marks_for(context, max_output) == marks
+
+
+def test_a_configured_high_water_holds_as_far_as_the_context_allows():
+    highs = [marks_for(context, None, 400_000).high_water for context in (None, 10**6, 200_000)]
+    assert highs == [400_000, 400_000, 137712]
 
 
 def reads(project, count, content=""):

@@ -1,6 +1,6 @@
 """Choosing a model, and each request and reply."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
@@ -45,10 +45,19 @@ class Usage(Record):
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = None  # USD; absent when the price is unknown
+    cache_write_tokens: int = 0  # of `prompt_tokens`, those newly put in the cache
+
+
+class Block(Record):
+    """One part of a reply, as its protocol sends it. The blocks of kind "call" are the reply's
+    `calls`, in order, and have null in place of what those hold."""
+
+    kind: Literal["text", "call", "reasoning", "other"]
+    wire: dict[str, Any]
 
 
 class Shape(Record):
-    """All that an adapter needs, besides the messages, to write a request's bytes."""
+    """All that a protocol needs, besides the messages, to write a request's bytes."""
 
     provider: str
     url: str  # the endpoint itself
@@ -56,9 +65,12 @@ class Shape(Record):
     encoder: int
     params: dict[str, Any]  # top-level keys of the body, sent as they stand
     quirks: tuple[str, ...] = ()  # choices that change how messages are written
+    headers: dict[str, str] = {}  # those that change what the body means; never a key
 
 
 class SessionModel(Event, tag="session.model"):
+    """The conversation goes on with this model."""
+
     model: ModelInForce
     by: Via
 
@@ -71,10 +83,14 @@ class ModelQueued(Event, tag="session.model.queued"):
 
 
 class SessionDelegates(Event, tag="session.delegates"):
+    """The models that the user offers as this task's helpers."""
+
     names: list[str]
 
 
 class LlmReq(Event, tag="llm.req"):
+    """One attempt at a request. With the events before it, it gives the very bytes sent."""
+
     name: str  # of the model, as the strategy asked for it
     sha256: str
     bytes: Annotated[int, Meta(ge=0, le=2**53)]
@@ -84,14 +100,17 @@ class LlmReq(Event, tag="llm.req"):
     tools: list[str] | None = None  # absent: all that are not hidden
     elided: tuple[int, int] = (0, 0)  # entries before these indexes lose results; replies
     water: int | None = None  # the high water that keeps these elisions; absent for a one-off
-    withheld: dict[int, str] = {}  # an attachment's seq, and why its image is left out
+    withheld: dict[int, str] = {}  # an attachment's or a result's seq, and why it is left out
     num_ctx: int | None = None
     keep_alive: int | float | str | None = None
     attempt: int = 1
     branch: str = ""  # its place in the turn's tree of `parallel` calls
+    reasoning_from: int = 0  # replies before this seq go without their reasoning
 
 
 class LlmResp(Event, tag="llm.resp"):
+    """The model's whole reply to the request at seq `req`."""
+
     req: int
     done: str  # stop, tool_calls, length, or the server's own word
     content: str = ""
@@ -100,15 +119,22 @@ class LlmResp(Event, tag="llm.resp"):
     opaque: dict[str, Any] = {}  # message fields that return to their origin unchanged
     calls: list[Call] = []
     usage: Usage = field(default_factory=Usage)
+    blocks: list[Block] = []  # the reply in its own order, which returns to its origin as it is
+    bound_to: str | None = None  # a digest of the history after which its reasoning is valid
+    ignored: list[str] = []  # the request's options that were not honoured
 
 
 class LlmError(Event, tag="llm.error"):
+    """The request at seq `req` gave no reply that could be used."""
+
     req: int
     error: str  # its kind
     message: str
     status: int | None = None
     retry_in: float | None = None  # seconds; absent when there is no further attempt
     retryable: bool = False  # there would have been one, had the strategy allowed it
+    retry_after: float | None = None  # seconds, as the server asked
+    usage: Usage | None = None  # of a reply that was cut off, and is paid for all the same
 
 
 class Live(Struct, tag="live", tag_field="kind", omit_defaults=True):

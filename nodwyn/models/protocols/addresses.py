@@ -3,23 +3,31 @@
 import re
 from urllib.parse import urlsplit
 
-_CHAT = "/chat/completions"
+_ENDPOINT = r"/(chat/completions|responses|messages)$"
 _API_ROOTS = {
     "openrouter.ai": "/api/v1",
     "api.groq.com": "/openai/v1",
     "generativelanguage.googleapis.com": "/v1beta/openai",
+    "api.z.ai": "/api/paas/v4",
+    "open.bigmodel.cn": "/api/paas/v4",
 }
+_AZURE = (".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com")
 
 
-def openai_endpoint(url: str, path: str = _CHAT) -> str:
-    """A bare host gets its usual root. A whole chat endpoint is taken at its word."""
-    parts = urlsplit(url)
-    root = parts.path.rstrip("/") or _API_ROOTS.get(parts.hostname or "", "/v1")
-    return parts._replace(path=root.removesuffix(_CHAT) + path).geturl()
+def host_in(url: str) -> str:
+    return urlsplit(url).hostname or ""
+
+
+def api_endpoint(url: str, path: str) -> str:
+    """A bare host gets its usual root. An address that ends in an endpoint gives the root."""
+    parts, host = urlsplit(url), host_in(url)
+    usual = "/openai/v1" if host.endswith(_AZURE) else _API_ROOTS.get(host, "/v1")
+    root = re.sub(_ENDPOINT, "", parts.path.rstrip("/") or usual)
+    return parts._replace(path=root + path).geturl()
 
 
 def native_endpoint(url: str, path: str) -> str:
     """An endpoint of the server's own API, which lies beside /v1."""
     parts = urlsplit(url)
-    root = re.sub(rf"/(v1({_CHAT})?|api(/chat)?)$", "", parts.path.rstrip("/"))
+    root = re.sub(r"/(v1|api(/chat)?)$", "", re.sub(_ENDPOINT, "", parts.path.rstrip("/")))
     return parts._replace(path=root + path).geturl()

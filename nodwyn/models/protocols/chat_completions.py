@@ -1,27 +1,32 @@
 """Requests to a chat-completions server. Only what was asked for is sent."""
 
 import re
-from base64 import b64encode
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, ClassVar
 
-from msgspec.json import encode
 from msgspec.structs import replace
 
 from nodwyn.log.events import Shape
-from nodwyn.models.protocols.adapter import (
+from nodwyn.models.protocols.addresses import api_endpoint, host_in
+from nodwyn.models.protocols.chat_completions_reply import CompletionDecoder
+from nodwyn.models.protocols.decoder import Reply
+from nodwyn.models.protocols.failures import Advice, Failures
+from nodwyn.models.protocols.protocol import (
+    ANY_TOOL,
     ENCODER,
-    Adapter,
+    NO_TOOL,
     Adjustment,
+    OptionPaths,
     Settings,
+    Wire,
     given,
     names,
     without,
+    without_named,
 )
-from nodwyn.models.protocols.addresses import openai_endpoint
-from nodwyn.models.protocols.chat_completions_reply import CompletionDecoder
-from nodwyn.models.protocols.failures import Failures
-from nodwyn.window.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from nodwyn.models.protocols.role_messages import RoleMessages
+from nodwyn.models.protocols.schemas import reply_format
+from nodwyn.models.protocols.values import listed, text_in
+from nodwyn.window.messages import AssistantMessage, Image, Result
 
 # Quirks, as logs hold them.
 NO_REASONING = "no-reasoning"  # the server refuses its own reasoning back
@@ -37,54 +42,103 @@ _HOST_QUIRKS = {
 _SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _OTHER_CAP = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN = r"(?i)unsupported|not (supported|permitted|allowed)|unknown|unrecognized|unexpected"
+_WORDS = {
+    "reasoning": "effort",  # it is also a plain word, as in "not supported with reasoning models"
+    "response_format": "response_format|json_schema",
+}
+_NEEDS_RESPONSES = r"v1/responses|responses (api|endpoint)"
+_USE_RESPONSES = 'In config.toml, change this server\'s line to provider = "responses".'
+_ANTHROPIC_WARNING = (
+    "Anthropic caches no prompt and returns no thinking at this endpoint, so a session costs "
+    'several times more. In config.toml, change this server\'s line to provider = "anthropic".'
+)
 
 
-class OpenAI(Adapter):
+class ChatCompletions(RoleMessages):
+    advice = Advice(
+        "it is the API's root, and usually ends in /v1", lasting={_NEEDS_RESPONSES: _USE_RESPONSES}
+    )
+    option_paths: ClassVar[OptionPaths] = {
+        "temperature": ("temperature",),
+        "seed": ("seed", "random_seed"),
+        "stop": ("stop",),
+        "max_output": ("max_tokens", "max_completion_tokens"),
+        "tool_choice": ("tool_choice",),
+        "schema": ("response_format",),
+    }
+
     def shape(self, settings: Settings) -> Shape:
-        host = urlsplit(settings.url).hostname or ""
+        host, choice = host_in(settings.url), settings.tool_choice
         mistral, router = host.endswith(".mistral.ai"), host == "openrouter.ai"
         openai = host.endswith((".openai.com", ".openai.azure.com"))
-        params: dict[str, Any] = {
+        is_named = choice not in (None, ANY_TOOL, NO_TOOL)
+        params: Wire = {
             "stream": settings.stream,
             "stream_options": {"include_usage": True} if settings.stream and not mistral else None,
             "max_completion_tokens" if openai else "max_tokens": settings.max_output,
             "temperature": settings.temperature,
             "random_seed" if mistral else "seed": settings.seed,
+            "stop": settings.stop,
+            "tool_choice": {"type": "function", "function": {"name": choice}}
+            if is_named
+            else choice,
         }
+        if settings.schema:
+            schema = reply_format(settings.schema)
+            params["response_format"] = {"type": "json_schema", "json_schema": schema}
         if settings.effort and router:
             params["reasoning"] = {"effort": settings.effort}
         elif settings.effort:
             params["reasoning_effort"] = settings.effort
+        if router:  # so that a conversation stays with the upstream that has it cached
+            params["session_id"] = settings.cache_key
         if router and "anthropic/" in settings.model:  # these cache a prompt only on request
             params["cache_control"] = {"type": "ephemeral"}
-        url, quirks = openai_endpoint(settings.url), _HOST_QUIRKS.get(host, ())
-        return Shape("openai", url, settings.model, ENCODER, given(params), quirks)
+        if host in ("api.z.ai", "open.bigmodel.cn") and settings.effort not in ("none", "off"):
+            params["thinking"] = {"type": "enabled", "clear_thinking": False}  # keep it in history
+        url, quirks = api_endpoint(settings.url, "/chat/completions"), _HOST_QUIRKS.get(host, ())
+        return Shape(self.name, url, settings.model, ENCODER, given(params), quirks)
 
-    def message(self, shape: Shape, message: Message) -> bytes:
-        if isinstance(message, ToolMessage):
-            return encode(
-                {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
-            )
-        if isinstance(message, UserMessage):
-            return encode({"role": "user", "content": _user_content(message)})
-        return encode(_assistant(message, shape.quirks))
+    def decoder(self, shape: Shape, failures: Failures) -> CompletionDecoder:
+        is_anthropic = host_in(shape.url) == "api.anthropic.com"
+        return CompletionDecoder(failures, _ANTHROPIC_WARNING if is_anthropic else None)
 
-    def decoder(self, failures: Failures) -> CompletionDecoder:
-        return CompletionDecoder(failures)
+    def is_bound(self, reply: Reply) -> bool:
+        """A gateway passes on other vendors' blocks. Gemini's hold after any history."""
+        return any(
+            (block.get("signature") or block.get("data"))
+            and "gemini" not in text_in(block, "format")
+            for block in listed(reply.opaque.get("reasoning_details"))
+        )
+
+    def _models_url(self, url: str) -> str:
+        return api_endpoint(url, "/models")
+
+    def _result(self, result: Result) -> Wire:
+        return {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
+
+    def _said(self, text: str, images: list[Image]) -> Wire:
+        parts = [{"type": "image_url", "image_url": {"url": image.url}} for image in images]
+        return {
+            "role": "user",
+            "content": [{"type": "text", "text": text}, *parts] if parts else text,
+        }
+
+    def _assistant(self, shape: Shape, message: AssistantMessage) -> list[Wire]:
+        return [_assistant(message, shape.quirks)]
 
     def _adjust(self, shape: Shape, complaint: str) -> Adjustment | None:
+        needs_responses = re.search(_NEEDS_RESPONSES, complaint.lower())
+        if needs_responses and shape.params.get("reasoning_effort"):
+            return None  # to go on without the effort that was asked for would be no cure
         for quirk, params, outcome in _remedies(shape, complaint):
             if quirk not in shape.quirks:
                 adjusted = replace(shape, params=params, quirks=(*shape.quirks, quirk))
-                return adjusted, f"{shape.model} {outcome}."
-        for key in shape.params:
-            # "reasoning" is also a plain word, as in "not supported with reasoning models".
-            if key != "stream" and names(complaint, "effort" if key == "reasoning" else key):
-                return without(shape, key)
-        if shape.params.get("stream") and names(complaint, "stream"):
-            whole = without(shape, "stream_options")[0].params | {"stream": False}
-            return replace(shape, params=whole), f"{shape.model} refused to stream its replies."
-        return None
+                return adjusted, f"{shape.model} {outcome}." + f" {_USE_RESPONSES}" * bool(
+                    needs_responses
+                )
+        words = {key: _WORDS.get(key, key) for key in shape.params if key != "stream"}
+        return without_named(shape, complaint, words)
 
 
 def _remedies(shape: Shape, complaint: str) -> list[tuple[str, dict[str, Any], str]]:
@@ -107,21 +161,13 @@ def _remedies(shape: Shape, complaint: str) -> list[tuple[str, dict[str, Any], s
     return found
 
 
-def _user_content(message: UserMessage) -> str | list[dict[str, Any]]:
-    if not message.images:
-        return message.text
-    parts: list[dict[str, Any]] = [{"type": "text", "text": message.text}] if message.text else []
-    for image in message.images:
-        url = f"data:{image.media_type};base64,{b64encode(image.data).decode()}"
-        parts.append({"type": "image_url", "image_url": {"url": url}})
-    return parts
-
-
 def _assistant(message: AssistantMessage, quirks: tuple[str, ...]) -> dict[str, Any]:
     wire: dict[str, Any] = {"role": "assistant", "content": message.text or None}
     if NO_REASONING not in quirks:
         if message.thinking and message.thinking_field == "content":  # Mistral's parts
             thought = {"type": "thinking", "thinking": [{"type": "text", "text": message.thinking}]}
+            for block in message.blocks:  # its signature
+                thought |= block.wire
             said = [{"type": "text", "text": message.text}] if message.text else []
             wire["content"] = [thought, *said]
         elif message.thinking and message.thinking_field:

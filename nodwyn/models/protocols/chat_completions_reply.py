@@ -5,14 +5,31 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from nodwyn.log.events import Call, Usage
-from nodwyn.models.protocols.decoder import MAX_WORD_CHARS, Decoder, Reply, Text, word
+from nodwyn.log.events import Block, Call, Usage
+from nodwyn.models.protocols.decoder import (
+    FILTERED,
+    MAX_WORD_CHARS,
+    OVERFLOWED,
+    Decoder,
+    Reply,
+    Text,
+    word,
+)
 from nodwyn.models.protocols.failures import Failures
-from nodwyn.models.protocols.framing import Events, Whole
-from nodwyn.models.protocols.values import amount, count, dig, listed, parse
+from nodwyn.models.protocols.values import amount, count, dig, listed, parse, text_in
 
 _FAILED = ("error", "insufficient_system_resource", "network_error", "abort")
-_FINISHES = {"max_tokens": "length", "model_length": "length", "function_call": "tool_calls"}
+_FINISHES = {
+    "max_tokens": "length",
+    "model_length": "length",
+    "function_call": "tool_calls",
+    "model_context_window_exceeded": OVERFLOWED,
+    "context_length_exceeded": OVERFLOWED,
+}
+_FILTERS = (
+    *("content_filter", "sensitive", "refusal", "safety", "recitation", "prohibited_content"),
+    *("blocklist", "spii", "guardrail_intervened"),
+)
 _TEXTS = ("text", "summary", "data")  # the fields of a reasoning block that the model writes
 _OLLAMA_WARNING = (
     "This is Ollama's /v1 endpoint, which cuts a long prompt without saying so. "
@@ -86,8 +103,10 @@ class _Draft:
 
 
 class CompletionDecoder(Decoder):
-    def __init__(self, failures: Failures) -> None:
+    def __init__(self, failures: Failures, warning: str | None) -> None:
         super().__init__(failures, _PAYLOADS)
+        self._warning = warning
+        self._signature = ""
         self._calls: list[_Draft] = []
         self._by_index: dict[int, _Draft] = {}
         self._by_id: dict[str, _Draft] = {}
@@ -96,9 +115,6 @@ class CompletionDecoder(Decoder):
         self._extra: Any = None
         self._usage: Any = None
         self._fingerprint: Any = None
-
-    def _framing_for(self, first_byte: bytes) -> Whole:
-        return Whole() if first_byte in b"{[" else Events()
 
     def _read(self, data: bytes) -> None:
         if data == b"[DONE]":
@@ -131,7 +147,9 @@ class CompletionDecoder(Decoder):
         if "malformed_function_call" in reason:
             what = "could not read the model's tool call."
             raise self._failures.error(what, kind="slip", retryable=True)
-        if self.done != "length":
+        if reason.startswith(_FILTERS):
+            self.done = FILTERED
+        elif self.done not in ("length", FILTERED, OVERFLOWED):
             self.done = _FINISHES.get(reason, reason)
         self._usage = choice.usage or self._usage
 
@@ -162,6 +180,7 @@ class CompletionDecoder(Decoder):
             for piece in [thoughts, *(dig(item, "text") for item in listed(thoughts))]:
                 if isinstance(piece, str):
                     self._think("content", piece)
+            self._signature = text_in(part, "signature") or self._signature
             if isinstance(piece := dig(part, "text"), str):
                 self._write(self.content, piece)
 
@@ -229,9 +248,10 @@ class CompletionDecoder(Decoder):
             reply.opaque["extra_content"] = self._storable(self._extra)
         if self._details:
             reply.opaque["reasoning_details"] = self._storable([_block(d) for d in self._details])
+        if self._signature:
+            reply.blocks.append(Block("reasoning", self._storable({"signature": self._signature})))
         reply.usage = _usage(self._usage)
-        if self._fingerprint == "fp_ollama":
-            reply.warning = _OLLAMA_WARNING
+        reply.warning = _OLLAMA_WARNING if self._fingerprint == "fp_ollama" else self._warning
 
 
 def _continues(block: dict[str, Any], piece: dict[str, Any]) -> bool:
@@ -256,6 +276,12 @@ def _usage(usage: Any) -> Usage:
         dig(usage, "prompt_tokens_details", "cached_tokens"),
         usage.get("prompt_cache_hit_tokens"),
         usage.get("cached_tokens"),
+        usage.get("num_cached_tokens"),
+    )
+    cached = min(cached, prompt)
+    written = count(
+        dig(usage, "prompt_tokens_details", "cache_write_tokens"),
+        usage.get("cache_creation_input_tokens"),
     )
     # Gemini and xAI count reasoning in the total alone.
     beyond_prompt = count(usage.get("total_tokens")) - prompt if prompt else 0
@@ -263,4 +289,5 @@ def _usage(usage: Any) -> Usage:
     cost = amount(usage.get("cost"))
     if cost is not None and usage.get("is_byok"):  # then `cost` is only OpenRouter's fee
         cost += amount(dig(usage, "cost_details", "upstream_inference_cost")) or 0
-    return Usage(prompt, output, min(cached, prompt), None if cost is None else float(cost))
+    cost = None if cost is None else float(cost)
+    return Usage(prompt, output, cached, cost, min(written, prompt - cached))

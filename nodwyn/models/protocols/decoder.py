@@ -11,17 +11,25 @@ import msgspec
 from msgspec import Struct, field
 
 from nodwyn.errors import ModelError
-from nodwyn.log.events import Call, Usage
+from nodwyn.log.events import Block, Call, Usage
 from nodwyn.models.protocols.failures import Failures
-from nodwyn.models.protocols.framing import MAX_PAYLOAD_BYTES, Oversized, Whole
-from nodwyn.models.protocols.values import parse, with_text
+from nodwyn.models.protocols.framing import MAX_PAYLOAD_BYTES, Events, Oversized, Whole
+from nodwyn.models.protocols.values import parse, text_in, with_text
 from nodwyn.text import well_formed
 
+# Limit on a reply as it travels: the reply is dropped.
 MAX_BODY_BYTES = 256 * 2**20  # a stream spends about 300 bytes on each token
+# Limit on what a model writes in one reply: the reply is dropped.
 MAX_REPLY_CHARS = 4 * 2**20
+# Limit on the tool calls or blocks of one reply: the reply is dropped.
 MAX_CALLS = 1000
-MAX_WORD_CHARS = 256  # of a call's id or name, or a finish reason
+# Limit on a call's id, or a finish reason: it is shortened.
+MAX_WORD_CHARS = 256
 SAMPLE_BYTES = 8192
+
+# A reply that ends in one of these ways is never an answer.
+FILTERED = "filtered"
+OVERFLOWED = "overflowed"
 
 _PADDING = b"\xef\xbb\xbf \t\r\n"  # a byte order mark, and blank lines sent as keep-alives
 _JSON = (b"{", b"[")
@@ -29,7 +37,7 @@ _SSE = (b"data:", b":", b"event:", b"id:", b"retry:", b"error:")
 
 
 class Reply(Struct):
-    done: str  # stop, tool_calls, length, or the server's own word
+    done: str  # stop, tool_calls, length, FILTERED, OVERFLOWED, or the server's own word
     content: str = ""
     thinking: str = ""
     thinking_field: str | None = None
@@ -37,6 +45,8 @@ class Reply(Struct):
     calls: list[Call] = []  # an id may be empty, or repeated
     usage: Usage = field(default_factory=Usage)
     warning: str | None = None  # about the server; worth showing once a session
+    blocks: list[Block] = []
+    why_cut: str = ""  # the server's reason for FILTERED
 
 
 class Text:
@@ -114,8 +124,8 @@ class Decoder(ABC):
         reply.done = word(reply.done)
         return reply
 
-    @abstractmethod
-    def _framing_for(self, first_byte: bytes) -> Whole: ...
+    def _framing_for(self, first_byte: bytes) -> Whole:
+        return Whole() if first_byte in b"{[" else Events()
 
     @abstractmethod
     def _absorb(self, payload: Any) -> None:
@@ -173,6 +183,41 @@ class Decoder(ABC):
     def _endless(self, amount: str) -> ModelError:
         what = f"sent more than {amount}, so the reply was dropped. Set the model's max_output."
         return self._failures.error(what)
+
+
+_OBJECTS = msgspec.json.Decoder(dict[str, Any])
+
+
+class BlockDecoder(Decoder):
+    """For a protocol whose replies are lists of blocks, and whose events each name their type."""
+
+    def __init__(self, failures: Failures) -> None:
+        super().__init__(failures, _OBJECTS)
+        self._kept_bytes = 0
+
+    @abstractmethod
+    def _absorb_event(self, kind: str, event: dict[str, Any]) -> None: ...
+
+    def finish(self) -> Reply:
+        reply = super().finish()
+        while reply.blocks and reply.blocks[-1].kind == "reasoning":
+            reply.blocks.pop()  # servers refuse reasoning that led to nothing
+        return reply
+
+    def _absorb(self, payload: dict[str, Any]) -> None:
+        kind = text_in(payload, "type")
+        if kind == "error" or payload.get("error"):
+            raise self._failures.reported(payload.get("error") or payload)
+        self._absorb_event(kind, payload)
+
+    def _kept(self, block: Any, before: int) -> dict[str, Any]:
+        """A block as the log can hold it, which counts towards the limits."""
+        self._count_call(before + 1)
+        kept = self._storable(block) if isinstance(block, dict) else {}
+        self._kept_bytes += len(msgspec.json.encode(kept))
+        if self._kept_bytes > MAX_PAYLOAD_BYTES:
+            raise self._endless(f"{MAX_PAYLOAD_BYTES:,} bytes of blocks")
+        return kept
 
 
 def word(text: str) -> str:

@@ -7,13 +7,16 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
+from msgspec import Struct
+
 from nodwyn.errors import ModelError
 from nodwyn.models.protocols.values import amount, dig, listed, parse
 from nodwyn.text import printable, well_formed
 
+# Limit on a server's words in an error: they are shortened.
 MAX_QUOTE_CHARS = 600
 MAX_ERROR_DEPTH = 6
-LONG_WAIT_SECONDS = 60  # a shorter one is waited out, and the retry's own notice gives it
+LONG_WAIT_SECONDS = 60  # an error mentions a longer one
 
 # Patterns are compiled on first use: most runs meet no error.
 _OVERFLOW = (
@@ -22,8 +25,29 @@ _OVERFLOW = (
     r"|(exceeds?|longer than|greater than) (the )?([\w']+ )?context|context length (is|of) only"
     r"|reduce the length of the messages|(input|prompt) token count.{0,40}exceeds"
     r"|model token limit|prompt exceeds max length|range of input length|request.too.large"
+    # These take the prompt off the window, and complain of what is left for the reply.
+    r"|max_(new_|completion_)?tokens.? (must be at least 1, got -[0-9]|is too large)"
+    r"|inputs. tokens \+ .max_new_tokens|too many (input |prompt )?tokens(?!.{0,40}(wait|per ))"
+    r"|(input|prompt) length.{0,40}exceeds|exceeds the (maximum|max) (allowed )?(input|sequence)"
 )
-_NO_CREDIT = r"insufficient_quota|credit_balance_exhausted|credit balance is too low"
+_NO_CREDIT = (
+    r"insufficient.(quota|balance|credits)|credit_balance_exhausted|credit balance is too low"
+    r"|billing_error|exceeded_current_quota|billing_hard_limit"
+    r"|specified (workspace )?api usage limit|余额不足"
+)
+_NO_TOOLS = (
+    r"support (tools|tool use|tool.calling|function.calling)"
+    r"|requires --jinja|enable-auto-tool-choice"
+    r"|(tool use|tool.calling|function.calling) is (not (supported|enabled)|unsupported)"
+    r"|(unsupported|unknown|unrecognized) (parameter|request argument supplied): .?tools(?![\w.[])"
+)
+_BAD_REASONING = (
+    r"(invalid|corrupted)\W+(\w+ )?signature|signature.{0,40}(invalid|not valid|field required)"
+    r"|invalid_encrypted_content|encrypted content.{0,200}could not be|different conversation"
+    r"|thinking. blocks.{0,80}cannot be modified|in .redacted_thinking. block"
+    r"|provided without its required|item with id .rs_"
+)
+_FILTERED = r"content.(filter|policy|management policy)|invalid_prompt|bio_policy|policy_violation"
 _SLIP = r"error parsing tool call|tool_use_failed|output_parse_failed|failed to parse input at"
 _BAD_KEY = r"invalid_api_key|api_key_invalid|api key not valid|authentication_error"
 # Faults that no retry fixes, whatever status they come with.
@@ -31,31 +55,50 @@ _LASTING = {
     r"image input is not supported|support image input": (
         "Remove `vision = true` from the model's settings."
     ),
-    r"failed to load image|image: unknown format|unsupported image": (
+    r"failed to load image|image: unknown format|unsupported.image|(invalid|not process).image": (
         "It cannot read an attached image. To go on without images, set `vision = false` for it."
     ),
-    r"support tools|support tool use": "Choose a model that can call tools.",
     r"no endpoints found matching": "Choose another model, or change the account's settings.",
-    r"requires --jinja": "Start llama-server with --jinja.",
-    r"enable-auto-tool-choice": "Start vLLM with --enable-auto-tool-choice and a tool parser.",
     r"requires more system memory": "Lower the model's num_ctx, or choose a smaller model.",
     r"failed to parse tool call arguments": "",
+}
+_REMEDIES = {
+    r"requires --jinja": "Start llama-server with --jinja.",
+    r"enable-auto-tool-choice": "Start vLLM with --enable-auto-tool-choice and a tool parser.",
+    r"fewer max_tokens": "Add credit to the account, or set a lower max_output for the model.",
+    r"anthropic-workspace-id": "Use a key that belongs to one workspace.",
 }
 _ADVICE = {
     "overflow": "Use /compact, or correct the model's num_ctx.",
     "quota": "Add credit to the account, or choose another model.",
     "auth": "The model needs a `credential` with a good key: see `nodwyn keys list`.",
 }
-_STATUS_BY_TYPE = {"invalid_request_error": 400, "not_found_error": 404}
+_STATUS_BY_TYPE = {
+    "invalid_request_error": 400,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+    "server_is_overloaded": 503,
+}
+
+
+class Advice(Struct, frozen=True):
+    """What one protocol's users are told."""
+
+    address: str  # how its url is written
+    missing_model: str = "Check the model's id; `nodwyn models` shows which ones answer."
+    lasting: dict[str, str] = {}  # by the pattern of a refusal that no retry fixes
 
 
 class Failures:
     """Words the errors of one request. The server's text is redacted before it is shortened."""
 
     def __init__(
-        self, provider: str, url: str, model: str = "", redact: Callable[[str], str] = str
+        self, advice: Advice, url: str, model: str = "", redact: Callable[[str], str] = str
     ) -> None:
-        self._provider, self._url, self._model, self._redact = provider, url, model, redact
+        self._advice, self._url, self._model, self._redact = advice, url, model, redact
 
     def error(self, what: str, *, kind: str = "server", retryable: bool = False) -> ModelError:
         return ModelError(f"{self._host()} {what}", kind=kind, retryable=retryable)
@@ -66,7 +109,11 @@ class Failures:
             document = parse(body)
         except ValueError:
             document = _page_text(body)
-        return self._classify(f"answered {status}", status, document, _wait_in(headers))
+        lowered = {name.lower(): value for name, value in headers.items()}
+        error = self._classify(f"answered {status}", status, document, _wait_in(lowered))
+        if lowered.get("x-should-retry") in ("true", "false"):
+            error.retryable = lowered["x-should-retry"] == "true"
+        return error
 
     def reported(self, error: Any) -> ModelError:
         """An error inside a 200 response. Its own code stands in for the status."""
@@ -87,11 +134,14 @@ class Failures:
         evidence = " ".join([*_codes(document), said]).lower()
         kind, retryable = _kind(status, evidence)
         advice = _ADVICE.get(kind, "")
-        for pattern, fix in _LASTING.items():
+        advice = next((fix for sign, fix in _REMEDIES.items() if sign in evidence), advice)
+        for pattern, fix in (_LASTING | self._advice.lasting).items():
             if re.search(pattern, evidence):
                 kind, retryable, advice = "request", False, fix
         if "unexpected endpoint" in evidence:  # LM Studio's 404, which has the status 200
             kind, retryable, advice = "request", False, self._check_address()
+        elif "model_not_found" in evidence:
+            advice = self._check_model()
         elif kind == "request" and status in (404, 405) and not advice:
             is_model = re.search(r"(?<!/)model|no endpoints found", evidence)
             advice = self._check_model() if is_model else self._check_address()
@@ -113,16 +163,10 @@ class Failures:
         return urlsplit(self._url).netloc
 
     def _check_model(self) -> str:
-        if self._provider == "ollama" and self._model:
-            return f"Run `ollama pull {self._model}`, or correct the model's id."
-        return "Check the model's id; `nodwyn models` shows which ones answer."
+        return self._advice.missing_model.format(model=self._model or "MODEL")
 
     def _check_address(self) -> str:
-        hint = {
-            "ollama": 'a server that is not Ollama needs provider = "openai"',
-            "openai": "it is the API's root, and usually ends in /v1",
-        }
-        return f"The request went to {self._url}. Check the url: {hint[self._provider]}."
+        return f"The request went to {self._url}. Check the url: {self._advice.address}."
 
 
 def _kind(status: int, evidence: str) -> tuple[str, bool]:
@@ -137,6 +181,13 @@ def _kind(status: int, evidence: str) -> tuple[str, bool]:
         return "auth", False
     if status == 429 or "rate_limit" in evidence:
         return "rate-limit", True
+    for kind, pattern in (
+        ("no-tools", _NO_TOOLS),
+        ("signature", _BAD_REASONING),
+        ("filtered", _FILTERED),
+    ):
+        if re.search(pattern, evidence):
+            return kind, False
     if status in (408, 409) or (status >= 500 and status != 501):
         return "server", True
     return "request", False
@@ -206,10 +257,9 @@ def _duration(seconds: float) -> str:
 def _wait_in(headers: Mapping[str, str]) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
-    lowered = {name.lower(): value for name, value in headers.items()}
-    if (milliseconds := _seconds(lowered.get("retry-after-ms"))) is not None:
+    if (milliseconds := _seconds(headers.get("retry-after-ms"))) is not None:
         return milliseconds / 1000
-    after = lowered.get("retry-after", "")
+    after = headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):
         if date := parsedate_tz(after):
             return max(0.0, mktime_tz(date) - time.time())

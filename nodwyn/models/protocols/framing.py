@@ -1,5 +1,6 @@
 """Bytes, cut anywhere by the network, to whole JSON payloads. Each byte is handled once."""
 
+# Limit on one event or line of a reply: the reply is dropped.
 MAX_PAYLOAD_BYTES = 16 * 2**20
 
 

@@ -1,8 +1,4 @@
-"""A tool's JSON Schema, in the small subset that Ollama shows to a model.
-
-Ollama drops references, `oneOf` and limits without a word. Here references are inlined, and
-limits move into descriptions. The result is part of the stored request format.
-"""
+"""JSON Schemas, in the forms that servers take."""
 
 from typing import Any
 
@@ -10,7 +6,9 @@ from msgspec.json import encode
 
 from nodwyn.models.protocols.values import dig, listed
 
+# Limit on the depth of a tool's schema, for Ollama: deeper parts are sent without a type.
 MAX_SCHEMA_DEPTH = 16
+# Limit on the references in a tool's schema, for Ollama: later ones are sent as plain objects.
 MAX_INLINED_REFERENCES = 200
 
 _KEPT = ("type", "description", "enum", "required")
@@ -20,7 +18,29 @@ _DESCRIBED = (
 )
 
 
+def reply_format(schema: dict[str, Any]) -> dict[str, Any]:
+    """As OpenAI takes a reply's schema. It enforces only a strict one, and refuses as strict any
+    that leaves a property optional or an object open."""
+    return {"name": "reply", "schema": schema, "strict": _is_closed(schema)}
+
+
+def _is_closed(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return all(map(_is_closed, listed(value)))
+    if value.get("type") == "object" and (
+        value.get("additionalProperties") is not False
+        or any(name not in listed(value.get("required")) for name in value.get("properties") or ())
+    ):
+        return False
+    return all(map(_is_closed, value.values()))
+
+
 def flattened(root: dict[str, Any]) -> dict[str, Any]:
+    """A tool's schema, in the small subset that Ollama shows to a model.
+
+    Ollama drops references, `oneOf` and limits without a word. Here references are inlined, and
+    limits move into descriptions. The result is part of the stored request format.
+    """
     inlined = 0
 
     def flatten(schema: Any, within: tuple[str, ...], depth: int) -> dict[str, Any]:

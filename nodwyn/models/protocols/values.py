@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
+# Limit on the nesting of JSON in a reply: the reply is dropped.
 MAX_NESTING = 64
 MAX_COUNT = 10**9
 
@@ -31,6 +32,11 @@ def dig(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def text_in(value: Any, key: str) -> str:
+    found = value.get(key) if isinstance(value, dict) else None
+    return found if isinstance(found, str) else ""
 
 
 def listed(value: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Asking models, and asking about them."""
 
+from functools import partial
 from typing import Any
 
 from nodwyn.egress.origin import host_of
@@ -7,8 +8,9 @@ from nodwyn.errors import ModelError, Refused
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import LlmResp
 from nodwyn.models.choice import CONTROL, ModelChoice
+from nodwyn.models.options import AskOptions
 from nodwyn.models.profile import Profile
-from nodwyn.models.request import Asker, AskOptions, Question, Requester
+from nodwyn.models.request import Asker, Question, Requester
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.observation import Observation, Observes
 from nodwyn.scripting.primitives.calls import describe_calls
@@ -33,19 +35,26 @@ async def model_turn(
 
     NAME is a `[models.NAME]`, or "control" (the default) for the conversation's model. Returns
     `content`, `thinking`, `tool-calls`, `done` ("stop", "tool_calls" or "length"), `model`,
-    `prompt-tokens`, `output-tokens`, `cached-tokens` and `cost`. A call has `id`, `name`, `args`
-    (JSON text) and `offered`.
+    `prompt-tokens`, `output-tokens`, `cached-tokens`, `cache-write-tokens`, `cost` and `ignored`.
+    A call has `id`, `name`, `args` (JSON text) and `offered`.
 
     Options: `(tools . #f)` or `(tools "a" "b")`; `(effort . "high")`; `(headroom . #t)` lets this
     request fill the window to its ceiling; `(fit . TOKENS)` trims this one request to that size;
     `(retry . #f)` fails at the first error.
 
+    These go to the server: `(temperature . 0.8)`, `(seed . 3)`, `(stop "a" "b")`,
+    `(max-output . 500)`, `(tool-choice . "NAME")`, which may also be "required" or "none", and
+    `(schema . "JSON Schema, as text")` for the reply's content. One that the protocol lacks or the
+    server refuses is left out: the user is told, and `ignored` lists its name.
+
     An error's kind is `overflow`, `rate-limit`, `quota`, `auth`, `request`, `server`,
-    `unreachable`, `slip`, `config`, `key` or `egress`.
+    `unreachable`, `slip`, `no-tools`, `filtered`, `signature`, `config`, `key` or `egress`. It
+    carries the server's `status` and `retry-after`, where there are any. A reply that a content
+    filter or a full context cut off is an error, of kind `filtered` or `overflow`.
     """
     branch.writable_context("model-turn")
     await strategy.fix_prompt()
-    reply = await (await _question(branch, models, requester, name, options)).ask()
+    reply = await _question(branch, models, requester, name, options).ask()
     return describe_reply(branch, name or CONTROL, reply)
 
 
@@ -60,7 +69,9 @@ def describe_reply(branch: Branch, model: str, reply: LlmResp) -> dict[str, Any]
         "prompt-tokens": usage.prompt_tokens,
         "output-tokens": usage.output_tokens,
         "cached-tokens": usage.cached_tokens,
+        "cache-write-tokens": usage.cache_write_tokens,
         "cost": usage.cost,
+        "ignored": reply.ignored,
     }
 
 
@@ -77,7 +88,7 @@ async def next_request(
     """The body that `model-turn` would send with these arguments. It is not sent."""
     branch.writable_context("next-request")
     await strategy.fix_prompt()
-    _, body = (await _question(branch, models, requester, name, options)).draft()
+    _, body = await _question(branch, models, requester, name, options).draft()
     return bytes(body).decode()
 
 
@@ -171,7 +182,7 @@ async def profile_for(branch: Branch, models: ModelChoice, name: str) -> Profile
     return await branch.observe(observation, lambda: models.profile(name))
 
 
-async def _question(
+def _question(
     branch: Branch,
     models: ModelChoice,
     requester: Requester,
@@ -179,6 +190,7 @@ async def _question(
     options: AskOptions | None,
 ) -> Question:
     name = name or CONTROL
-    profile = await profile_for(branch, models, name)
-    asker = Asker(branch.context, branch.job.budget, branch.path, branch.record, branch.where)
-    return Question(requester, asker, name, profile, options or AskOptions())
+    profile = partial(profile_for, branch, models, name)
+    budget = branch.job.budget
+    asker = Asker(branch.context, budget, branch.path, branch.record, branch.where, profile)
+    return Question(requester, asker, name, options or AskOptions())

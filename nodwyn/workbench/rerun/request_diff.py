@@ -4,9 +4,11 @@ import difflib
 import itertools
 import re
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
+
+from nodwyn.models.protocols.protocol import ShownRequest
+from nodwyn.models.protocols.table import protocol_for
 
 MAX_DIFF_LINES = 60
 CONTEXT_LINES = 3
@@ -17,8 +19,11 @@ GAP = "  ..."
 _PIECE = re.compile(rf".{{1,{WIDTH}}}$|.{{1,{WIDTH}}}?[.!?] |.{{1,{WIDTH}}} |.{{{WIDTH}}}")
 
 
-def request_diff(recorded: bytes, now: bytes) -> str:
-    before, after = (list(_lines(msgspec.json.decode(body))) for body in (recorded, now))
+def request_diff(
+    recorded: bytes, now: bytes, providers: tuple[str, str] = ("openai", "openai")
+) -> str:
+    bodies = zip(providers, (recorded, now), strict=True)
+    before, after = (list(_lines(protocol_for(name).show(body))) for name, body in bodies)
     # difflib is slow on long inputs, so it is given only the neighbourhood of the first change.
     pairs = enumerate(itertools.zip_longest(before, after))
     first = next((at for at, (old, new) in pairs if old != new), len(before))
@@ -33,27 +38,23 @@ def request_diff(recorded: bytes, now: bytes) -> str:
     return "\n".join(["--- recorded", "+++ now", *diff])
 
 
-def _lines(body: dict[str, Any]) -> Iterator[str]:
+def _lines(request: ShownRequest) -> Iterator[str]:
     """A heading begins at the margin, and what it holds is indented."""
-    for key, value in body.items():
-        if key == "tools":
-            for tool in value:
-                yield f"tool {tool['function']['name']}:"
-                yield from _fields(tool["function"], "name")
-        elif key == "messages":
-            for message in value:
-                yield f"{message['role']} message:"
-                yield from _fields(message, "role")
-        else:
-            yield f"{key}: {_text(value)}"
+    for key, value in request.options.items():
+        yield f"{key}: {_text(value)}"
+    for tool in request.tools:
+        yield f"tool {tool.name}:"
+        yield from _indented(tool.description, f"parameters: {_text(tool.parameters)}")
+    for message in request.messages:
+        yield f"{message.role} message:"
+        calls = (f"calls {name} {args}" for name, args in message.calls)
+        rest = (f"{key}: {_text(value)}" for key, value in message.rest.items())
+        yield from _indented(message.text, *calls, *rest)
 
 
-def _fields(record: dict[str, Any], heading: str) -> Iterator[str]:
-    for key, value in record.items():
-        if key != heading and value is not None:
-            text = _text(value) if key in ("content", "description") else f"{key}: {_text(value)}"
-            for line in text.split("\n"):
-                yield from (f"  {piece}" for piece in _PIECE.findall(line) or [""])
+def _indented(*texts: str) -> Iterator[str]:
+    for line in "\n".join(filter(None, texts)).split("\n"):
+        yield from (f"  {piece}" for piece in _PIECE.findall(line) or [""])
 
 
 def _text(value: object) -> str:
