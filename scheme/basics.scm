@@ -64,7 +64,10 @@
 
 ;;> The first COUNT of ITEMS, or all of them if there are fewer.
 (define (take-up-to items count)
-  (if (> (length items) count) (take items count) items))
+  (let next ((items items) (count count) (taken '()))
+    (if (and (pair? items) (> count 0))
+        (next (cdr items) (- count 1) (cons (car items) taken))
+        (reverse taken))))
 
 ;;> Item INDEX of the list ARGUMENTS, or DEFAULT if the list is too short.
 (define (optional-arg arguments index default)

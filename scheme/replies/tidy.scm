@@ -35,8 +35,10 @@
 
 (define think-block "(?s)^\\s*<think(?:ing)?>(.*?)(?:</think(?:ing)?>\\s*(.*)|$)")
 
-;; Some chat templates write the opening tag themselves, so the closing one may stand alone.
-(define unopened-think-block "(?s)^(|.*?\n)</think>[ \r]*(?:\n\\s*(.*)|$)")
+;; Some chat templates write the opening tag themselves, so the closing one may stand alone on a
+;; line, outside any code block.
+(define unopened-think-block
+  "(?s)^((?:```.*?```|(?!```|</think>).)*+)(?<=^|\n)</think>[ \r]*(?:\n\\s*(.*)|$)")
 
 (define (without-think-block reply)
   (let ((text (reply-text reply)))

@@ -6,13 +6,18 @@
 ;;> or `much` if they may be only quoted. Such calls never run: the model is asked what it meant,
 ;;> and with much doubt its next reply may stand as the answer.
 (define (written-calls text)
-  (and (any (lambda (mark) (string-contains text mark))
-            '("<tool_call>" "<function=" "\"arguments\"" "\"parameters\""))
+  (and (or (has-tag? text) (has-arguments? text))
        (let next ((lines (string-split text "\n")) (earlier '()) (fenced? #f))
          (and (pair? lines)
               (or (and (not fenced?) (calls-from lines earlier))
                   (next (cdr lines) (cons (car lines) earlier)
                         (if (fence? (car lines)) (not fenced?) fenced?)))))))
+
+(define (has-tag? text)
+  (or (string-contains text "<tool_call>") (string-contains text "<function=")))
+
+(define (has-arguments? text)
+  (or (string-contains text "\"arguments\"") (string-contains text "\"parameters\"")))
 
 (define (fence? line)
   (let ((line (string-trim line)))
@@ -42,7 +47,8 @@
           `((calls . ,calls) (before . ,before) (after . ,after)
             (doubt . ,(doubt-of (string-blank? before) calls (string-null? after)))))))
     (define (opens-with? pattern)
-      (regexp-search (concat "^" pattern) (string-join (take-up-to lines 8) "\n")))
+      (let ((head (string-join (take-up-to lines 8) "\n")))
+        (and (or (has-tag? head) (has-arguments? head)) (regexp-search (concat "^" pattern) head))))
     (cond ((fence? line)
            (cond ((opens-with? ".*\\s*<(?:tool_call>|function=)")
                   (found "" (lambda (first? calls last?) (and (not (and first? last?)) 'much))))
@@ -50,7 +56,7 @@
                   (found "" (lambda (first? calls last?)
                               (json-doubt (and first? last?) calls last?))))
                  (else #f)))
-          ((and (string-contains line "<") (regexp-search tag-in-line line))
+          ((and (has-tag? line) (regexp-search tag-in-line line))
            => (lambda (tag)
                 (found (second tag)
                        (lambda _ (and (not (regexp-search "^ {0,3}$|^[^>].*[.!]$" (second tag)))

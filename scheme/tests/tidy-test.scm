@@ -18,7 +18,7 @@
 (test "an answer may speak of the tags"
   (for-each (lambda (text) (check-equal text (answer-to text)))
             '("Strip `<think>` and `</think>`." "It ends at </think>, always."
-              "Like this:\n```\n<think>\nHmm.\n</think>\n```")))
+              "Like this:\n```\n<think>\nHmm.\n</think>\n```" "It ends so:\n```\n</think>\n```")))
 
 (test "a call inside the thinking does not run"
   (answer-to "<think>\n<tool_call>{\"name\": \"fs-read\", \"arguments\": {}}</tool_call>\n</think>No.")

@@ -59,11 +59,12 @@
 
 (define (report-results results)
   (define (report! result)
-    (let ((shown? (or (eq? result (car results))
-                      (not (long-result? result))
-                      (room-for? (+ (result-bytes result) (* stub-bytes (length results)))))))
+    (let* ((text (string-clip (assoc-ref result 'text) (+ (result-cap) stub-bytes)))
+           (shown? (or (eq? result (car results))
+                       (not (long-result? result))
+                       (room-for? (+ (string-bytes text) (* stub-bytes (length results)))))))
       (add-message (concat nudge-mark "The result of " (assoc-ref result 'name) ":\n"
-                           (if shown? (assoc-ref result 'text) no-room-stub))
+                           (if shown? text no-room-stub))
                    "result")))
   (for-each report! results)
   (when (and (crowded? results) (room-for? 0))

@@ -88,3 +88,20 @@ async def test_the_model_is_told_the_root_and_date_and_a_resume_keeps_the_prompt
     first, second = map(texts, server.requests)
     assert re.search(rf"Root: {project}\. At the start: \d{{4}}-\d\d-\d\d, no git", first[0][1])
     assert second[0] == first[0] and second[-1][1].endswith("git branch fix")
+
+
+@pytest.mark.parametrize(
+    "source",
+    ['(wrap-tool! "fs-read" #f)', '(wrap-tool! "fs-write" #f)', "(define (calls-in-text? m) #t)"],
+)
+async def test_a_call_that_scheme_relays_is_capped_and_counts_as_the_models_reading(
+    agent, server, models, project, source
+):
+    models(control={"num_ctx": 8192})
+    (project / "a.txt").write_text("old")
+    (project / "long").write_text("some words\n" * 3000)
+    reads = (json.dumps({"name": "fs-read", "arguments": {"path": p}}) for p in ("long", "a.txt"))
+    server.script(*reads, WRITE, "Done.")
+    await (await agent.open(source)).run_turn("go")
+    assert 500 < len(texts(server.requests[1])[-1][1]) < 2000
+    assert (project / "a.txt").read_text() == "hello"
