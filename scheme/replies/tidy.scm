@@ -62,7 +62,7 @@
 (define (with-written-calls reply written progress)
   (let* ((text (reply-text reply))
          (after (assoc-ref written 'after ""))
-         (to-last-call (string-take text (- (string-length text) (string-length after))))
+         (to-last-call (without-suffix text after))
          (before (string-trim (assoc-ref written 'before "")))
          (calls (assoc-ref written 'calls))
          (doubt (assoc-ref written 'doubt)))
