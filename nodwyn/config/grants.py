@@ -12,7 +12,7 @@ from nodwyn.config.paths import Paths
 from nodwyn.errors import ConfigError, Refused, UsageError
 
 # "flagged" is a command or a call that a rule or a hook asks about.
-Kind = Literal["command", "unsandboxed", "flagged", "host", "secret", "variable", "tool"]
+Kind = Literal["command", "unsandboxed", "flagged", "host", "secret", "tool"]
 
 
 class Grant(Struct, frozen=True):

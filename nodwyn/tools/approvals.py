@@ -174,17 +174,7 @@ class Approvals(SessionChoices):
             await self._require(Confirm("read", text, ctx=ctx), way_out, False, "secret", [name])
 
     def allows_variable(self, name: str) -> bool:
-        is_listed = any(fnmatchcase(name, glob) for glob in self.config().sandbox.env)
-        return is_listed or self._has("variable", well_formed(name))
-
-    async def variable(self, name: str, ctx: int) -> None:
-        if not self.allows_variable(name):
-            name = well_formed(name)
-            question = Confirm(
-                "variable", f"Give commands ${name}, which may be a secret?", ctx=ctx
-            )
-            way_out = f'[sandbox] env = ["{name}"] allows it; never --yes.'
-            await self._require(question, way_out, False, "variable", [name])
+        return any(fnmatchcase(name, glob) for glob in self.config().sandbox.env)
 
     async def mcp_tool(self, name: str, detail: str, scope: CallScope) -> None:
         """A server's own word that a tool only reads is no reason not to ask."""

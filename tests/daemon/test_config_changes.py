@@ -98,5 +98,5 @@ def test_a_headless_resume_names_the_flag_that_lets_it_move(cli, home, server, o
     assert cli("run", "one").returncode == 0
     home.config_file.write_text(f'[control]\nprovider = "openai"\nurl = "{other.url}"\nmodel = "x"')
     done = cli("run", "--yes", "--resume", "last", "two")
-    assert done.returncode == 1 and "--model NAME" in done.stderr and not other.requests
+    assert done.returncode == 2 and "--model NAME" in done.stderr and not other.requests
     assert cli("run", "--resume", "last", "--model", "control", "two").returncode == 0

@@ -179,7 +179,6 @@ async def test_a_headless_refusal_names_what_allows_it_to_the_user_too(agent, co
     for asking, way_out in (
         (approvals.host("pypi.example", 443, 0), '[sandbox] hosts = ["pypi.example"]'),
         (approvals.secret_file("app/.env", 0), '[sandbox] secrets = ["app/.env"]'),
-        (approvals.variable("DB_PASSWORD", 0), '[sandbox] env = ["DB_PASSWORD"]'),
     ):
         with pytest.raises(Declined) as declined:
             await asking
@@ -188,7 +187,7 @@ async def test_a_headless_refusal_names_what_allows_it_to_the_user_too(agent, co
     configure('[sandbox]\nhosts = ["pypi.example"]\nsecrets = ["app/.env"]\nenv = ["DB_*"]')
     await approvals.host("pypi.example", 443, 0)
     await approvals.secret_file("app/.env", 0)
-    await approvals.variable("DB_PASSWORD", 0)
+    assert approvals.allows_variable("DB_PASSWORD")
     approvals.yes = True
     assert not approvals.allows_secret_file(".env") and not approvals.allows_variable("TOKEN")
 

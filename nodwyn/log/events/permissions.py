@@ -22,7 +22,7 @@ class EgressCheck(Event, tag="egress.check"):
 class Confirm(Event, tag="confirm"):
     """A question for a person; `session.answer` names it by this event's seq."""
 
-    topic: str  # command, host, write, read, variable, attach, model, tool or strategy
+    topic: str  # command, host, write, read, attach, model, tool or strategy
     text: str
     detail: str = ""  # the command, or a diff
     always: str | None = None  # what "always" would cover, where it is offered
