@@ -1,6 +1,5 @@
 """Bring a file into the conversation, for the one host that the person agrees to."""
 
-import re
 from pathlib import PurePath
 
 from nodwyn.config.schema import CONTROL
@@ -9,17 +8,11 @@ from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import Attach, Confirm, Via
 from nodwyn.models.profile import Profile
 from nodwyn.session.resources import Resources
+from nodwyn.tools.files.images import image_type
 from nodwyn.window.context import BYTES_PER_TOKEN
 
 # Limit on an attachment (text must also fit the model's high water): it is refused.
 MAX_ATTACHMENT_BYTES = 10 * 2**20
-
-_IMAGE_SIGNATURES = {
-    "image/png": rb"\x89PNG\r\n\x1a\n",
-    "image/jpeg": rb"\xff\xd8\xff",
-    "image/gif": rb"GIF8[79]a",
-    "image/webp": rb"(?s)RIFF....WEBP",
-}
 
 
 async def attach(
@@ -31,7 +24,7 @@ async def attach(
     resources.models.forget_sizes()
     profile = await resources.models.profile(CONTROL)
     host = host_of(profile.settings.url)
-    event = Attach(name, _image_type(data) or "text/plain", len(data), host, by=by)
+    event = Attach(name, image_type(data) or "text/plain", len(data), host, by=by)
     if event.media_type == "text/plain":
         event.text = resources.world.clean(_as_text(name, data, profile))
     elif not profile.vision:
@@ -47,10 +40,6 @@ async def attach(
         event.digest = resources.journal.blobs.put(data)
     event.ctx = resources.journal.conversation.base.id
     return resources.journal.append(event)
-
-
-def _image_type(data: bytes) -> str | None:
-    return next((kind for kind, start in _IMAGE_SIGNATURES.items() if re.match(start, data)), None)
 
 
 def _as_text(name: str, data: bytes, profile: Profile) -> str:

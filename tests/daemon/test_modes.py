@@ -53,7 +53,7 @@ async def test_a_turn_can_be_stopped_at_a_hooks_question(open_task, server):
 async def test_plan_mode_applies_in_mid_turn_and_outlasts_a_resume(open_task, server, project):
     task, release = await open_task(), threading.Event()
     write = call("fs-write", path="a.txt", content="x")
-    server.script(reply("", write, hold=release))
+    server.script(reply(calls=[write], hold=release))
     await task.call("session.send", text="write it")
     await eventually(lambda: server.requests)
     assert (await task.call("session.mode.set", mode="plan"))["mode"] == "plan"

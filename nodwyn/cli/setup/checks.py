@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -27,10 +28,21 @@ from nodwyn.interpreter.sources import read_source
 from nodwyn.models.catalog import Status
 from nodwyn.services import Services
 from nodwyn.tools.sandbox import bubblewrap
+from nodwyn.tools.shell.processes import find_program
 from nodwyn.workbench.check import check_source
 
 LOW_DISK_BYTES = 100 << 20
 DAEMON_SECONDS = 5
+
+# A kernel setting, the value with which it stops bubblewrap, and what to do.
+_NAMESPACE_BLOCKS = {
+    "kernel.apparmor_restrict_unprivileged_userns": (
+        "1",
+        "load AppArmor's profile bwrap-userns-restrict, from the package apparmor-profiles",
+    ),
+    "kernel.unprivileged_userns_clone": ("0", "set that to 1 with sysctl"),
+    "user.max_user_namespaces": ("0", "raise that with sysctl"),
+}
 
 
 class Finding(Struct):
@@ -115,8 +127,23 @@ def _other_causes(model: Model, status: Status) -> str:
 async def _sandbox(services: Services) -> list[Finding]:
     if not (problem := await bubblewrap.probe(str(Path.cwd()))):
         return [Finding("ok", "commands run under bubblewrap")]
-    effect = "Until it works, commands are not sandboxed, and --yes needs --no-sandbox"
-    return [Finding("warn", f"{problem}. {effect}; on Debian, apt install bubblewrap")]
+    effect = "Until it works, each command asks, and --yes needs --no-sandbox."
+    return [Finding("warn", "\n".join(filter(None, (f"{problem}.", _sandbox_cure(), effect))))]
+
+
+def _sandbox_cure() -> str | None:
+    if sys.platform != "linux":
+        return None
+    if not find_program("bwrap", str(Path.cwd())):
+        return "Install it; on Debian and Ubuntu, `sudo apt install bubblewrap`."
+    for setting, (blocking, cure) in _NAMESPACE_BLOCKS.items():
+        with suppress(OSError):
+            if Path("/proc/sys", *setting.split(".")).read_text().strip() == blocking:
+                return f"It is installed, but {setting} keeps user namespaces from it: {cure}."
+    return (
+        "It is installed, but may not be allowed to make a user namespace. AppArmor (on Ubuntu), "
+        "SELinux or a container's seccomp profile can forbid that."
+    )
 
 
 async def _interpreter(services: Services) -> list[Finding]:
