@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from nodwyn.config.tables import KEY_CLASS, TEXT, Rule, checked, list_of, matching, parse_toml
 from nodwyn.config.urls import Origin, join_host, split_host
+from nodwyn.protocol_table import BEARER as BEARER
 
-BEARER = "header:Authorization:Bearer"
 DEFAULT_METHODS = ("POST", "GET")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 # These say where a request goes and how it is framed, which only the door decides.

@@ -9,6 +9,7 @@ from nodwyn.config.files import read_settings
 from nodwyn.config.layout import rewrite, with_fields, without_table
 from nodwyn.config.load import MODEL_RULES, SERVER_RULES, parse_config
 from nodwyn.config.paths import Paths
+from nodwyn.config.presets import hosted_at
 from nodwyn.config.schema import CONTROL, Config, Server
 from nodwyn.config.tables import checked, parse_toml
 from nodwyn.config.urls import origin_of
@@ -86,6 +87,22 @@ def write_model(paths: Paths, name: str, fields: Mapping[str, Any]) -> None:
     _edit(paths, lambda text: with_fields(text, ("models", name), {**replaced, **fields}))
 
 
+def fill_in(paths: Paths, name: str, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """Write, and give, the `defaults` that a model's table lacks. Prices go in only as a set."""
+    missing: dict[str, Any] = {}
+
+    def change(text: str) -> str:
+        model = parse_config(text, paths.config_file).model(name)
+        is_priced = model.price_input is not None or model.price_output is not None
+        for key, value in defaults.items():
+            if getattr(model, key) is None and not (is_priced and key.startswith("price_")):
+                missing[key] = value
+        return with_fields(text, (CONTROL,) if name == CONTROL else ("models", name), missing)
+
+    _edit(paths, change)
+    return missing
+
+
 def remove_model(paths: Paths, name: str) -> None:
     def change(text: str) -> str:
         if name == CONTROL:
@@ -127,13 +144,19 @@ def _server_at(config: Config, provider: str | None, url: str | None) -> Server:
     for server in config.servers.values():
         if (server.provider, server.url) == address:
             return server
-    keys = (entry.credential for entry in config.entries if entry.identity[:2] == address)
-    name = unused_name(_name_for(origin_of(fields["url"]).host), config.servers.__contains__)
+    origin, preset = origin_of(fields["url"]), hosted_at(fields["url"])
+    if preset:  # one key serves all of its protocols
+        keys = [key for url, key in config.destinations if origin_of(url) == origin]
+    else:
+        keys = [entry.credential for entry in config.entries if entry.identity[:2] == address]
+    name = unused_name(
+        preset.name if preset else _name_for(origin.host), config.servers.__contains__
+    )
     return Server(name, *address, next(filter(None, keys), None))
 
 
 def _name_for(host: str) -> str:
-    """api.openai.com gives openai; 10.0.0.5 gives 10-0-0-5."""
+    """api.groq.com gives groq; 10.0.0.5 gives 10-0-0-5."""
     labels = host.rstrip(".").split(".")
     if len(labels) > 1 and not labels[-1].isdigit():
         labels = [label for label in labels[:-1] if label not in ("api", "www")] or labels

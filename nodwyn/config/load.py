@@ -33,6 +33,7 @@ from nodwyn.config.tables import (
 )
 from nodwyn.config.urls import split_host, split_url
 from nodwyn.errors import ConfigError, UsageError
+from nodwyn.protocol_table import PROTOCOLS
 from nodwyn.text import did_you_mean
 
 MAX_NUMBER = 2**53  # JSON holds every whole number below it exactly
@@ -108,9 +109,10 @@ LABEL = matching(r"[a-z0-9][a-z0-9_-]*", 'a lower-case word such as "high"')
 FOLDERS = list_of(Rule("", TEXT.accepts, _folder), 'a list of folders, such as ["~/data"]')
 COMMANDS = list_of(Rule("", TEXT.accepts, command_rule), 'a list such as ["git status"]')
 DURATION = matching(r"-?(\d+(\.\d+)?(ms|s|m|h))+", "")
+_PROVIDERS = ", ".join(f'"{name}" ({row.title})' for name, row in PROTOCOLS.items())
 
 SERVER_RULES = {
-    "provider": matching("ollama|openai", '"ollama", or "openai" for any chat-completions server'),
+    "provider": matching("|".join(PROTOCOLS), f"one of {_PROVIDERS}"),
     "url": URL,
     "credential": KEY_CLASS,
 }

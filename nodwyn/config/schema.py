@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct, structs
 
 from nodwyn.errors import ConfigError
+from nodwyn.protocol_table import PROTOCOLS
 from nodwyn.text import did_you_mean
 
 CONTROL = "control"
@@ -86,6 +87,9 @@ class McpServer(Struct, frozen=True):
         return self.tools is None or any(fnmatchcase(tool, glob) for glob in self.tools)
 
 
+Host = Server | Model | McpServer  # a table that may have an address and a key
+
+
 class Config(Struct, frozen=True):
     control: Model | None = None
     models: dict[str, Model] = {}
@@ -103,11 +107,13 @@ class Config(Struct, frozen=True):
         return [*([self.control] if self.control else []), *self.models.values()]
 
     @property
+    def hosts(self) -> list[Host]:
+        return [*self.servers.values(), *self.entries, *self.mcp.values()]
+
+    @property
     def destinations(self) -> list[tuple[str, str | None]]:
         """Each configured address, with the class of the key that it is sent."""
-        tables: list[Server | Model | McpServer]
-        tables = [*self.servers.values(), *self.entries, *self.mcp.values()]
-        return list(dict.fromkeys((table.url, table.credential) for table in tables if table.url))
+        return list(dict.fromkeys((host.url, host.credential) for host in self.hosts if host.url))
 
     def model(self, name: str) -> Model:
         if found := self.control if name == CONTROL else self.models.get(name):
@@ -115,7 +121,8 @@ class Config(Struct, frozen=True):
         if name == CONTROL:
             raise ConfigError(
                 f"no default model is set up. Run `nodwyn init`, or add this to {self.file}:\n\n"
-                '[control]\nprovider = "ollama"  # or "openai", for any chat-completions server\n'
+                '[control]\nprovider = "ollama"'
+                f"  # one of {', '.join(PROTOCOLS)}\n"
                 'url = "http://localhost:11434"\nmodel = "MODEL-ID"'
             )
         known = [entry.name for entry in self.entries]

@@ -16,18 +16,25 @@ from nodwyn.config.files import locked, read_settings, write_atomically
 from nodwyn.config.layout import rewrite, with_fields, without_table
 from nodwyn.config.load import LiveConfig
 from nodwyn.config.paths import Paths
-from nodwyn.config.schema import Server
+from nodwyn.config.schema import Host, McpServer, Server
 from nodwyn.config.tables import KEY_CLASS
 from nodwyn.config.urls import join_host, origin_of, split_host
 from nodwyn.egress import keychain
 from nodwyn.egress.origin import dest_of, why_key_is_denied
 from nodwyn.egress.vault import KEY_FORM, from_environment, is_key, stored_classes
 from nodwyn.errors import Refused, UsageError
+from nodwyn.protocol_table import PROTOCOLS
 
 KeySource = Literal["environment", "keychain", "missing"]
 
 
-async def save_key(paths: Paths, credential: str, value: str, bind_host: str | None = None) -> None:
+async def save_key(
+    paths: Paths,
+    credential: str,
+    value: str,
+    bind_host: str | None = None,
+    position: str = BEARER,
+) -> None:
     """Put the key in the keychain. A fault in any argument is found before anything is stored."""
     check_class(credential)
     if not is_key(value := value.strip()):
@@ -42,15 +49,25 @@ async def save_key(paths: Paths, credential: str, value: str, bind_host: str | N
         raise Refused(f"cannot store the key: {error}{fix}", kind="key") from None
     _note_stored(paths, credential, is_stored=True)
     if bind_host:
-        bind(paths, credential, bind_host)
+        bind(paths, credential, bind_host, positions=[position])
 
 
 async def save_server_key(paths: Paths, server: Server, value: str) -> str:
     """Store a key and bind it to the server's host. Gives the class to write as its credential."""
     require_private_channel(server.url)
     credential = class_for(paths, server)
-    await save_key(paths, credential, value, dest_of(server.url))
+    if from_environment(credential) == value.strip():  # as where there is no keychain
+        bind_to_server(paths, credential, server)
+    else:
+        await save_key(paths, credential, value, dest_of(server.url), _positions(server)[0])
     return credential
+
+
+def bind_to_server(paths: Paths, credential: str, server: Server) -> None:
+    """For a key that is already in the environment or the keychain."""
+    require_private_channel(server.url)
+    if any(why_unbound(paths, credential, server, method) for method in DEFAULT_METHODS):
+        bind(paths, credential, dest_of(server.url), positions=_positions(server)[:1])
 
 
 def class_for(paths: Paths, server: Server, *, adopt: bool = False) -> str:
@@ -101,9 +118,14 @@ def read_bindings(paths: Paths) -> tuple[Binding, ...]:
     return parse_bindings(read_settings(paths.bindings_file), paths.bindings_file)
 
 
-def why_unbound(paths: Paths, credential: str, url: str, method: str = "POST") -> str | None:
+def why_unbound(paths: Paths, credential: str, host: Host, method: str = "POST") -> str | None:
     """What the door would say to a request with this key; None if it would pass."""
-    return why_key_is_denied(read_bindings(paths), credential, origin_of(url), method, BEARER)
+    origin = origin_of(host.url or "")
+    return why_key_is_denied(read_bindings(paths), credential, origin, method, *_positions(host))
+
+
+def _positions(host: Host) -> tuple[str, ...]:
+    return (BEARER,) if isinstance(host, McpServer) else PROTOCOLS[host.provider].key_positions
 
 
 def bind(

@@ -20,8 +20,7 @@ from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.events import Choice, Marks, ModelInForce, ModelQueued, Observed, SessionModel, Via
 from nodwyn.models.catalog import Catalog
-from nodwyn.models.profile import Profile, profile_of
-from nodwyn.window.sizing import marks_for
+from nodwyn.models.profile import Profile, marks_of, profile_of
 
 _CHOOSE = "(the model picker, :model, or --model NAME)"
 
@@ -57,7 +56,7 @@ class ModelChoice:
         with suppress(ConfigError, Refused):
             self.named(CONTROL)
         if self._model and self._model.num_ctx:
-            self.marks = marks_for(self._model.num_ctx, self._model.max_output)
+            self.marks = marks_of(self._model)
         elif self._model:
             self.marks = self._logged_marks(self._model.model)
 
@@ -261,7 +260,7 @@ def _identity(logged: ModelInForce | None) -> tuple[str | None, ...] | None:
 
 
 def _same_window(one: Model, other: Model) -> bool:
-    sizes = (one.num_ctx, one.max_output) == (other.num_ctx, other.max_output)
+    sizes = one.num_ctx == other.num_ctx and marks_of(one) == marks_of(other)
     return sizes and one.identity == other.identity and one.credential == other.credential
 
 

@@ -97,7 +97,7 @@ def test_a_model_takes_its_address_and_key_class_from_its_server():
         (f'[control]\n{OWN}efforts = ["low"]\neffort = "max"', "effort must be one of low"),
         ('[control]\nmodel = "m"', "[control] lacks provider and url"),
         ('[control]\nprovider = "ollama"', "[control] lacks model"),
-        ('[servers.s]\nprovider = "vllm"', '[servers.s] provider must be "ollama", or "openai"'),
+        ('[servers.s]\nprovider = "vllm"', '[servers.s] provider must be one of "ollama" (Ol'),
         ('[servers.s]\nurl = "localhost:8080"', "url: a URL must start with http:// or https://"),
         ('[servers.s]\nurl = "http://h:99999"', "url: a URL needs a valid host and port"),
         (f'{ROUTER}[control]\n{ON_ROUTER}url = "http://h"', "names a server and also sets url"),

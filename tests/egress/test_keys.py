@@ -51,8 +51,8 @@ def test_unbinding_a_servers_address_removes_every_binding_that_covers_it(home):
     for dest in ("a.example", "a.example:8443", "a.example:9443"):
         keys.bind(home, "main", dest)
     keys.unbind(home, "main", "a.example:8443")
-    assert keys.why_unbound(home, "main", "https://a.example:8443")
-    assert not keys.why_unbound(home, "main", "https://a.example:9443")
+    assert keys.why_unbound(home, "main", Server("a", "openai", "https://a.example:8443"))
+    assert not keys.why_unbound(home, "main", Server("a", "openai", "https://a.example:9443"))
 
 
 def test_a_damaged_bindings_file_is_not_written_over(home):

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from nodwyn.cli.setup.candidate import ollama_address, typed_address
+from nodwyn.cli.setup.candidate import typed_address
 from nodwyn.config.load import LiveConfig
+from nodwyn.config.presets import ollama_address
 from tests.support.scripted import error
 
 
@@ -19,7 +20,7 @@ def test_init_finds_ollama_and_lists_its_models(home, cli, server):
 
 def test_init_searches_a_long_list_and_asks_again_after_a_bad_address(home, cli, server):
     server.models = {f"vendor/model-{number}": 8192 for number in range(300)}
-    ran = cli("init", stdin=f"4\nftp://x\n{server.url}\n\nvendor 299\n\n")
+    ran = cli("init", stdin=f"7\nftp://x\n{server.url}\n\nvendor 299\n\n")
     assert "must start with http" in ran.stderr and "280 more" in ran.stderr
     assert LiveConfig(home)().control.identity == ("openai", server.url, "vendor/model-299")
 
@@ -186,7 +187,6 @@ def test_init_finds_an_ollama_that_wants_a_key(home, cli, server):
 @pytest.mark.parametrize(
     ("provider", "routes", "cure"),
     [
-        ("ollama", {"/api/show": NO_TOOLS}, "cannot call tools"),
         ("ollama", {"/api/show": NO_SUCH_PATH}, 'provider = "openai"'),
         ("openai", {"/v1/models": OLLAMAS_LIST}, 'provider = "ollama"'),
     ],
@@ -200,6 +200,12 @@ def test_a_default_model_that_cannot_do_a_task_fails_init_and_doctor(
     configure(provider=provider, num_ctx=None)
     status, amiss = diagnosis(cli)
     assert status == 1 and cure in amiss["models"]
+
+
+def test_a_model_without_tools_is_saved_with_a_warning(cli, server):
+    server.routes = {"/api/show": NO_TOOLS}
+    ran = cli("init", "--provider", "ollama", "--url", server.url)
+    assert ran.returncode == 0 and "cannot call tools" in ran.stderr
 
 
 def test_doctor_asks_a_model_only_when_told_to(cli, server, configure):

@@ -3,19 +3,25 @@
 import argparse
 
 from nodwyn.cli.render.dialogue import ask_secret, say
-from nodwyn.cli.setup.candidate import HOSTED, Candidate, ollama_address, typed_address
+from nodwyn.cli.setup.candidate import Candidate, typed_address
 from nodwyn.cli.setup.guide import MAX_LISTED, interview
 from nodwyn.config.load import MIN_CONTEXT, LiveConfig
 from nodwyn.config.paths import Paths
+from nodwyn.config.presets import ANY_SERVER, HOSTED, OLLAMA, ollama_address, provider_at
 from nodwyn.egress import keys
 from nodwyn.egress.keychain import variable_for
 from nodwyn.errors import Refused, UsageError
+from nodwyn.protocol_table import PROTOCOLS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "With no options it asks. With any, it asks nothing."
     add = parser.add_argument
-    add("--provider", choices=("ollama", *HOSTED), help="with --url, openai is any such server")
+    add(
+        "--provider",
+        choices=tuple(dict.fromkeys((OLLAMA.name, *HOSTED, *PROTOCOLS))),
+        help="a service or a protocol; with --url, openai is any chat-completions server",
+    )
     add("--url", help="the server's address; by default the provider's own")
     add("--model", metavar="ID", help="not needed when the server has only one")
     add("--key-stdin", action="store_true", help="read a key from stdin, store it and bind it")
@@ -40,7 +46,7 @@ async def set_up(paths: Paths) -> None:
         raise UsageError(
             "no model was set up. Without questions, run `nodwyn init --url URL --model ID`"
         ) from None
-    _save(candidate, model_id)
+    await _save(candidate, model_id)
 
 
 async def _set_up_by_flags(paths: Paths, args: argparse.Namespace) -> None:
@@ -55,7 +61,7 @@ async def _set_up_by_flags(paths: Paths, args: argparse.Namespace) -> None:
         await candidate.store_key(ask_secret("Key"))
     elif args.credential or keys.has_key(paths, credential):
         candidate.bind_key()
-    elif candidate.server.url in HOSTED.values() and not candidate.server.credential:
+    elif candidate.is_hosted and not candidate.server.credential:
         variable = variable_for(credential)
         raise UsageError(f"this server needs a key: add --key-stdin, or put it in {variable}")
     if not (args.provider or args.no_check):
@@ -67,16 +73,19 @@ async def _set_up_by_flags(paths: Paths, args: argparse.Namespace) -> None:
         if not status.ok:
             raise Refused(f"{verdict}\nIt was not saved; --no-check saves it anyway.")
         say(verdict)
-    _save(candidate, model_id, args.num_ctx)
+    await _save(candidate, model_id, args.num_ctx)
 
 
 def _server(paths: Paths, args: argparse.Namespace) -> Candidate:
     url = args.url and typed_address(args.url)
-    if args.provider in HOSTED:
-        return Candidate(paths, "openai", url or HOSTED[args.provider])
-    if args.provider or not url:
-        return Candidate(paths, "ollama", url or ollama_address())
-    return Candidate(paths, "openai", url)
+    name = args.provider or (None if url else OLLAMA.name)
+    # "openai" names a service, and with an address, the protocol that most servers speak.
+    if url and name in (None, ANY_SERVER):
+        return Candidate(paths, provider_at(url), url)
+    if name == OLLAMA.name:
+        return Candidate(paths, OLLAMA.provider, url or ollama_address())
+    preset = HOSTED.get(name or "") or next(p for p in HOSTED.values() if p.provider == name)
+    return Candidate(paths, preset.provider, url or preset.url, preset)
 
 
 async def _only_model(candidate: Candidate) -> str:
@@ -89,6 +98,9 @@ async def _only_model(candidate: Candidate) -> str:
     raise UsageError(f"choose a model with --model ID: {why}")
 
 
-def _save(candidate: Candidate, model_id: str, num_ctx: int | None = None) -> None:
-    candidate.save(model_id, num_ctx)
+async def _save(candidate: Candidate, model_id: str, num_ctx: int | None = None) -> None:
+    filled = await candidate.save(model_id, num_ctx)
     say(f"Saved {model_id} as the default model in {candidate.paths.config_file}")
+    if filled:
+        fields = ", ".join(f"{key} = {str(value).lower()}" for key, value in filled.items())
+        say(f"Filled in: {fields}.")

@@ -1,6 +1,5 @@
 """A server that is being set up, and can be tried before config.toml names it."""
 
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -8,34 +7,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from nodwyn.cli.setup.probe import try_model
-from nodwyn.config.edit import server_at, write_control
+from nodwyn.config.edit import fill_in, server_at, write_control
 from nodwyn.config.load import base_url
 from nodwyn.config.paths import Paths
+from nodwyn.config.presets import ANY_SERVER, OLLAMA, OLLAMA_PORT, Preset, hosted_at
 from nodwyn.config.schema import CONTROL, Config
-from nodwyn.config.urls import join_host, origin_of, split_host
+from nodwyn.config.urls import origin_of
 from nodwyn.egress import keys
 from nodwyn.egress.door import Door
-from nodwyn.egress.origin import dest_of
-from nodwyn.errors import UsageError
-from nodwyn.models.catalog import Catalog, Offered, Status
+from nodwyn.models.catalog import Catalog, Offered, OfferedModel, Status
+from nodwyn.models.presets import model_defaults
 from nodwyn.models.protocols.addresses import native_endpoint
-
-HOSTED = {"openrouter": "https://openrouter.ai/api/v1", "openai": "https://api.openai.com/v1"}
-OLLAMA_PORT = 11434
-
-
-def ollama_address() -> str:
-    """As Ollama reads OLLAMA_HOST: its own port is the default only when no scheme is written."""
-    given = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
-    try:
-        if "://" in given:
-            return base_url(given)
-        dest, slash, path = given.partition("/")
-        is_port_alone = not dest or (dest.startswith(":") and dest.count(":") == 1)
-        host, port = split_host(f"localhost{dest}" if is_port_alone else dest)
-        return base_url(f"http://{join_host(host, port or OLLAMA_PORT)}{slash}{path}")
-    except UsageError as error:
-        raise UsageError(f"OLLAMA_HOST: {error}") from None
 
 
 def typed_address(text: str) -> str:
@@ -47,13 +29,17 @@ def typed_address(text: str) -> str:
 
 
 class Candidate:
-    def __init__(self, paths: Paths, provider: str, url: str) -> None:
+    def __init__(self, paths: Paths, provider: str, url: str, like: Preset | None = None) -> None:
+        """`like` is the service that a server at another address stands in for."""
         self.paths = paths
         self.server = server_at(paths, provider, url)
+        self.is_hosted = hosted_at(url) is not None
+        self._like = like
+        self._listed: list[OfferedModel] = []
 
     @property
     def key_class(self) -> str:
-        return keys.class_for(self.paths, self.server, adopt=self.server.url in HOSTED.values())
+        return keys.class_for(self.paths, self.server, adopt=self.is_hosted)
 
     async def store_key(self, value: str) -> None:
         server = replace(self.server, credential=self.key_class)
@@ -63,42 +49,44 @@ class Candidate:
         self.server = replace(self.server, credential=credential)
 
     def bind_key(self) -> None:
-        """For a key that is already in the environment or the keychain."""
-        keys.require_private_channel(self.server.url)
         self.name_key(credential := self.key_class)
-        url = self.server.url
-        if any(keys.why_unbound(self.paths, credential, url, how) for how in ("POST", "GET")):
-            keys.bind(self.paths, credential, dest_of(url))
+        keys.bind_to_server(self.paths, credential, self.server)
 
     async def offered(self) -> Offered:
         async with self._door() as door:
-            return await Catalog(door).offered(self.server)
+            offered = await Catalog(door).offered(self.server)
+        self._listed = offered.models
+        return offered
 
     async def prefer_ollama(self) -> None:
         """Ollama is used through its own API where it is found, since its /v1 cuts long prompts."""
         url, origin = self.server.url, origin_of(self.server.url)
-        if self.server.provider == "ollama" or url in HOSTED.values():
+        if self.server.provider != ANY_SERVER or self.is_hosted:
             return
-        native = server_at(self.paths, "ollama", native_endpoint(url, ""))
+        native = server_at(self.paths, OLLAMA.provider, native_endpoint(url, ""))
         native = replace(native, credential=self.server.credential or native.credential)
         async with self._door() as door:
             catalog = Catalog(door)
             is_likely = url == str(origin) or origin.port == OLLAMA_PORT
-            if not (is_likely or await catalog.is_ollama(self.server)):
+            if not (is_likely or await catalog.native_provider(self.server) == native.provider):
                 return
             if not (await catalog.offered(native)).error:
                 self.server = native
 
     async def try_model(self, model_id: str, num_ctx: int | None = None) -> Status:
         """A model is asked a question only to prove a key, or an id that is not listed."""
+        if not self._listed:
+            await self.offered()
         model = self._config().model_on(self.server.name, model_id)
+        num_ctx = num_ctx or (await self._defaults(model_id)).get("num_ctx")
         model = replace(model, name=CONTROL, num_ctx=num_ctx)
         async with self._door() as door:
             listed = await Catalog(door).status(model)
             is_unproven = model.credential if listed.ok else listed.is_doubtful
             return await try_model(door, model, listed) if is_unproven else listed
 
-    def save(self, model_id: str, num_ctx: int | None = None) -> None:
+    async def save(self, model_id: str, num_ctx: int | None = None) -> dict[str, Any]:
+        """Gives the fields that were filled in."""
         server = self.server
         fields: dict[str, Any] = {"num_ctx": num_ctx} if num_ctx else {}
         write_control(
@@ -109,6 +97,10 @@ class Candidate:
             credential=server.credential,
             **fields,
         )
+        return fill_in(self.paths, CONTROL, await self._defaults(model_id))
+
+    async def _defaults(self, model_id: str) -> dict[str, Any]:
+        return await model_defaults(self.server, model_id, self._listed, self._like)
 
     def _config(self) -> Config:
         return Config(servers={self.server.name: self.server})

@@ -1,4 +1,4 @@
-"""What `nodwyn doctor` looks at. Each check gives findings, and changes nothing."""
+"""What `nodwyn doctor` checks. Each check gives findings, and changes nothing."""
 
 import os
 import shutil
@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from nodwyn.cli.render.summaries import counted
 from nodwyn.cli.setup.probe import try_model
-from nodwyn.config.schema import Config, Model
+from nodwyn.config.schema import CONTROL, Config, Host, Model
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
 from nodwyn.config.urls import origin_of
 from nodwyn.daemon.client import join
@@ -53,7 +53,7 @@ class Finding(Struct):
 
 async def _config(services: Services) -> list[Finding]:
     config = services.config()
-    config.model("control")
+    config.model(CONTROL)
     found = [Finding("ok", f"{config.file}: {counted(len(config.entries), 'model')}")]
     for folder in (*config.sandbox.read, *config.sandbox.write):
         if not Path(folder).exists():
@@ -70,11 +70,13 @@ async def _config(services: Services) -> list[Finding]:
 async def _bindings(services: Services) -> list[Finding]:
     count = len(keys.read_bindings(services.paths))
     found = []
-    for url, credential in _keyed(services):
-        if reason := keys.why_unbound(services.paths, credential, url):
-            found.append(Finding("fail", reason))
-        elif reason := keys.why_unbound(services.paths, credential, url, "GET"):
-            found.append(Finding("warn", f"its models cannot be listed: {reason}"))
+    for host, credential in _keyed(services):
+        if reason := keys.why_unbound(services.paths, credential, host):
+            finding = Finding("fail", reason)
+        elif reason := keys.why_unbound(services.paths, credential, host, "GET"):
+            finding = Finding("warn", f"its models cannot be listed: {reason}")
+        if reason and finding not in found:  # a server and its models share one binding
+            found.append(finding)
     return found or [Finding("ok", counted(count, "binding"))]
 
 
@@ -203,8 +205,8 @@ async def _daemon(services: Services) -> list[Finding]:
     return [Finding("fail", f"it holds {socket} but does not answer; stop it and start it again")]
 
 
-def _keyed(services: Services) -> list[tuple[str, str]]:
-    return [(url, name) for url, name in _config_or_empty(services).destinations if name]
+def _keyed(services: Services) -> list[tuple[Host, str]]:
+    return [(host, host.credential) for host in _config_or_empty(services).hosts if host.credential]
 
 
 def _config_or_empty(services: Services) -> Config:

@@ -4,8 +4,9 @@ import os
 
 from nodwyn.cli.render.dialogue import ask, ask_secret, confirm, say
 from nodwyn.cli.render.summaries import counted, one_line, short_number
-from nodwyn.cli.setup.candidate import HOSTED, Candidate, ollama_address, typed_address
+from nodwyn.cli.setup.candidate import Candidate, typed_address
 from nodwyn.config.paths import Paths
+from nodwyn.config.presets import HOSTED, OLLAMA, ollama_address, provider_at
 from nodwyn.config.urls import origin_of
 from nodwyn.egress import keys
 from nodwyn.egress.keychain import variable_for
@@ -21,14 +22,16 @@ async def interview(paths: Paths) -> tuple[Candidate, str]:
     while True:
         candidate = await _choose_server(paths)
         await candidate.prefer_ollama()
-        if candidate.server.provider == "openai" or candidate.server.url.startswith("https:"):
+        if candidate.server.provider != OLLAMA.provider or candidate.server.url.startswith(
+            "https:"
+        ):
             await _choose_key(candidate)
             if candidate.server.credential:  # without it, the server may have kept silent
                 await candidate.prefer_ollama()
         offered = await candidate.offered()
         if offered.error:
             say(f"The server gave no list of models: {offered.error}")
-        elif not offered.models and candidate.server.provider == "ollama":
+        elif not offered.models and candidate.server.provider == OLLAMA.provider:
             say("Ollama has no models yet. Get one that can call tools, with `ollama pull NAME`.")
         if model_id := _choose_model(offered.models):
             say(f"Trying {model_id} ...")
@@ -42,27 +45,30 @@ async def interview(paths: Paths) -> tuple[Candidate, str]:
 async def _choose_server(paths: Paths) -> Candidate:
     ollama, default = None, ""
     try:
-        ollama = Candidate(paths, "ollama", ollama_address())
+        ollama = Candidate(paths, OLLAMA.provider, ollama_address())
         found = await ollama.offered()
         state = "not running" if found.error else counted(len(found.models), "model")
         state, default = f"at {ollama.server.url} ({state})", "1" if found.models else ""
     except UsageError as error:
         state = f"({error})"
-    say(
-        f"Where is your model?\n  1  Ollama {state}\n  2  OpenRouter\n  3  OpenAI\n"
-        "  4  another server: llama.cpp, vLLM, LM Studio, DeepSeek, Groq, ..."
-    )
+    others = "another server: llama.cpp, vLLM, LM Studio, Groq, ..."
+    menu = [f"{OLLAMA.title} {state}", *(preset.title for preset in HOSTED.values()), others]
+    numbered = {str(number): preset for number, preset in enumerate(HOSTED.values(), 2)}
+    say("Where is your model?")
+    for number, line in enumerate(menu, 1):
+        say(f"{number:>3}  {line}")
     while True:
-        answer = ask("Choose 1 to 4, or give an address", default)
+        answer = ask(f"Choose 1 to {len(menu)}, or give an address", default)
         try:
-            if answer == "1" and ollama:
+            if answer.lower() in ("1", OLLAMA.name) and ollama:
                 return ollama
-            if hosted := HOSTED.get({"2": "openrouter", "3": "openai"}.get(answer, answer.lower())):
-                return Candidate(paths, "openai", hosted)
-            if answer == "4":
+            if preset := numbered.get(answer) or HOSTED.get(answer.lower()):
+                return Candidate(paths, preset.provider, preset.url)
+            if answer == str(len(menu)):
                 answer = ask("Its address, such as http://localhost:8080/v1")
             if answer and not answer.isdigit():
-                return Candidate(paths, "openai", typed_address(answer))
+                url = typed_address(answer)
+                return Candidate(paths, provider_at(url), url)
         except UsageError as error:
             say(str(error))
 

@@ -13,7 +13,7 @@ from nodwyn.log.events import ToolSpec
 from nodwyn.models.catalog import Catalog, Status, unrecorded
 from nodwyn.models.exchange import exchange
 from nodwyn.models.profile import profile_of
-from nodwyn.models.protocols.adapter import adapter_for
+from nodwyn.models.protocols.table import protocol_for
 from nodwyn.window.messages import UserMessage
 
 # Limit on the question that `init` or `doctor --ask` puts to a model: it counts as not answering.
@@ -38,14 +38,14 @@ async def try_model(door: Door, model: Model, listed: Status) -> Status:
 
 async def _ask(door: Door, model: Model) -> None:
     facts = await Catalog(door).facts(model, unrecorded)
-    adapter = adapter_for(model.provider)
-    shape = adapter.shape(profile_of(model, facts, None).settings)
+    protocol = protocol_for(model.provider)
+    shape = protocol.shape(profile_of(model, facts, None).settings)
     while True:
-        body = adapter.head(shape, "", [_TOOL]) + adapter.message(shape, _QUESTION) + b"]}"
+        body = protocol.body(shape, "", [_TOOL], [_QUESTION])
         try:
             await exchange(door, shape, body, model.credential, unrecorded, lambda *live: None)
             return
         except ModelError as error:
-            if not (adjusted := adapter.adjust(shape, error)):
+            if not (adjusted := protocol.adjust(shape, error)):
                 raise
             shape = adjusted[0]

@@ -1,6 +1,7 @@
 """Methods that read and edit the user's config. A key goes in, and never comes out."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,8 @@ from nodwyn.config.files import read_settings
 from nodwyn.config.layout import with_fields
 from nodwyn.config.load import MODEL_RULES, parse_config
 from nodwyn.config.paths import Paths
-from nodwyn.config.schema import CONTROL, Config, Server
+from nodwyn.config.presets import ANY_SERVER, HOSTED, OLLAMA, Preset, ollama_address
+from nodwyn.config.schema import CONTROL, Config, Model, Server
 from nodwyn.config.tables import checked, parse_toml
 from nodwyn.config.urls import origin_of
 from nodwyn.daemon.connection import Connection
@@ -23,6 +25,8 @@ from nodwyn.egress.keychain import variable_for
 from nodwyn.egress.origin import host_of
 from nodwyn.egress.vault import from_environment
 from nodwyn.errors import ConfigError, UsageError
+from nodwyn.models.presets import model_defaults
+from nodwyn.protocol_table import PROTOCOLS
 
 
 class ServerFields(Params, kw_only=True):
@@ -86,7 +90,25 @@ async def read(caller: Connection, params: Params) -> Settings:
     return _settings(caller.hub.paths)
 
 
+class Presets(Struct):
+    services: list[Preset]
+    protocols: dict[str, str]
+    usual: str
+
+
+@method("settings.presets")
+async def presets(caller: Connection, params: Params) -> Presets:
+    """The services that set-up offers by name, the title of each `provider`, and the `usual` one
+    for any other server."""
+    ollama = OLLAMA
+    with suppress(UsageError):
+        ollama = structs.replace(OLLAMA, url=ollama_address())
+    titles = {name: row.title for name, row in PROTOCOLS.items()}
+    return Presets([ollama, *HOSTED.values()], titles, ANY_SERVER)
+
+
 class ControlWrite(ModelFields):
+    fill: bool = False
     name: str | None = None
     key: str | None = None
 
@@ -95,7 +117,8 @@ class ControlWrite(ModelFields):
 async def write_control(caller: Connection, params: ControlWrite) -> Saved:
     """Set the default model: an entry's `name`, or a `model` on a `server`, or a `model` at a
     `provider` and `url`. An address means the server that the file has there, or a new one named
-    after its host. A `key` goes to the keychain, bound to that host, as the server's credential."""
+    after its host. A `key` goes to the keychain, bound to that host, as the server's credential.
+    `fill` adds the size and the prices that the table lacks, where they can be found."""
     paths, fields = caller.hub.paths, params.given()
     async with caller.hub.editing:
         if params.key:
@@ -105,18 +128,25 @@ async def write_control(caller: Connection, params: ControlWrite) -> Saved:
             partial(edit.write_control, paths, name=params.name, **fields)
         )
         control = caller.hub.services.config().model(CONTROL)
-        notice = _key_notice(paths, control.credential, control.url, given=bool(params.key))
-        return Saved(_settings(paths), name, notice)
+        notice = _key_notice(paths, control, given=bool(params.key))
+    if params.fill:
+        await _fill_in(caller, CONTROL)
+    return Saved(_settings(paths), name, notice)
 
 
 class ModelWrite(ModelFields):
     name: str
+    fill: bool = False
 
 
 @method("settings.model.write", slow=True)
 async def write_model(caller: Connection, params: ModelWrite) -> Saved:
-    """Add or edit `[models.NAME]`. A field that is absent stays, and one that is null goes."""
-    return await _edit(caller, partial(edit.write_model, name=params.name, fields=params.given()))
+    """Add or edit `[models.NAME]`. A field that is absent stays, and one that is null goes.
+    `fill` adds the size and the prices that the table lacks, where they can be found."""
+    await _edit(caller, partial(edit.write_model, name=params.name, fields=params.given()))
+    if params.fill:
+        await _fill_in(caller, params.name)
+    return Saved(_settings(caller.hub.paths))
 
 
 class Named(Params):
@@ -131,21 +161,30 @@ async def remove_model(caller: Connection, params: Named) -> Saved:
 
 class ServerWrite(ServerFields):
     name: str
+    new: bool = False
     key: str | None = None
 
 
 @method("settings.server.write", slow=True)
 async def write_server(caller: Connection, params: ServerWrite) -> Saved:
     """Add or edit `[servers.NAME]`. A `key` goes to the keychain, bound to the server's host.
-    A key never follows its server to another host: `notice` says so, and it must be given again."""
+    A key never follows its server to another host: `notice` says so, and it must be given again.
+    With `new`, a name that is taken is refused, and a key of that name which is already bound to
+    the host becomes its credential."""
     paths, fields = caller.hub.paths, params.given()
     async with caller.hub.editing:
+        if params.new and params.name in caller.hub.services.config().servers:
+            raise UsageError(f"there is already a server named {params.name}; choose another name")
+        if params.new and not params.key and "credential" not in fields:
+            server = _server_to_be(paths, params.name, fields)
+            if not keys.why_unbound(paths, params.name, server):
+                fields["credential"] = params.name
         if params.key:
             server = _server_to_be(paths, params.name, fields)
             fields["credential"] = await _save_key(paths, server, params.key)
         await trio.to_thread.run_sync(edit.write_server, paths, params.name, fields)
         server = caller.hub.services.config().server(params.name)
-        notice = _key_notice(paths, server.credential, server.url, given=bool(params.key))
+        notice = _key_notice(paths, server, given=bool(params.key))
         return Saved(_settings(paths), params.name, notice)
 
 
@@ -164,6 +203,25 @@ async def _edit(caller: Connection, change: Callable[[Paths], None]) -> Saved:
     async with caller.hub.editing:
         await trio.to_thread.run_sync(change, caller.hub.paths)
         return Saved(_settings(caller.hub.paths))
+
+
+async def _fill_in(caller: Connection, name: str) -> None:
+    services = caller.hub.services
+    model = services.config().model(name)
+    server = _server_of(model)
+    defaults = await model_defaults(
+        server, model.model, (await services.catalog.offered(server)).models
+    )
+
+    def fill_in(paths: Paths) -> None:
+        if services.config().model(name).identity == model.identity:  # the server took a while
+            edit.fill_in(paths, name, defaults)
+
+    await _edit(caller, fill_in)
+
+
+def _server_of(model: Model) -> Server:
+    return Server(model.server or model.name, model.provider, model.url, model.credential)
 
 
 def _settings(paths: Paths) -> Settings:
@@ -185,7 +243,7 @@ def _settings(paths: Paths) -> Settings:
 def _state_of(paths: Paths, server: Server) -> ServerState:
     credential = server.credential
     has_key = bool(credential and keys.has_key(paths, credential))
-    bound = bool(credential and not keys.why_unbound(paths, credential, server.url))
+    bound = bool(credential and not keys.why_unbound(paths, credential, server))
     return ServerState(server.provider, server.url, credential, has_key, bound)
 
 
@@ -216,16 +274,16 @@ def _server_of_control(paths: Paths, config: Config, params: ControlWrite) -> Se
     elif on_a_server:
         server = edit.server_at(paths, fields.get("provider", ""), fields.get("url", ""))
     else:
-        model = config.model(params.name or CONTROL)
-        server = Server(model.server or model.name, model.provider, model.url, model.credential)
+        server = _server_of(config.model(params.name or CONTROL))
     return structs.replace(server, credential=fields.get("credential", server.credential))
 
 
-def _key_notice(paths: Paths, credential: str | None, url: str, *, given: bool) -> str | None:
-    if credential and keys.why_unbound(paths, credential, url):
+def _key_notice(paths: Paths, host: Model | Server, *, given: bool) -> str | None:
+    credential = host.credential
+    if credential and keys.why_unbound(paths, credential, host):
         return (
-            f"The key {credential} is not bound to {host_of(url)}, so requests there are refused. "
-            "Give the key for this address, and it is bound as it is saved."
+            f"The key {credential} is not bound to {host_of(host.url)}, so requests there are "
+            "refused. Give the key for this address, and it is bound as it is saved."
         )
     if credential and given and from_environment(credential):
         return f"{variable_for(credential)} is set for the daemon, and is used before a saved key."

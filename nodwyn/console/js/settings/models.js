@@ -4,11 +4,17 @@ import { fill, fold, h } from "../dom.js";
 import { field, formDialog, input, select, suggesting, tick } from "../forms.js";
 import { plural } from "../format.js";
 import { describeModel, pickModel, statusDot } from "../picker.js";
-import { editButton, entries, removeButton, sectionHead } from "./parts.js";
+import { editButton, entries, nameInput, removeButton, sectionHead } from "./parts.js";
 
 const words = (text) => (text.trim() ? text.split(/[\s,]+/).filter(Boolean) : null);
-const number = (text) => (text ? Number(text) : null);
 const line = (text) => text.trim() || null;
+
+/** A browser's own number field drops a comma, and would read 0,15 as 15. */
+function number(text, label) {
+  if (!text.trim()) return null;
+  if (/^\s*(\d+\.?\d*|\.\d+)(e-\d+)?\s*$/.test(text)) return Number(text);
+  throw new Error(`${label} must be a number such as 8192 or 0.15, with no comma or sign.`);
+}
 
 export function modelsSection(context) {
   const { connection, settings, save } = context;
@@ -27,12 +33,14 @@ export function modelsSection(context) {
       editButton(name === "control" ? "the default model" : name, () => edit(context, name)),
     );
   const status = (probe) => connection.call("models.status", { probe }).then(draw);
-  status(false)
-    .then(() => status(true))
-    .catch(() => {});
+  const check = () =>
+    status(false)
+      .then(() => status(true))
+      .catch(() => {});
+  check();
 
   const setDefault = ({ effort, ...choice }) =>
-    save("settings.control.write", { ...choice, effort });
+    save("settings.control.write", { ...choice, effort, fill: !choice.name });
   const change = () =>
     pickModel(
       connection,
@@ -43,6 +51,7 @@ export function modelsSection(context) {
     sectionHead(
       "Default model",
       "A task talks to it unless you choose another.",
+      h("button.plain", { onclick: check }, "Check again"),
       h("button", { onclick: change }, "Change"),
     ),
     entries(settings.control ? [row("control")] : [], "None is chosen yet."),
@@ -94,9 +103,12 @@ function edit({ connection, settings, save }, editing) {
     readers.set(key, () => read(control.value));
     return control;
   }
-  const amount = (key, step, placeholder) =>
-    box(key, number, { type: "number", min: 0, step, placeholder });
-  const name = input(editing, { required: true, placeholder: "Any short name" });
+  const amount = (label, key, placeholder = "$ per million") =>
+    field(
+      label,
+      box(key, (text) => number(text, label), { inputmode: "decimal", placeholder }),
+    );
+  const name = nameInput(editing);
   const servers = Object.keys(settings.servers).map((each) => [each, each]);
   const server = select(table.url ? [["", table.url], ...servers] : servers, table.server ?? "");
   const vision = h("input", { type: "checkbox", checked: table.vision ?? false });
@@ -108,15 +120,17 @@ function edit({ connection, settings, save }, editing) {
     field("Description", box("description", line), "Shown to a model that chooses a helper."),
     h(
       "div.pair",
-      field("Context, in tokens", amount("num_ctx", 1, "The server's")),
-      field("Longest reply, in tokens", amount("max_output", 1, "Automatic")),
+      amount("Context, in tokens", "num_ctx", "The server's"),
+      amount("Compact at, in tokens", "high_water", "Automatic"),
+      amount("Longest reply, in tokens", "max_output", "Automatic"),
     ),
+    h("div.pair", amount("Input price", "price_input"), amount("Output price", "price_output")),
     h(
       "div.pair",
-      field("Input price", amount("price_input", "any", "$ per million")),
-      field("Cached input price", amount("price_cached_input", "any", "$ per million")),
-      field("Output price", amount("price_output", "any", "$ per million")),
+      amount("Cache read price", "price_cached_input"),
+      amount("Cache write price", "price_cache_write"),
     ),
+    !editing && h("p.hint", "A size or prices left empty are filled in where they are published."),
     tick(vision, "It takes images"),
   ];
   const fields = [
@@ -154,7 +168,7 @@ function edit({ connection, settings, save }, editing) {
     const values = Object.fromEntries(changed);
     return isDefault
       ? save("settings.control.write", values)
-      : save("settings.model.write", { name: chosen, ...values });
+      : save("settings.model.write", { name: chosen, ...values, fill: !editing });
   }
   const beside =
     editing && !isDefault && removeButton(() => save("settings.model.remove", { name: editing }));

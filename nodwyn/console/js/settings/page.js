@@ -1,4 +1,4 @@
-// Settings: models, servers and devices. With no default model, it leads through the first set-up.
+// Settings: models, servers, permissions and devices. With no model, it leads through set-up.
 
 import { fill, h } from "../dom.js";
 import { coalesced, notify } from "../forms.js";
@@ -6,12 +6,14 @@ import { sentence } from "../format.js";
 import { pageHead } from "../page.js";
 import { devicesSection } from "./devices.js";
 import { modelsSection } from "./models.js";
+import { permissionsSection } from "./permissions.js";
 import { serversSection } from "./servers.js";
 import { welcome } from "./welcome.js";
 
 const SECTIONS = new Map([
   ["models", modelsSection],
   ["servers", serversSection],
+  ["permissions", permissionsSection],
   ["devices", devicesSection],
 ]);
 
@@ -25,16 +27,16 @@ export function settingsPage(connection, wanted, signal) {
       sentence(each),
     );
 
-  function draw(settings) {
+  function draw(settings, presets) {
     const save = async (method, params) => {
       const saved = await connection.call(method, params);
       if (saved.notice) notify(saved.notice);
-      draw(saved.settings);
+      draw(saved.settings, presets);
     };
-    const context = { connection, settings, save, signal };
+    const context = { connection, settings, presets, save, signal };
     const isNew = !settings.control && !Object.keys(settings.models).length && !settings.error;
     if (isNew && name === "models") return fill(body, welcome(context));
-    const broken = name !== "devices" && settings.error;
+    const broken = ["models", "servers"].includes(name) && settings.error;
     const fix = () => [
       h("p.problem", broken),
       h("div", h("button", { onclick: load }, "Read it again")),
@@ -49,7 +51,10 @@ export function settingsPage(connection, wanted, signal) {
     );
   }
 
-  const load = coalesced(async () => draw(await connection.call("settings.read")));
+  const load = coalesced(async () => {
+    const asked = ["settings.read", "settings.presets"].map((method) => connection.call(method));
+    draw(...(await Promise.all(asked)));
+  });
   connection.on("open", () => body.firstChild || load(), signal);
   load();
   return { node: h("div.page", pageHead(h("h1", "Settings")), body) };

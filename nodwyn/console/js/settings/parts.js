@@ -1,6 +1,7 @@
 // What the sections of Settings share.
 
 import { h } from "../dom.js";
+import { input } from "../forms.js";
 
 export const sectionHead = (title, about, ...buttons) =>
   h("div.section-head", h("div.grow", h("h2", title), h("p.hint", about)), buttons);
@@ -11,10 +12,14 @@ export const entries = (rows, whenEmpty) =>
 export const editButton = (name, onclick) =>
   h("button", { "aria-label": `Edit ${name}`, onclick }, "Edit");
 
+export const nameInput = (value) =>
+  input(value, { required: true, placeholder: "One word, such as: work" });
+
 /** For a form in a dialog. It asks once more, in place, before it acts. */
 export function removeButton(remove) {
   const button = h("button.plain.danger", "Remove");
-  button.onclick = () => {
+  button.onclick = (event) => {
+    if (event.detail > 1) return; // the second half of a double click is no answer
     if (button.textContent === "Remove") return void (button.textContent = "Remove for good?");
     button.form.attempt(async () => {
       await remove();

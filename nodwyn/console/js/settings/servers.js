@@ -1,24 +1,14 @@
 // Servers: an address, and the key that goes only there.
 
 import { h } from "../dom.js";
-import { field, formDialog, input, select } from "../forms.js";
+import { field, formDialog, input, select, tick } from "../forms.js";
 import { dotted } from "../format.js";
-import { editButton, entries, removeButton, sectionHead } from "./parts.js";
+import { editButton, entries, nameInput, removeButton, sectionHead } from "./parts.js";
 
-const PROVIDERS = [
-  ["openai", "OpenAI style"],
-  ["ollama", "Ollama"],
-];
-
-const KNOWN = {
-  ollama: ["Ollama on this computer", "ollama", "http://localhost:11434"],
-  openrouter: ["OpenRouter", "openai", "https://openrouter.ai/api/v1"],
-  openai: ["OpenAI", "openai", "https://api.openai.com/v1"],
-};
-
-export function serversSection({ settings, save }) {
+export function serversSection(context) {
+  const { settings, presets, save } = context;
   function edit(name) {
-    const { fields, submit } = serverForm(settings, save, name);
+    const { fields, submit } = serverForm(context, name);
     const beside = name && removeButton(() => save("settings.server.remove", { name }));
     formDialog(name ? `Edit ${name}` : "Add a server", { action: "Save", submit, beside }, fields);
   }
@@ -28,7 +18,7 @@ export function serversSection({ settings, save }) {
       h(
         "div.grow",
         h("b", name),
-        h("p.hint", dotted(server.provider, server.url)),
+        h("p.hint", dotted(presets.protocols[server.provider], server.url)),
         keyState(server),
       ),
       editButton(name, () => edit(name)),
@@ -47,10 +37,10 @@ function keyState({ credential, has_key: hasKey, bound }) {
   return h("p.hint", "Has a key, bound to this address");
 }
 
-export function serverForm(settings, save, editing) {
+export function serverForm({ settings, presets, save }, editing) {
   const server = settings.servers[editing] ?? {};
-  const name = input(editing, { required: true, placeholder: "Any short name" });
-  const provider = select(PROVIDERS, server.provider);
+  const name = nameInput(editing);
+  const provider = select(Object.entries(presets.protocols), server.provider ?? presets.usual);
   const url = input(server.url, {
     required: true,
     inputmode: "url",
@@ -63,23 +53,25 @@ export function serverForm(settings, save, editing) {
   });
   const preset = select([
     ["", "Choose one, or fill in your own"],
-    ...Object.entries(KNOWN).map(([id, [label]]) => [id, label]),
+    ...presets.services.map((service) => [service.name, service.title]),
   ]);
   preset.onchange = () => {
+    const service = presets.services.find((each) => each.name === preset.value);
     name.value = preset.value;
-    [, provider.value, url.value] = KNOWN[preset.value] ?? [null, "openai", ""];
+    provider.value = service?.provider ?? presets.usual;
+    url.value = service?.url ?? "";
   };
+  const keyless = h("input", { type: "checkbox" });
+  keyless.onchange = () => (key.disabled = keyless.checked);
   function submit() {
-    const chosen = name.value.trim();
-    if (!editing && Object.hasOwn(settings.servers, chosen)) {
-      throw new Error(`There is already a server named ${chosen}. Choose another name.`);
-    }
-    const fields = {
-      provider: provider.value,
-      url: url.value.trim(),
-      key: key.value.trim() || undefined,
-    };
-    return save("settings.server.write", { name: chosen, ...fields });
+    // Only what was changed is written, so an edit made meanwhile in the file stays.
+    const typed = Object.entries({ provider: provider.value, url: url.value.trim() });
+    return save("settings.server.write", {
+      name: name.value.trim(),
+      new: !editing,
+      ...Object.fromEntries(typed.filter(([field, value]) => value !== server[field])),
+      ...(keyless.checked ? { credential: null } : { key: key.value.trim() || undefined }),
+    });
   }
   const fields = [
     !editing && field("Service", preset),
@@ -90,6 +82,7 @@ export function serverForm(settings, save, editing) {
       key,
       "Kept in this computer's keychain, sent only to this address, and never shown again.",
     ),
+    server.credential && tick(keyless, "Send no key to this server"),
   ];
   return { fields, submit };
 }

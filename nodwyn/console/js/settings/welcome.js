@@ -5,7 +5,8 @@ import { field, form, input, select } from "../forms.js";
 import { modelIdField } from "./models.js";
 import { serverForm } from "./servers.js";
 
-export function welcome({ connection, settings, save }) {
+export function welcome(context) {
+  const { connection, settings, save } = context;
   const step = (count, title, about, body) =>
     h(
       "div.column.stack.welcome",
@@ -15,7 +16,7 @@ export function welcome({ connection, settings, save }) {
     );
   const names = Object.keys(settings.servers);
   if (!names.length) {
-    const { fields, submit } = serverForm(settings, save);
+    const { fields, submit } = serverForm(context);
     const about =
       "nodwyn comes with no model of its own. Your tasks, and the files that they read, go to the server that you name here.";
     return step(1, "Connect a server", about, form({ action: "Continue", submit }, fields));
@@ -23,12 +24,13 @@ export function welcome({ connection, settings, save }) {
   const server = select(names.map((name) => [name, `${name} (${settings.servers[name].url})`]));
   const id = input("", { required: true });
   async function submit() {
-    await save("settings.control.write", { server: server.value, model: id.value.trim() });
+    const choice = { server: server.value, model: id.value.trim() };
+    await save("settings.control.write", { ...choice, fill: true });
     location.hash = "#/";
   }
   const beside = h("a.button.plain", { href: "#/settings/servers" }, "Edit the server");
   const fields = [field("Server", server), modelIdField(connection, server, id)];
-  const about = "New tasks start on it. It must be able to call tools. You can switch at any time.";
+  const about = "New tasks start on it. You can switch at any time.";
   return step(
     2,
     "Choose the default model",
