@@ -8,17 +8,18 @@
 
 ;; A field of the front matter, on one line, or #f. Few skills are strict YAML, so this is lenient.
 (define (skill-field key text)
-  (and-let* ((front (regexp-search "(?s)^\\W?---\\s*?\n(.*?)\n---" text))
-             (field (regexp-search (concat "(?m)^" key ":[ >|+\r-]*(.*(?:\n[ \t].*)*)")
+  (and-let* ((front (regexp-search "(?s)^\\W?---\\h*\n(.*?)\n---" text))
+             (field (regexp-search (concat "(?m)^" key ":[\\h>|+-]*(.*(?:\n[ \t].*)*)")
                                    (second front))))
     (regexp-replace "^[\"']|[\"']$" (string-join (string-split (second field))) "")))
 
 (define (skill-line file)
-  (let* ((text (or (project-read file) ""))
-         (description (skill-field "description" text)))
-    (and description
-         (not (equal? (skill-field "disable-model-invocation" text) "true"))
-         (concat "- " file ": " (string-take description 1024)))))
+  (guard (failure (#t (log-note (concat file " is skipped: " (error-text failure))) #f))
+    (let* ((text (regexp-replace "\r\n?" (project-read file) "\n"))
+           (description (or (skill-field "description" text)
+                            (error "it must open with a description: between two --- lines"))))
+      (and (not (equal? (skill-field "disable-model-invocation" text) "true"))
+           (concat "- " file ": " (string-take description 1024))))))
 
 (define-around (full-system-prompt inner)
   (match (filter-map skill-line (skill-files))

@@ -14,7 +14,8 @@
                  "- .claude/skills/pdf/SKILL.md: Fill in forms"
                  "- .claude/skills/quoted/SKILL.md: In quotes")
                (take-right (string-lines (evaluate (session-system-prompt))) 3))
-  (check-lacks (evaluate (session-system-prompt)) "TAG IT" "deploy" "bare"))
+  (check-lacks (evaluate (session-system-prompt)) "TAG IT" "deploy" "bare")
+  (check-contains (notes) "bare/SKILL.md is skipped"))
 
 (test "with no skills, the prompt does not speak of them"
   (check-lacks (evaluate (session-system-prompt)) "skill"))
