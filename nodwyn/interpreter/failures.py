@@ -82,16 +82,21 @@ def lookalikes(name: str, known: Iterable[str], likeness: float = _LIKENESS) -> 
     return get_close_matches(name[:200], others, cutoff=likeness) if len(name) > 2 else []
 
 
-def describe_clash(name: str, place: str, use: int | str, used_at: str) -> str:
+def error_at(file: str, line: int, message: str, kind: str) -> SchemeError:
+    return SchemeError(message, kind=kind, trace=["", ["", file, line]])
+
+
+def clash(name: str, file: str, line: int, use: int | str, used_at: str) -> SchemeError:
     """`use` is the count of arguments that the library passes, or what it expects to find."""
     if isinstance(use, int):
         use = f"calls it with {use} argument{'s' * (use != 1)} at {used_at}"
     else:
         use = f"needs it to be {use}"
-    return (
-        f"{place}: this replaces the library's {name}, and the library {use}. "
+    message = (
+        f"this replaces the library's {name}, and the library {use}. "
         "If you meant a name of your own, rename it"
     )
+    return error_at(file, line, message, "usage")
 
 
 def _stray(code: str) -> str:

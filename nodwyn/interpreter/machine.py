@@ -11,7 +11,7 @@ import trio
 
 from nodwyn.errors import Halt, NodwynError
 from nodwyn.interpreter import bridge, services, wire
-from nodwyn.interpreter.failures import SchemeError, describe_clash, from_report
+from nodwyn.interpreter.failures import SchemeError, clash, from_report
 from nodwyn.interpreter.lanes import Lane
 from nodwyn.interpreter.sources import Source, included_name
 from nodwyn.interpreter.stepper import Evaluation, Stepper
@@ -122,9 +122,9 @@ class Interpreter:
         await self._stepper.shrink()
         return value
 
-    async def clashes(self, host: Host) -> list[str]:
+    async def clashes(self, host: Host) -> list[SchemeError]:
         """A warning for each redefinition that the library can no longer use as it does."""
-        return [describe_clash(*clash) for clash in await self.run_job("clashes", [], host)]
+        return [clash(*found) for found in await self.run_job("clashes", [], host)]
 
     def defines(self, name: str) -> bool:
         return bool(self._stepper.names(name))

@@ -24,6 +24,8 @@ MAX_UNROLLED_CHARS = 200_000
 MAX_FOUND_CHARS = 32_000_000
 
 _COUNTED_REPEAT = re.compile(r"(?P<single>[\w.\]])?\{\s*(?P<least>\d[\d\s]*)[,}]")
+# A brace that is neither escaped nor a count. The library would read f"{e}" as a fuzzy match.
+_BRACE = re.compile(r"(?<!\\)((?:\\\\)*)(?<!\\[pPN])\{(?!\d+\}|\d*,\d*\})")
 _ITEM_CHARS = 16  # what a match or a group costs besides its text
 
 
@@ -72,7 +74,7 @@ def _compiled(pattern: str) -> "regex.Pattern[str]":
     if _unrolled_size(pattern) > MAX_UNROLLED_CHARS:
         raise _refusal(pattern, "counts too many repeats; use + or * in place of {n}")
     try:
-        return regex.compile(pattern, cache_pattern=False)
+        return regex.compile(_BRACE.sub(r"\1\\{", pattern), cache_pattern=False)
     except (regex.error, ValueError, KeyError, RecursionError) as error:
         hint = "regexp-quote makes a pattern of literal text"
         raise _refusal(pattern, f"is not a regular expression: {error}; {hint}") from None

@@ -10,12 +10,14 @@ import msgspec
 from nodwyn.config.files import write_atomically
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.errors import NodwynError, Refused
-from nodwyn.interpreter.sources import read_source
+from nodwyn.interpreter.sources import Source
 from nodwyn.log.events import Confirm, SourceFile
 from nodwyn.log.store import log_path
 from nodwyn.models.choice import CONTROL
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.history import History
+from nodwyn.scripting.includes import read_strategy, with_includes
+from nodwyn.scripting.sources import to_logged
 from nodwyn.services import Services
 from nodwyn.text import clip
 from nodwyn.tools.approvals import Approvals
@@ -56,7 +58,7 @@ async def propose(
     before = branch.clean((old or b"").decode("utf-8-sig", "replace"))
     lines = (before.splitlines(), source.splitlines())
     diff = "\n".join(difflib.unified_diff(*lines, str(PROJECT_STRATEGY), "proposed", lineterm=""))
-    findings = await _try_out(branch, services, history, source)
+    findings = await _try_out(branch, services, history, Path(project.root), source)
 
     written = False
     if diff and not findings.problems and approvals.ask:  # --yes never answers this
@@ -73,12 +75,18 @@ async def propose(
     return {**msgspec.structs.asdict(findings), "diff": diff, "written": written}
 
 
-async def _try_out(branch: Branch, services: Services, history: History, source: str) -> Findings:
+async def _try_out(
+    branch: Branch, services: Services, history: History, root: Path, source: str
+) -> Findings:
     paths = services.paths
-    own = [read_source(paths.init_file)] if paths.init_file.exists() else []
+    try:
+        proposal = with_includes(Source(str(root / PROJECT_STRATEGY), source), root)
+    except NodwynError as error:
+        return Findings([str(error)], "")
+    own = [read_strategy(paths.init_file)] if paths.init_file.exists() else []
     trial = Trial(
-        SourceFile(str(PROJECT_STRATEGY), source),
-        [SourceFile(file.name, branch.clean(file.text)) for file in own],
+        to_logged(proposal, branch.clean),
+        [to_logged(file, branch.clean) for file in own],
         [CONTROL, *services.config().models],
         {
             found.id: log_path(paths.sessions_dir, found.id).read_bytes()

@@ -1,13 +1,17 @@
 """Find the user's strategy files: init.scm, a trusted project's, then --strategy."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import Struct
 
 from nodwyn.config.paths import Paths
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
-from nodwyn.errors import UsageError
-from nodwyn.interpreter.sources import Source, decode_source, read_source, scheme_dir
+from nodwyn.errors import NodwynError, UsageError
+from nodwyn.interpreter.sources import Source, decode_source, read_content, scheme_dir
+from nodwyn.log.events import SourceFile
+from nodwyn.scripting.includes import read_strategy, with_includes
 from nodwyn.text import did_you_mean
 
 NO_STRATEGY = "default"
@@ -21,19 +25,43 @@ class UserFiles(Struct):
 def user_files(paths: Paths, repo: Path, strategies: list[str]) -> UserFiles:
     found = UserFiles([])
     if paths.init_file.exists():
-        found.sources.append(read_source(paths.init_file))
+        found.sources.append(read_strategy(paths.init_file))
     project = repo / PROJECT_STRATEGY
     if project.is_file() and project.resolve() != paths.init_file.resolve():
-        content = project.read_bytes()  # read once, so that what is checked is what runs
-        if is_trusted(paths, project, content):
-            found.sources.append(decode_source(project, content))
-        elif str(project) not in strategies:
-            found.notices.append(
-                f"{PROJECT_STRATEGY} was skipped, since this content is not trusted. "
-                "To read and accept it, run: nodwyn trust"
-            )
-    found.sources += [read_source(_strategy_file(strategy)) for strategy in strategies]
+        try:
+            found.sources.append(trusted_project_strategy(paths, repo))
+        except NodwynError as error:
+            if str(project) not in strategies:
+                found.notices.append(f"{PROJECT_STRATEGY} was skipped, since {error}")
+    found.sources += [read_strategy(_strategy_file(strategy)) for strategy in strategies]
     return found
+
+
+def project_strategy(repo: Path) -> tuple[Source, bytes]:
+    """The project's strategy, and the content that its trust covers: the file's own bytes, and
+    then each file that it includes. Each is read once, so that what is checked is what runs."""
+    file = repo / PROJECT_STRATEGY
+    content = read_content(file)
+    source = with_includes(decode_source(file, content), repo)
+    for name, text, _ in source.includes:
+        content += os.fsencode(f"\0{os.path.relpath(name, repo)}\0{len(text)}\0") + text.encode()
+    return source, content
+
+
+def trusted_project_strategy(paths: Paths, repo: Path) -> Source:
+    source, content = project_strategy(repo)
+    if not is_trusted(paths, repo / PROJECT_STRATEGY, content):
+        raise UsageError("this content is not trusted. To read and accept it, run: nodwyn trust")
+    return source
+
+
+def to_logged(source: Source, clean: Callable[[str], str] = str) -> SourceFile:
+    includes = [to_logged(file, clean) for file in source.includes]
+    return SourceFile(source.name, clean(source.text), includes)
+
+
+def from_logged(file: SourceFile) -> Source:
+    return Source(file.name, file.text, tuple(map(from_logged, file.includes)))
 
 
 def shipped_strategies() -> list[str]:

@@ -7,12 +7,13 @@ import trio
 
 from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.machine import Host, Interpreter
-from nodwyn.interpreter.sources import Source, digest
+from nodwyn.interpreter.sources import Source, digest, each_file
 from nodwyn.interpreter.values import Value
 from nodwyn.journal.journal import Journal
-from nodwyn.log.events import SessionPrompt, SessionStrategy, SourceFile, ToolSpec
+from nodwyn.log.events import SessionPrompt, SessionStrategy, ToolSpec
 from nodwyn.scripting.agent_tools import offered_tools
 from nodwyn.scripting.primitives.registry import PRIMITIVES
+from nodwyn.scripting.sources import from_logged, to_logged
 from nodwyn.scripting.world import World
 from nodwyn.tools.toolbox import Toolbox
 
@@ -100,24 +101,30 @@ class Strategy:
             if notice not in self._notices:
                 self._journal.note(notice)
         self._notices = found.notices
-        return [Source(source.name, world.clean(source.text)) for source in found.sources]
+        return [from_logged(to_logged(source, world.clean)) for source in found.sources]
 
     async def _load(self, files: list[Source]) -> None:
         host, library = self._host("load"), self._world.services.library
-        interpreter = await Interpreter.start(PRIMITIVES, library, host)
+        interpreter = await Interpreter.start(
+            PRIMITIVES, library, host, lockstep=self._world.lockstep
+        )
         try:
             for source in files:
                 await interpreter.load(source, host)
-            logged = [SourceFile(source.name, source.text) for source in files]
+            clashes = await interpreter.clashes(host) if files else []
+            logged = [to_logged(source) for source in files]
             named = self.names if self.names[1:] else next(iter(self.names), None)
             self._journal.append(SessionStrategy(digest(library), logged, named))
+            for clash in clashes:
+                self._journal.note(self._world.clean(str(clash)))
         except BaseException:
             interpreter.close()
             raise
         self.close()
-        self._interpreter, self.files, self.sources = interpreter, files, [*library, *files]
+        self._interpreter, self.files = interpreter, files
+        self.sources = [*library, *each_file(files)]
         self.stale = self.prompt_fixed = False
-        self._toolbox.protected = {Path(source.name).resolve() for source in files}
+        self._toolbox.protected = {Path(source.name).resolve() for source in each_file(files)}
 
     async def _fix_prompt(self) -> None:
         journal = self._journal

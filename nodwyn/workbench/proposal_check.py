@@ -14,14 +14,14 @@ from nodwyn.interpreter.sources import Source
 from nodwyn.log.codec import decode_log
 from nodwyn.log.events import SessionStrategy
 from nodwyn.scripting.proposal import Findings, Trial
-from nodwyn.scripting.sources import strategy_list
+from nodwyn.scripting.sources import from_logged, strategy_list
 from nodwyn.workbench.check import check_source
 from nodwyn.workbench.rerun.runner import recorded_files, rerun
 
 
 async def try_out(trial: Trial, paths: Paths) -> Findings:
-    before = [Source(file.name, file.text) for file in trial.before]
-    proposal = Source(trial.proposal.name, trial.proposal.text)
+    before = [from_logged(file) for file in trial.before]
+    proposal = from_logged(trial.proposal)
     problems = await check_source(proposal, before=before, model_names=set(trial.model_names))
     if problems:
         return Findings(problems, "")

@@ -22,25 +22,33 @@ A strategy is R7RS-small without files, processes, `load` or `define-library`, p
 `match`, and what is on this page. In `nodwyn eval`, `(describe 'name)` shows any entry but the
 test kit's. The [tutorial](tutorial.md) shows them in use.
 
-- Records are alists with symbol keys: `(assoc-ref reply 'content)`.
-- A failure is an error object that `guard` catches and `error-kind` classifies. Nothing catches
-  a stop, a spent limit or runaway code, and no `dynamic-wind` thunk runs for one. Mistakes in
-  Scheme have the kinds `error`, `type`, `range`, `syntax` and `json`.
-- A continuation cannot outlive its turn.
-- All files load into one environment. To define a primitive again, or a name that
-  [seams.scm](#seamsscm) lists, changes the library too. Any other name, such as `map` or
-  `model-for`, changes only from that file on.
-- Arguments and `let` bindings are evaluated from left to right, and so are the items of `map`.
-- All that can be used is defined already. `import` only checks that a library is among it.
-- `current-jiffy` is not logged, so a request that depends on it reruns differently.
-- A call of a primitive or of the library keeps its frame for traces, so it is not a tail call.
+- **Records** are alists with symbol keys: `(assoc-ref reply 'content)`.
+- **Errors** are objects that `guard` catches and `error-kind` classifies. Mistakes in Scheme have
+  the kinds `error`, `type`, `range`, `syntax`, `json` and `regexp`. Nothing catches a stop or a
+  spent limit, and no `dynamic-wind` thunk runs for one. The same holds for runaway code, unless it
+  runs in a `sandbox-environment`.
+- **Redefining.** All files load into one environment. To define or `set!` a primitive, or any name
+  under [The library](#the-library), changes the library too, so give your own procedures other
+  names. If the library cannot call the new definition, a note says so as the file loads. A macro
+  is the exception, since the library's uses of it are expanded already. Any other name, such as
+  `map` or `string-join`, changes only from your file on.
+- **Sharing.** `include` reads a neighbouring file. Everything built in is defined already, so
+  `import` only checks that a library is there, and adds the names of a `prefix` or a `rename`.
+- **Order.** Arguments and `let` bindings are evaluated from left to right, and so are the items of
+  `map`. Under `nodwyn test`, each branch's primitive ends before the next branch runs, so a
+  strategy runs the same way every time.
+- **A continuation** cannot outlive its turn, or in `nodwyn eval` the input that made it. Each of
+  those is a separate job, whose stack is freed when it ends.
+- **`current-jiffy`** is not logged, so a request that depends on it reruns differently.
+- **Tail calls.** A call of a primitive or of the library keeps its frame for traces, so it is not a
+  tail call.
 
 | Section | |
 |---|---|
 | [Primitives](#primitives) | the only ways out of Scheme |
 | [The library](#the-library) | the loop and every policy, in `scheme/` |
 | [Shipped strategies](#shipped-strategies) | what `--strategy NAME` loads |
-| [The runtime](#the-runtime) | branches, errors, JSON, strings and lists |
+| [The runtime](#the-runtime) | branches, errors, JSON, strings, regular expressions, `include` and `eval` |
 | [The test kit](#the-test-kit) | for `nodwyn test` |
 """
 

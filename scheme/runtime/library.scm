@@ -47,12 +47,12 @@
 
 (define (parameter? value) (and (opcode? value) (pair? (opcode-data value))))
 
-;; The strategies' definitions that the library cannot use, each as (name place use place-of-use).
+;; The strategies' definitions that the library cannot use, each as (name file line use used-at).
 ;; USE is a count of arguments that the library passes, or the kind of value that it needs.
 (define (clashes)
   (define (clash cell use used-at)
     (let ((place (or (assoc-ref redefinitions (car cell)) (%source (cdr cell)) '("set!" . 1))))
-      (list (car cell) (place->string place) use (place->string used-at))))
+      (list (car cell) (car place) (cdr place) use (place->string used-at))))
   (define (wrong-kind entry)
     (let ((old (cdr entry)) (new (cdar entry)))
       (cond ((eq? old new) #f)

@@ -35,8 +35,8 @@ def test_the_command_shows_the_file_and_trusts_it_only_on_yes(home, cli, strateg
 
 
 def test_a_strategy_cannot_hide_a_line_from_the_review(cli, strategy):
-    strategy.write_bytes(b"(hidden)\r; harmless \x1b[2K\n")
-    assert cli("trust", "--yes").stdout == "   1 | (hidden)\\r; harmless \\x1b[2K\n"
+    strategy.write_bytes(b"; harmless \x1b[2K\r(hidden)\n")
+    assert cli("trust", "--yes").stdout == "   1 | ; harmless \\x1b[2K\n   2 | (hidden)\n"
 
 
 @pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])

@@ -206,7 +206,7 @@ async def test_a_redefinition_that_the_library_cannot_use_is_named(scheme, defin
     await interpreter.load(Source("mine.scm", f"\n{definition}"), scheme.host)
     (clash,) = await interpreter.clashes(scheme.host)
     interpreter.close()
-    assert clash.startswith(
+    assert str(clash).startswith(
         f"mine.scm:2: this replaces the library's {name}, and the library {use}"
     )
 

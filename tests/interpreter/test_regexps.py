@@ -17,6 +17,7 @@ SLOW = '(regexp-search "(a|aa)+$" (string-append (make-string 80 #\\a) "b"))'
         (r'(regexp-search "\\p{Lu}\\w+\\z" "le Été")', '("Été")'),
         (r'(regexp-search "(?is)<A>(.*?)(?=</a>)" "<a>1\n2</a>")', r'("<a>1\n2" "1\n2")'),
         (r'(regexp-search-all "(\\w)=(\\d)" "a=1 b=2")', '(("a=1" "a" "1") ("b=2" "b" "2"))'),
+        (r'(regexp-search-all "f{e}|\\{{s}|x{2}" "g f{e} {{s} xx")', '(("f{e}") ("{{s}") ("xx"))'),
         ('(regexp-search-all "z" "")', "()"),
         ('(regexp-split ", *" "a, b,,c")', '("a" "b" "" "c")'),
         (r'(regexp-replace "(a)|(b)" "abc" "[\\2\\0]")', '"[a][bb]c"'),

@@ -1,6 +1,7 @@
 """`nodwyn trust`: show a project's strategy, and accept exactly what was shown."""
 
 import argparse
+import os
 from pathlib import Path
 
 from nodwyn.cli.render.dialogue import confirm, say
@@ -8,11 +9,13 @@ from nodwyn.config.files import MAX_SETTINGS_BYTES
 from nodwyn.config.paths import Paths
 from nodwyn.config.trust import PROJECT_STRATEGY, distrust, is_trusted, trust
 from nodwyn.errors import Refused, UsageError
+from nodwyn.interpreter.sources import Source
+from nodwyn.scripting.sources import project_strategy
 from nodwyn.text import printable
 
 WARNING = (
     "A trusted strategy is trusted code: it can read this project's sessions, and send what it "
-    "reads to every server in your config. Any change to the file undoes the trust."
+    "reads to every server in your config. Any change to what is shown undoes the trust."
 )
 
 
@@ -28,12 +31,11 @@ def main(args: argparse.Namespace) -> int:
         distrust(paths, file)
         say(f"{PROJECT_STRATEGY} is not trusted now.")
         return 0
-    content, text = _read(file)
+    source, content = _read(file)
     if is_trusted(paths, file, content):
         say(f"{PROJECT_STRATEGY} is already trusted, as it is now.")
         return 0
-    for number, line in enumerate(text.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
-        print(f"{number:>4} | {printable(line)}", flush=True)
+    _show(source)
     say(f"\n{WARNING}")
     if not (args.yes or confirm(f"Run {file} in this project's sessions?")):
         raise Refused(f"{PROJECT_STRATEGY} stays untrusted; answer y, or pass --yes")
@@ -42,13 +44,19 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _read(file: Path) -> tuple[bytes, str]:
+def _read(file: Path) -> tuple[Source, bytes]:
     if not file.is_file():
-        raise UsageError(f"there is no {PROJECT_STRATEGY} in {file.parent.parent}")
-    if file.stat().st_size > MAX_SETTINGS_BYTES:
+        raise UsageError(f"there is no {PROJECT_STRATEGY} in {Path.cwd()}")
+    source, content = project_strategy(Path.cwd())
+    if len(content) > MAX_SETTINGS_BYTES:
         raise Refused(f"{file} is over {MAX_SETTINGS_BYTES >> 20} MB, which is too long to review")
-    content = file.read_bytes()
-    try:
-        return content, content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise Refused(f"{file} is not UTF-8 text; save it as UTF-8") from None
+    return source, content
+
+
+def _show(source: Source) -> None:
+    """The very text that the interpreter is given, so that each line is a line to both."""
+    for file in (source, *source.includes):
+        if source.includes:
+            print(f"==> {printable(os.path.relpath(file.name))} <==", flush=True)
+        for number, line in enumerate(file.text.removesuffix("\n").split("\n"), 1):
+            print(f"{number:>4} | {printable(line)}", flush=True)

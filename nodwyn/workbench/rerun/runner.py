@@ -16,6 +16,7 @@ from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
 from nodwyn.log.codec import reading
 from nodwyn.models.replay import rebuild
+from nodwyn.scripting.sources import from_logged
 from nodwyn.services import open_services
 from nodwyn.session.session import Options, Session
 from nodwyn.text import clip
@@ -52,7 +53,7 @@ class Verdict(Struct):
 
 
 def recorded_files(strategy: ev.SessionStrategy | None) -> list[Source]:
-    return [Source(file.name, file.text) for file in strategy.files] if strategy else []
+    return [from_logged(file) for file in strategy.files] if strategy else []
 
 
 async def rerun(paths: Paths, events: list[ev.Event], blobs: Path, files: Files) -> Verdict:

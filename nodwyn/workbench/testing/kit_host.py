@@ -10,11 +10,12 @@ import msgspec
 
 from nodwyn.config.edit import write_control, write_model
 from nodwyn.errors import NodwynError, UsageError
-from nodwyn.interpreter.sources import Source, read_source, scheme_dir
+from nodwyn.interpreter.sources import Source, scheme_dir
 from nodwyn.interpreter.values import Opaque, Pair, Symbol, Value, split_pair
 from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Output, TurnEnd
 from nodwyn.models.choice import CONTROL
+from nodwyn.scripting.includes import read_strategy
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.scripting.sources import resolve_strategy, shipped_strategies
@@ -80,7 +81,7 @@ class Stage:
         if found in shipped_strategies():
             found = str(scheme_dir() / "strategies" / f"{found}.scm")
         if found:
-            self._load(read_source(found))
+            self._load(read_strategy(found))
 
     async def kit_code(self, code: str) -> None:
         self._load(Source("given-code", code))

@@ -15,6 +15,7 @@ from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.machine import Interpreter, SchemeError
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir
 from nodwyn.interpreter.values import Value
+from nodwyn.scripting.includes import read_strategy
 from nodwyn.services import open_services
 from nodwyn.workbench.rerun.recorded_world import OfflineCatalog
 from nodwyn.workbench.testing.kit_host import Stage
@@ -78,7 +79,7 @@ class _Recorder(Stage):
 class _TestFile:
     def __init__(self, file: Path) -> None:
         self._file = file
-        self._source = read_source(file)
+        self._source = read_strategy(file)
         self._interpreter: Interpreter | None = None
         self._given: list[tuple[str, list[Value]]] = []
 
