@@ -48,7 +48,7 @@ test kit's. The [tutorial](tutorial.md) shows them in use.
 | [Primitives](#primitives) | the only ways out of Scheme |
 | [The library](#the-library) | the loop and every policy, in `scheme/` |
 | [Shipped strategies](#shipped-strategies) | what `--strategy NAME` loads |
-| [The runtime](#the-runtime) | branches, errors, JSON, strings, regular expressions, `include` and `eval` |
+| [The runtime](#the-runtime) | branches, errors, JSON, strings, regexps, `include`, `eval` |
 | [The test kit](#the-test-kit) | for `nodwyn test` |
 """
 

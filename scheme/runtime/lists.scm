@@ -60,7 +60,7 @@
                (not (memq (if (string? key) (string->symbol key) key) (vector->list optional))))
       (raise-error 'usage
                    (string-append "this record has no key " (write-to-string key) "; its keys are")
-                   (append (map car alist) (vector->list optional))))))
+                   (delete-duplicates (append (map car alist) (vector->list optional)))))))
 
 ;; The sort is Scheme, not Chibi's C, so that LESS? may raise an error or escape.
 (define (merge-sorted less? left right)

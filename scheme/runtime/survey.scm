@@ -24,24 +24,25 @@
     (cond ((global-cell tree) => (lambda (cell) (vector (strip-syntactic-closures (car cell)))))
           (else (and (or (string? value) (and (lit? tree) (small? value 150))) value)))))
 
-;; A list of findings, each one of:
-;;   (use line name)                 a global name that is not defined so far
-;;   (local line name)               a parameter or an inner definition
-;;   (call line name constant ...)   a call of a global name
-;;   (set line name value)           a definition or set!, to a string, a lambda's count-range or #f
+;; A list of findings about the file and those that it includes. A place is (file line).
+;;   (use place name)                a use of a global name; each set comes with one too
+;;   (local place name)              a parameter or an inner definition
+;;   (call place name constant ...)  a call of a global name
+;;   (set place name value)          a define or set!, to a string, a lambda's count-range or #f
 ;;   (failed kind message irritants trace place)
 (define (survey file text)
-  (let ((findings '()))
+  (let ((findings '()) (files '()))
     (define (found! finding) (set! findings (cons finding findings)))
     (define (observe tree place)
       (define (note! kind name . details)
-        (when (equal? (car place) file)
-          (found! `(,kind ,(cdr place) ,(strip-syntactic-closures name) ,@details))))
+        (when (member (car place) files)
+          (found! `(,kind (,(car place) ,(cdr place)) ,(strip-syntactic-closures name) ,@details))))
       (define (own-cell tree)
         (let ((cell (global-cell tree)))
           (and cell (eq? cell (env-cell top-level (car cell))) cell)))
       (cond ((ref? tree)
-             (unless (%bound? (ref-cell tree)) (note! 'use (car (ref-cell tree)))))
+             (when (or (own-cell tree) (not (%bound? (ref-cell tree))))
+               (note! 'use (car (ref-cell tree)))))
             ((lambda? tree)
              (for-each (lambda (name) (when (symbol? name) (note! 'local name)))
                        (append (flatten-dot (lambda-params tree)) (lambda-locals tree))))
@@ -56,6 +57,7 @@
     (define (attempt thunk)
       (call-with-guard thunk (lambda (error raise-again) (found! (failure error '())) '())))
     (let ((forms (attempt (lambda () (read-with-includes file text)))))
+      (set! files (srfi-delete-duplicates (map cadr forms)))
       (for-each (lambda (entry) (claim-name! (car entry) (cdr entry))) forms)
       (for-each (lambda (entry)
                   (%note-trace! (trace-at (cdr entry)))

@@ -1,4 +1,4 @@
-"""`nodwyn check`: find mistakes in strategy files, without running them."""
+"""`nodwyn check`: find mistakes in strategy files, with no model and no effect."""
 
 import argparse
 import json
@@ -8,10 +8,16 @@ from pathlib import Path
 
 from nodwyn.config.load import LiveConfig
 from nodwyn.config.paths import Paths
-from nodwyn.interpreter.sources import read_source
+from nodwyn.config.trust import PROJECT_STRATEGY
+from nodwyn.interpreter.failures import SchemeError
+from nodwyn.interpreter.sources import Source, read_source
+from nodwyn.scripting.includes import with_includes
 from nodwyn.scripting.sources import user_files
 from nodwyn.text import printable
-from nodwyn.workbench.check import check_source
+from nodwyn.workbench.check.arguments import Known
+from nodwyn.workbench.check.source import find_problems, is_strategy
+from nodwyn.workbench.check.survey import Problem
+from nodwyn.workbench.check.trial import try_strategy
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -21,22 +27,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 async def main(args: argparse.Namespace) -> int:
     paths = Paths.find()
-    # Before nodwyn is set up, every model's name would be wrong.
-    model_names = {model.name for model in LiveConfig(paths)().entries} or None
-    problems: list[str] = []
+    problems: list[Problem] = []
     for file in args.files:
-        problems += await _check_file(file, paths, model_names)
+        problems += await check_file(file, paths)
+    lines = [str(problem) for problem in problems]
     if args.json:
-        print(json.dumps(problems, ensure_ascii=False))
+        print(json.dumps(lines, ensure_ascii=False))
     elif problems:
-        print(printable("\n".join(problems)))
+        print(printable("\n".join(lines)))
     else:
         print("No problems found.", file=sys.stderr)
-    return int(bool(problems))
+    return int(not all(problem.warning for problem in problems))
 
 
-async def _check_file(file: Path, paths: Paths, model_names: set[str] | None) -> list[str]:
+async def check_file(file: Path, paths: Paths) -> list[Problem]:
+    source = read_source(file)
+    project = Path.cwd() if file.absolute() == Path.cwd() / PROJECT_STRATEGY else None
+    try:
+        source, before = with_includes(source, project), _loaded_before(file, paths)
+    except SchemeError as error:
+        return [Problem.of(error, source)]
+    known, tried = Known(), list[Problem]()
+    # Before nodwyn is set up, every model's name would be wrong.
+    if models := LiveConfig(paths)().entries:
+        known.models = {model.name for model in models}
+        known.labels = {label for model in models for label in model.labels}
+    if is_strategy(source):
+        tried, known.tools = await try_strategy(source, before, paths, Path.cwd())
+    found = await find_problems(source, before, known)
+    lines = {problem[:2] for problem in found if not problem.warning}
+    return sorted(found + [problem for problem in tried if problem[:2] not in lines])
+
+
+def _loaded_before(file: Path, paths: Paths) -> list[Source]:
     """The file may use what the user's init.scm, and a trusted project's, define before it."""
     loaded = user_files(paths, Path.cwd(), []).sources
-    before = takewhile(lambda source: Path(source.name).resolve() != file.resolve(), loaded)
-    return await check_source(read_source(file), before=list(before), model_names=model_names)
+    return list(takewhile(lambda source: Path(source.name).resolve() != file.resolve(), loaded))
