@@ -18,7 +18,7 @@ from scratch import Scratch, ms, row, scratch, seconds_of
 from nodwyn.config.paths import Paths
 from nodwyn.log import events as ev
 from nodwyn.log.store import read_log
-from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.decoder import Reply
 from nodwyn.scripting.world import World
 from nodwyn.services import open_services
 from nodwyn.session.session import Options, Session

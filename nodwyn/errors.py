@@ -40,7 +40,7 @@ class Refused(NodwynError):
 class ModelError(NodwynError):
     KINDS = (
         *("overflow", "rate-limit", "quota", "auth", "request", "server", "unreachable"),
-        *("slip", "no-tools", "filtered"),
+        *("slip", "no-tools", "filtered", "signature"),
     )
     kind = "server"
 

@@ -17,7 +17,7 @@ from nodwyn.egress.door import Record
 from nodwyn.log.events import Call, ToolSpec
 from nodwyn.log.store import new_id
 from nodwyn.models.exchange import exchange
-from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.decoder import Reply
 from nodwyn.models.request import Sending
 from nodwyn.scripting.git_state import git_state
 from nodwyn.scripting.observation import Observation

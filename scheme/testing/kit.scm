@@ -132,7 +132,8 @@
 (define (models-asked) (map (lambda (request) (assoc-ref request 'model)) (%requests #f)))
 
 ;;> `(request-to who [n])` request N (from 1; the last unless given) to a model or an agent:
-;;> an alist of `model`, `agent`, `tools` (names), `system`, and `messages`, which are texts.
+;;> an alist of `model`, `agent`, `tools` (names), `options` (the body's other keys), `system`, and
+;;> `messages`, which are texts.
 (define (request-to who . n)
   (let* ((requests (%requests who))
          (n (if (pair? n) (car n) (max 1 (length requests)))))

@@ -72,8 +72,8 @@ def answers(url):
 
 
 @contextmanager
-def ollama():
-    """Gives the server's address. The first time, it also converts the model for both servers."""
+def bare_ollama():
+    """Gives the server's address, and a function that runs an `ollama` command on it."""
     binary, url = program("ollama", "ollama"), f"http://127.0.0.1:{free_port()}"
     env = os.environ | {
         "HOME": str(FOLDER / "home"),
@@ -90,6 +90,13 @@ def ollama():
 
     (FOLDER / "home").mkdir(exist_ok=True)
     with running([binary, "serve"], f"{url}/api/version", env):
+        yield url, command
+
+
+@contextmanager
+def ollama():
+    """Gives the server's address. The first time, it also converts the model for both servers."""
+    with bare_ollama() as (url, command):
         if not WEIGHTS.exists():
             command("create", IMPORTED, "-q", "q8_0", "-f", download())
             recipe = command("show", IMPORTED, "--modelfile").splitlines()

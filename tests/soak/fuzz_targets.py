@@ -26,7 +26,7 @@ from nodwyn.interpreter import bridge, stepper, wire
 from nodwyn.interpreter.machine import SchemeError
 from nodwyn.interpreter.sources import scheme_dir
 from nodwyn.interpreter.values import Pair, Symbol, Vector
-from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.decoder import Reply
 from nodwyn.text import printable
 from tests.support.daemon import Task, request
 from tests.support.interpreter import Scheme

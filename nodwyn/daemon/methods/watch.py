@@ -14,6 +14,8 @@ from nodwyn.daemon.views import SessionRow, details_from, row_from
 from nodwyn.log.events import Via
 from nodwyn.log.index import list_sessions
 from nodwyn.log.store import blobs_dir
+from nodwyn.models.protocols.protocol import ShownRequest
+from nodwyn.models.protocols.table import protocol_for
 from nodwyn.models.replay import rebuild, request_at
 from nodwyn.session.details import Details
 
@@ -103,12 +105,14 @@ class Rebuilt(Struct):
     sha256: str
     matches: bool
     url: str
+    shown: ShownRequest
 
 
 @method("session.request", callers=EVERYONE, slow=True)
 async def request(caller: Connection, params: AtEvent) -> Rebuilt:
     """What the model saw: the body of the request or reply with this seq, rebuilt from the log.
-    `sha256` is the recorded hash, and `matches` says whether the body has it."""
+    `sha256` is the recorded hash, and `matches` says whether the body has it. `shown` is the
+    same body in one form for all protocols."""
     hub = caller.hub
     session_id = hub.resolve(params.id)
     events = list(await hub.events(session_id))
@@ -116,4 +120,5 @@ async def request(caller: Connection, params: AtEvent) -> Rebuilt:
     blobs = blobs_dir(hub.paths.sessions_dir, session_id)
     body = await trio.to_thread.run_sync(rebuild, events, params.seq, blobs)
     matches = hashlib.sha256(body).hexdigest() == sent.sha256
-    return Rebuilt(body.decode(), sent.sha256, matches, sent.shape.url)
+    shown = await trio.to_thread.run_sync(protocol_for(sent.shape.provider).show, body)
+    return Rebuilt(body.decode(), sent.sha256, matches, sent.shape.url, shown)

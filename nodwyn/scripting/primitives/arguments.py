@@ -21,6 +21,8 @@ _SCHEME_WORDS = {
     "`array`": "a list",
     "`bool | array`": "a list or a boolean",
     "`object`": "an alist",
+    "`Opaque`": "a procedure, or another value that cannot leave Scheme",
+    "`Pair`": "a pair",
     "`$.": "`",
     "Expected": "expected",
 }

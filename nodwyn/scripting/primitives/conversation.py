@@ -119,21 +119,28 @@ async def end_turn(branch: Branch, toolbox: Toolbox, /) -> object:
 
 
 @primitive()
-async def describe(branch: Branch, strategy: Strategy, /, name: str) -> object:
+async def describe(branch: Branch, strategy: Strategy, /, name: object) -> object:
     """Display `(documentation name)`."""
     branch.display(f"{await documentation(strategy, name)}\n")
     return UNSPECIFIED
 
 
 @primitive()
-async def documentation(strategy: Strategy, /, name: str) -> str:
+async def documentation(strategy: Strategy, /, name: object) -> str:
     """The text that documents a primitive, or a definition with a `;;>` comment."""
+    if not isinstance(name, str):
+        raise UsageError("quote the name, as in (describe 'model-turn)")
     runtime: list[Source] = [read_source(file) for file in (scheme_dir() / "runtime").glob("*.scm")]
     docs = {
         **{doc.name: (doc.signature, doc.text) for doc in documented(runtime).values()},
         **{known.name: (known.signature, known.doc) for known in PRIMITIVES.values()},
         **{doc.name: (doc.signature, doc.text) for doc in documented(strategy.sources).values()},
     }
+    if name not in docs and strategy.interpreter.defines(name):
+        raise UsageError(
+            f"{name} has no entry here: it is standard Scheme (R7RS, SRFI 1 or 69), "
+            "or has no ;;> comment"
+        )
     if name not in docs:
         raise UsageError(f"nothing documents {name}{did_you_mean(name, docs)}")
     return "\n".join(docs[name])

@@ -1,6 +1,6 @@
-"""A World that answers from a log, and notices where the strategy leaves it.
+"""A World that answers from a log, and notices where the strategy differs from it.
 
-Branches start in any order, so each asks when it likes. Their replies and results are then
+Each branch asks when it likes. Their replies and results are then
 handed over in the recorded order, one each time that all wait.
 """
 
@@ -14,12 +14,13 @@ import trio
 
 from nodwyn.config.schema import Limits, Model
 from nodwyn.egress.door import Record
-from nodwyn.errors import Halt, ModelError, NodwynError
+from nodwyn.errors import Halt, NodwynError
 from nodwyn.interpreter.sources import Source
 from nodwyn.journal import closing
 from nodwyn.log import events as ev
 from nodwyn.models.catalog import Catalog, Facts
-from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.decoder import Reply
+from nodwyn.models.replay import relive
 from nodwyn.models.request import Sending
 from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles
@@ -36,19 +37,19 @@ Files = Callable[[ev.SessionStrategy | None], list[Source]]
 AFTER_ALL = sys.maxsize  # the place in that order of a sleep that the recording never woke from
 
 
-class Departure(msgspec.Struct):
+class Difference(msgspec.Struct):
     """Something that the strategy wants, and that the recording does not hold."""
 
     what: str
     where: str = ""
     body: bytes | None = None
-    url: str = ""
+    shape: ev.Shape | None = None
     instead_of: ev.LlmReq | None = None  # what its branch asked at that point
 
 
 class Waiter(msgspec.Struct, eq=False):
     seq: int | None  # of the recorded outcome; none if there is nothing to wait for
-    departure: Departure | None = None
+    difference: Difference | None = None
     released: trio.Event = msgspec.field(default_factory=trio.Event)
 
 
@@ -63,7 +64,7 @@ class RecordedWorld(World):
         self.turn = turns[0]
         self.waiters: list[Waiter] = []
         self.matched = 0
-        self.changed: list[Departure] = []  # these count even if their branch is then cancelled
+        self.changed: list[Difference] = []  # these count even if their branch is then cancelled
         self._turns = turns
         self._files = files
 
@@ -90,7 +91,7 @@ class RecordedWorld(World):
         return list(filter(None, core)), []
 
     def stepped(self, steps: int) -> None:
-        if self.turn.ended_by(steps):  # or it would set variables that it never set then
+        if self.turn.ended_by(steps):  # going on would give later turns a state that they never had
             raise Halt("the recorded turn ended here")
 
     async def sleep(self, seconds: float) -> None:
@@ -100,35 +101,20 @@ class RecordedWorld(World):
         request = sending.request
         recorded = self.turn.take(request)
         if recorded is None:
-            await self._depart(sending)
+            await self._differ(sending)
         self.matched += 1
         outcome = self.turn.outcomes.get(recorded.seq)
         if outcome is None:
             await self._stall(None)
         await self._in_order(outcome, request.branch)
-        if isinstance(outcome, ev.LlmError):
-            raise ModelError(
-                outcome.message,
-                kind=outcome.error,
-                retryable=outcome.retryable or outcome.retry_in is not None,
-                status=outcome.status,
-            )
-        return Reply(
-            done=outcome.done,
-            content=outcome.content,
-            thinking=outcome.thinking,
-            thinking_field=outcome.thinking_field,
-            opaque=outcome.opaque,
-            calls=outcome.calls,
-            usage=outcome.usage,
-        )
+        return relive(outcome)
 
     async def run_tool(
         self, toolbox: Toolbox, call: ev.Call, scope: CallScope, branch: str
     ) -> Outcome:
         recorded = self.turn.take_call(call, branch) if scope.by_strategy else call
         if recorded is None or recorded.id not in self.turn.started:
-            await self._stall(Departure(f"runs the call {call.name} {call.args[:200]}"))
+            await self._stall(Difference(f"runs the call {call.name} {call.args[:200]}"))
         result = self.turn.results.get(recorded.id)
         if result is None or result.status not in ("ok", "error", "declined"):
             if result and result.status == "unknown":
@@ -152,7 +138,7 @@ class RecordedWorld(World):
         record = record or next(iter(records), None)
         if record is None:
             if not declared.repeatable:
-                await self._stall(Departure(f"calls ({key})"))
+                await self._stall(Difference(f"calls ({key})"))
             record = self._seen_in_another_turn(key)
         if record is None:
             return await for_real()
@@ -166,23 +152,23 @@ class RecordedWorld(World):
         earlier = [record for record in found if record.seq < self.turn.last_seq]
         return earlier[-1] if earlier else next(iter(found), None)
 
-    async def _depart(self, sending: Sending) -> NoReturn:
+    async def _differ(self, sending: Sending) -> NoReturn:
         request = sending.request
-        departure = Departure(
-            f"asks {request.name}", sending.where(), bytes(sending.body), request.shape.url
+        difference = Difference(
+            f"asks {request.name}", sending.where(), bytes(sending.body), request.shape
         )
         if own := self.turn.unasked[request.branch]:
-            departure.instead_of = own[0]
-            self.changed.append(departure)
-        await self._stall(departure)
+            difference.instead_of = own[0]
+            self.changed.append(difference)
+        await self._stall(difference)
 
     async def _in_order(self, outcome: ev.Event, branch: str) -> None:
         if branch:  # the turn's own line has no sibling to wait for
             await self._wait(Waiter(outcome.seq))
 
-    async def _stall(self, departure: Departure | None) -> NoReturn:
+    async def _stall(self, difference: Difference | None) -> NoReturn:
         """Wait for what ended this branch when it was recorded: a sibling's failure, or a stop."""
-        await self._wait(Waiter(None, departure))
+        await self._wait(Waiter(None, difference))
         raise AssertionError("only a waiter with an outcome is released")
 
     async def _wait(self, waiter: Waiter) -> None:

@@ -24,7 +24,7 @@ from nodwyn.window.context import Context
 from nodwyn.window.entries import Said
 from nodwyn.workbench.rerun.recorded_world import (
     AFTER_ALL,
-    Departure,
+    Difference,
     Files,
     OfflineCatalog,
     RecordedWorld,
@@ -91,7 +91,7 @@ class _Rerun:
         self._turn = world.turn = turn
         self._events = events
         self._had_prompt = session.strategy.prompt_fixed and not turn.reloaded
-        self._departure: Departure | None = None
+        self._difference: Difference | None = None
         self._stalled = False
 
     async def play(self) -> Verdict | None:
@@ -130,7 +130,7 @@ class _Rerun:
         self._session.strategy.stale |= self._turn.reloaded
         for event in self._turn.before:
             if isinstance(event, ev.SessionResume):
-                self._session.resources.requester.shapes.clear()
+                self._session.resources.requester.adjustments.clear()
             elif isinstance(event, ev.Attach | ev.HarnessMsg | ev.Rewind):
                 journal.append(replace(event, ctx=journal.conversation.base.id))
 
@@ -160,8 +160,8 @@ class _Rerun:
                 self._stall()
 
     def _has_run_its_course(self) -> bool:
-        departed = any(waiter.departure for waiter in self._world.waiters)
-        return departed or (self._turn.cut_short and not self._turn.first_unasked())
+        differs = any(waiter.difference for waiter in self._world.waiters)
+        return differs or (self._turn.cut_short and not self._turn.first_unasked())
 
     async def _stop_an_endless_loop(self) -> None:
         """Once all that was recorded has been asked, and the strategy has had time to settle."""
@@ -174,26 +174,34 @@ class _Rerun:
 
     def _stall(self) -> None:
         if not self._stalled:
-            self._departure = next((w.departure for w in self._world.waiters if w.departure), None)
+            self._difference = next(
+                (w.difference for w in self._world.waiters if w.difference), None
+            )
         self._stalled = True
         self._session.abort()
 
     def _judge(self, end: ev.TurnEnd | None) -> Verdict | None:
         turn, matched = self._turn, self._world.matched
-        departure = next(iter(self._world.changed), self._departure)
-        recorded = (departure and departure.instead_of) or turn.first_unasked()
+        difference = next(iter(self._world.changed), self._difference)
+        recorded = (difference and difference.instead_of) or turn.first_unasked()
         if turn.cut_short and not recorded:
             return None
-        if departure and departure.body and recorded:
+        if difference and difference.body and difference.shape and recorded:
             sentence = f"the request at event {recorded.seq} has changed"
-            if departure.url != recorded.shape.url:
-                sentence += f": it went to {recorded.shape.url}, and now goes to {departure.url}"
+            was, now = recorded.shape, difference.shape
+            if now.url != was.url:
+                sentence += f": it went to {was.url}, and now goes to {now.url}"
             before = rebuild(self._events, recorded.seq, self._session.journal.blobs.folder)
-            diff = request_diff(before, departure.body) if before != departure.body else ""
-            return Verdict(matched, sentence, recorded.seq, departure.where, diff)
-        if departure:
-            sentence = f"the strategy {departure.what}, which the recorded turn did not"
-            return Verdict(matched, sentence, recorded.seq if recorded else None, departure.where)
+            providers = (was.provider, now.provider)
+            diff = (
+                request_diff(before, difference.body, providers)
+                if before != difference.body
+                else ""
+            )
+            return Verdict(matched, sentence, recorded.seq, difference.where, diff)
+        if difference:
+            sentence = f"the strategy {difference.what}, which the recorded turn did not"
+            return Verdict(matched, sentence, recorded.seq if recorded else None, difference.where)
         failure = f"; it failed with: {end.error}" if end and end.error else ""
         if recorded:
             sentence = (

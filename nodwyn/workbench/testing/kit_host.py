@@ -15,6 +15,8 @@ from nodwyn.interpreter.values import Opaque, Pair, Symbol, Value, split_pair
 from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Output, TurnEnd
 from nodwyn.models.choice import CONTROL
+from nodwyn.models.protocols.protocol import ShownMessage
+from nodwyn.models.protocols.table import protocol_for
 from nodwyn.scripting.includes import read_strategy
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.primitives.registry import PRIMITIVES
@@ -220,17 +222,17 @@ def _as_record(value: Value) -> Value:
 
 def _described(asked: Asked) -> dict[str, Any]:
     """Read from the very bytes that a server would have been sent."""
-    body = msgspec.json.decode(asked.body)
-    messages = body["messages"]
+    shown = protocol_for(asked.provider).show(asked.body)
     return {
         "model": asked.model,
         "agent": next(iter(asked.agents), None),
-        "tools": [tool["function"]["name"] for tool in body.get("tools", [])],
-        "system": "".join(one["content"] for one in messages if one["role"] == "system"),
-        "messages": [_text(one) for one in messages if one["role"] != "system"],
+        "tools": [tool.name for tool in shown.tools],
+        "options": shown.options,
+        "system": "".join(one.text for one in shown.messages if one.role == "system"),
+        "messages": [_text(one) for one in shown.messages if one.role != "system"],
     }
 
 
-def _text(message: dict[str, Any]) -> str:
-    calls = ("{name} {arguments}".format(**c["function"]) for c in message.get("tool_calls", []))
-    return "\n".join(filter(None, [message.get("content"), *calls]))
+def _text(message: ShownMessage) -> str:
+    calls = (f"{name} {args}" for name, args in message.calls)
+    return "\n".join(filter(None, [message.text, *calls]))

@@ -11,7 +11,7 @@ import trio
 from nodwyn.errors import Halt, ModelError, UsageError
 from nodwyn.interpreter.sources import Source
 from nodwyn.log import events as ev
-from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.decoder import Reply
 from nodwyn.models.request import Sending
 from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles
@@ -57,6 +57,7 @@ class Asked(msgspec.Struct):
     model: str
     agents: list[str]  # of its context and those around it, innermost first
     body: bytes
+    provider: str
 
 
 class ScriptedWorld(World):
@@ -102,7 +103,7 @@ class ScriptedWorld(World):
         request = sending.request
         context = self.session.journal.conversation.contexts[request.ctx]
         agents = [around.agent for around in context.lineage() if around.agent]
-        self.asked.append(Asked(request.name, agents, bytes(sending.body)))
+        self.asked.append(Asked(request.name, agents, bytes(sending.body), request.shape.provider))
         queue = next(filter(None, map(self.replies.get, [*agents, request.name])), None)
         if not queue:
             who = f"{request.name} (as {agents[0]})" if agents else request.name

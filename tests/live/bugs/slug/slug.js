@@ -1,0 +1,6 @@
+function slug(title) {
+  const words = title.trim().split(/\s+/);
+  return words.join("-");
+}
+
+module.exports = { slug };

@@ -1,0 +1,4 @@
+const assert = require("assert");
+const { slug } = require("./slug");
+
+assert.equal(slug("Hello World"), "hello-world");
