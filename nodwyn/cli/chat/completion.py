@@ -18,6 +18,7 @@ from nodwyn.cli.render.summaries import one_line
 from nodwyn.errors import NodwynError
 
 MAX_COMPLETIONS = 200
+# Limit on the files that `@` searches in the chat: the rest are not offered.
 MAX_PROJECT_FILES = 50_000
 
 _WORD_LIMIT = 1000

@@ -8,7 +8,9 @@ from pygments.token import Comment, Generic, Keyword, Name, Number, Operator, St
 from pygments.util import ClassNotFound
 from rich.text import Text
 
-MAX_HIGHLIGHTED_CHARS = 500  # of a line; some lexers are quadratic
+# Limit on a line of code that the chat colours: it is shown plain, since some lexers are
+# quadratic.
+MAX_HIGHLIGHTED_CHARS = 500
 MAX_OPEN_LINES = 20  # of a string or comment that are read again with each new line
 
 Kind = tuple[str, ...]  # of a token, such as ("Name", "Builtin")

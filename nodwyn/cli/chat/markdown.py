@@ -14,7 +14,9 @@ from rich.text import Text
 from nodwyn.cli.chat.canvas import Canvas
 from nodwyn.cli.chat.highlight import Highlighter
 
+# Limit on one line of Markdown in the chat: it is broken at a space.
 MAX_LINE_CHARS = 4000
+# Limit on the rows of a table that the chat aligns together: it is aligned in parts.
 MAX_TABLE_ROWS = 50
 MIN_COLUMN_WIDTH = 8
 

@@ -15,6 +15,8 @@ from nodwyn.cli.terminal.asyncio_guest import on_asyncio
 from nodwyn.daemon.client import Client
 from nodwyn.errors import UsageError
 
+# Limit on the sessions that `nodwyn --resume` lists: the latest are listed; give an older one's
+# id.
 MAX_LISTED_SESSIONS = 99
 
 

@@ -23,8 +23,13 @@ from nodwyn.cli.render.transcript import INDENT, is_numbered
 from nodwyn.log.events import Confirm, ConfirmAnswer, ToolResult
 from nodwyn.text import printable
 
+# Limit on a change's diff in the chat, but never a confirm's: the rest is counted, and /diff
+# shows it.
 MAX_DIFF_LINES = 40
+# Limit on a new or removed file's text in the chat: the rest is counted, and /diff shows it.
 MAX_NEW_FILE_LINES = 10
+# Limit on a command's output in the chat: the last lines are shown, and `nodwyn log --full` has
+# it all.
 MAX_OUTPUT_LINES = 4
 MAX_MESSAGE_LINES = 30
 

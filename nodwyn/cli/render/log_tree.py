@@ -16,7 +16,8 @@ from nodwyn.cli.render.summaries import one_line
 from nodwyn.log import events as ev
 from nodwyn.text import printable
 
-MAX_RAILS = 20  # contexts nested deeper are drawn at this depth
+# Limit on the nesting that `nodwyn log` draws: deeper contexts are drawn at that depth.
+MAX_RAILS = 20
 
 _NARROWEST_TEXT = 20
 _HANG = 4

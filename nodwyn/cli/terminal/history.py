@@ -5,7 +5,9 @@ from pathlib import Path
 
 from prompt_toolkit.history import FileHistory
 
-MAX_REMEMBERED_CHARS = 20_000  # the whole file is read at each start
+# Limit on an entry of the chat's or the REPL's history file: it is sent, but not kept, since the
+# whole file is read at each start.
+MAX_REMEMBERED_CHARS = 20_000
 
 
 class PrivateHistory(FileHistory):

@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 import { plural, printable } from "./format.js";
 
-export const MAX_DIFF_LINES = 1000; // shown at once; a button shows the next
+// Limit on a diff that the console shows at once: a button shows more.
+export const MAX_DIFF_LINES = 1000;
 
 const HUNK = /^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@/;
 

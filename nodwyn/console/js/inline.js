@@ -2,9 +2,10 @@
 
 import { h } from "./dom.js";
 
-// Past this, a line is shown as it is. With the bounds below, no text makes matching slow.
-export const MAX_MARKED_LINE = 10_000;
+// Limit on a line of Markdown in the console: it is shown as plain text.
+export const MAX_MARKED_CHARS = 10_000;
 
+// Every repetition is bounded, so that no text makes matching slow.
 const RULES = [
   [/\\(?<escaped>[!-/:-@[-`{-~])/, (found) => found.escaped],
   [
@@ -34,7 +35,7 @@ const RULES = [
 const ANY = new RegExp(RULES.map(([rule], at) => `(?<rule${at}>${rule.source})`).join("|"), "g");
 
 export function inline(text, linked = true) {
-  if (text.length > MAX_MARKED_LINE) return [text];
+  if (text.length > MAX_MARKED_CHARS) return [text];
   const parts = [];
   let done = 0;
   for (const found of text.matchAll(ANY)) {

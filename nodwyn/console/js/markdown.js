@@ -4,10 +4,13 @@
 // long the reply is. The unfinished last line is rendered too, and taken back at the next piece.
 
 import { copyButton, h } from "./dom.js";
-import { inline, MAX_MARKED_LINE } from "./inline.js";
+import { inline, MAX_MARKED_CHARS } from "./inline.js";
 
+// Limit on nested lists and quotes in the console: deeper marks stay text.
 export const MAX_NESTING = 12;
-export const MAX_TABLE_ROWS = 200; // then the head is repeated, since each row moves them all
+// Limit on the rows of a table in the console: it goes on under a repeated head, since each new
+// row moves all the others.
+export const MAX_TABLE_ROWS = 200;
 const GROUP_SIZE = 50;
 
 const QUOTE = /^ {0,3}> ?/;
@@ -30,8 +33,8 @@ export class Markdown {
     for (const line of lines) this.#line(line);
     if (!this.#unfinished) return;
     this.#draft = { added: [], boxes: this.#boxes, leaf: this.#leaf };
-    const long = this.#unfinished.length > MAX_MARKED_LINE;
-    this.#line(long ? `…${this.#unfinished.slice(-MAX_MARKED_LINE)}` : this.#unfinished);
+    const long = this.#unfinished.length > MAX_MARKED_CHARS;
+    this.#line(long ? `…${this.#unfinished.slice(-MAX_MARKED_CHARS)}` : this.#unfinished);
   }
 
   finish(text = "") {

@@ -4,7 +4,8 @@ import { fill, h, icon } from "./dom.js";
 import { chips, field, formDialog, input, select, suggesting } from "./forms.js";
 import { dotted, modelName, plural, sentence, tokens } from "./format.js";
 
-export const MAX_OFFERED_SHOWN = 30; // of one server; searching narrows them
+// Limit on a server's models that the console lists: the search finds the rest.
+export const MAX_OFFERED_SHOWN = 30;
 
 /** As the daemon takes it: a name, or a model id on a server. */
 export const choiceOf = ({ name, server, model, effort }) => ({

@@ -4,7 +4,8 @@ import { fill, h, icon, iconButton } from "./dom.js";
 import { complain, input } from "./forms.js";
 import { ago, dotted, folderName, sentence, WHO } from "./format.js";
 
-export const MAX_TASKS_SHOWN = 200; // the filter reaches the rest
+// Limit on the tasks that the console lists: the filter finds the rest.
+export const MAX_TASKS_SHOWN = 200;
 
 const THEMES = ["auto", "light", "dark"];
 
