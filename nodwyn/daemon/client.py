@@ -19,19 +19,26 @@ from nodwyn.daemon import wire
 from nodwyn.daemon.sockets import Lines, is_same_user
 from nodwyn.errors import NodwynError, Refused, UsageError
 from nodwyn.log.codec import EVENT_TYPES
-from nodwyn.log.events import Event, Live, Output, Progress
+from nodwyn.log.events import Event, Live, Note, Output, Progress
 from nodwyn.text import well_formed
 
 Item = Event | Live | Output | Progress
+
+# Limit on the wait for a daemon's greeting: the chat works without it, and other commands fail.
+PATIENCE_SECONDS = 5
+SILENCE = "The daemon does not answer. If Ctrl-Z suspended it, run `bg` in its terminal."
 
 
 @asynccontextmanager
 async def connect(paths: Paths) -> AsyncIterator["Client"]:
     """Sessions opened in-process close with the block; those in a daemon go on."""
+    passed_over = False
     if stream := await _dial(paths):
         async with talking(stream, remote=True) as client:
-            yield client
-        return
+            if await client.answers():
+                yield client
+                return
+            passed_over = True
 
     from nodwyn.daemon.connection import serve_connection
     from nodwyn.daemon.hub import open_hub
@@ -48,6 +55,7 @@ async def connect(paths: Paths) -> AsyncIterator["Client"]:
     async with open_services(paths) as services, open_hub(services) as hub:
         hub.nursery.start_soon(serve)
         async with talking(ours, remote=False) as client:
+            client.passed_over = passed_over
             yield client
 
 
@@ -56,6 +64,8 @@ async def join(paths: Paths) -> AsyncIterator["Client | None"]:
     """A client of the running daemon, or None if there is none."""
     if stream := await _dial(paths):
         async with talking(stream, remote=True) as client:
+            if not await client.answers():
+                raise NodwynError(SILENCE)
             yield client
     else:
         yield None
@@ -77,6 +87,7 @@ class Client:
 
     def __init__(self, *, remote: bool) -> None:
         self.remote = remote
+        self.passed_over = False  # there is a daemon, but it did not answer
         self._heard, self.events = trio.open_memory_channel[tuple[str, Item]](math.inf)
         self._requests, self._unsent = trio.open_memory_channel[bytes](math.inf)
         self._ids = itertools.count(1)
@@ -104,6 +115,11 @@ class Client:
             raise wire.raised(answer.error)
         return answer.result
 
+    async def answers(self) -> bool:
+        with trio.move_on_after(PATIENCE_SECONDS) as waiting:
+            await self.call("hello")
+        return not waiting.cancelled_caught
+
     async def _write(self, lines: Lines) -> None:
         with suppress(trio.BrokenResourceError):
             async for frame in self._unsent:
@@ -118,9 +134,11 @@ class Client:
             while (line := await lines.receive()) is not None:
                 frame = read_frame(line)
                 if frame.method == "session.event":
-                    with suppress(msgspec.ValidationError):  # a kind from a newer daemon
+                    try:
                         heard = read_notice(frame.params)
                         self._heard.send_nowait((heard.id, heard.event))
+                    except msgspec.ValidationError:
+                        self._hear_unknown(**msgspec.json.decode(frame.params))
                 elif call := self._calls.get(frame.id):
                     call.send_nowait(frame)
         finally:
@@ -128,6 +146,12 @@ class Client:
             self._heard.close()
             for unanswered in self._calls.values():
                 unanswered.close()
+
+    def _hear_unknown(self, id: str, event: dict[str, Any]) -> None:
+        """A newer daemon's event keeps its place, or a client would wait for its seq for ever."""
+        if seq := event.get("seq"):
+            text = f"{event['kind']}: an event that only a newer nodwyn can show"
+            self._heard.send_nowait((id, Note(text, seq=seq, ts=event.get("ts", 0))))
 
 
 @asynccontextmanager

@@ -76,7 +76,7 @@ def test_parallel_helpers_are_drawn_apart_with_their_costs_and_hosts(home, proje
     assert run("log", "abc").splitlines()[2:] == [
         " 2  · attached shot.png (9 bytes)",
         "",
-        " 3  you (invited device): compare them",
+        " 3  you, from an invited device: compare them",
         "        please",
         " 5  near: (1 call)",
         " 6  ┌ left, in parallel",
@@ -144,7 +144,7 @@ def test_full_shows_what_is_otherwise_summed_up(home, project, run):
         log.add(ev.TurnEnd("limit", error="500 tool calls"))
     brief, full = run("log"), run("log", "--full")
     assert "fs-edit a.py → +1 -1" in brief and "the turn reached a limit: 500 tool calls" in brief
-    assert "+new" not in brief and "    +new" in full
+    assert "+new" not in brief and "    1 +new" in full
 
 
 def test_nothing_is_said_twice(home, project, run):
@@ -181,7 +181,7 @@ def test_on_a_narrow_terminal_text_wraps_inside_its_context(home, project):
     assert screen.lines[screen.lines.index("2  ┌ helper") + 1 :][:7] == [
         "4  │ vendor/a-long-name: word0 word1 word2 word3 word4",
         "   │     word5 word6 word7 word8 word9 word10 word11",
-        "5  │   shell-exec xxxxxxxxxxxxxxxxxxxxxxxx… → error: exit 1",
+        "5  │   shell-exec xxxxxxxxxxxxxxxxxxxxxxx… → failed: exit 1",
         "",
         "  requests  failed  tokens in  cached  tokens out     cost",
         "vendor/a-long-name",

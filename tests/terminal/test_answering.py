@@ -22,7 +22,10 @@ def answers(*keys, asked_at=10.0, confirm=COMMAND):
     return set(found) - {None}, answering.entered()
 
 
-@pytest.mark.parametrize(("key", "answer"), [("y", "yes"), ("N", "no"), ("a", "always")])
+@pytest.mark.parametrize(
+    ("key", "answer"),
+    [("y", "yes"), ("N", "no"), ("a", "always"), ("r", "reason"), ("\uff59", "yes")],
+)
 def test_one_key_answers(key, answer):
     assert answers((12, key)) == ({answer}, answer)
 

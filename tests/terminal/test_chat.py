@@ -55,6 +55,8 @@ def test_a_reply_streams_as_markdown_and_an_edit_shows_its_diff(chat, server, pr
     assert screen.text.count("A bold start") == 1
 
     screen.say(":undo")
+    screen.see("[y] yes")
+    screen.say("y")
     screen.see("Restored a.py")
     assert (project / "a.py").read_text() == "x = 1\ny = 2\n"
     screen.type(ctrl("d"))
@@ -112,6 +114,18 @@ def test_lines_pastes_completion_and_history(chat, server, project):
     screen.wait_until(lambda: screen.draft == "› :eval (+ 40 2)")
     screen.type(ctrl("c"), "/comp")
     screen.see("/compact")
+
+
+def test_a_paste_that_the_terminal_does_not_bracket_waits_for_enter(chat, server):
+    server.script("Whole.")
+    screen = chat()
+    screen.type("Drop the tables\r\tbut only in the test database\r")
+    screen.see("test database")
+    screen.pause(0.3)
+    assert not server.requests
+    screen.type(ENTER)
+    screen.see("Whole.")
+    assert last_said(server.requests[0]) == "Drop the tables\n\tbut only in the test database\n"
 
 
 def test_a_message_can_be_written_in_an_editor(chat):
@@ -202,7 +216,7 @@ def test_a_confirm_shows_everything_and_is_not_answered_by_a_message(chat, serve
     go = threading.Event()
     command = "\n".join(["touch made", *(f"echo {n}" for n in range(60))])
     server.script(reply(calls=[call("shell-exec", command=command)], hold=go), "Ran.")
-    screen = chat()
+    screen = chat("--mode", "ask")
     screen.say("begin")
     screen.type("ma")
     screen.see("› ma")
@@ -232,7 +246,7 @@ def test_models_are_listed_chosen_and_queued_and_the_gauge_follows(chat, server,
     screen.type(":model str")
     screen.wait_until(lambda: "strong" in screen.lines[-1])
     screen.type(TAB, " high", ENTER)
-    screen.wait_until(lambda: re.search(r"strong \(big\) high .* of 774k", screen.lines[-1]))
+    screen.wait_until(lambda: re.search(r"strong \(big\) high .* of \d{3}k", screen.lines[-1]))
 
     screen.say("ask")
     screen.say(":model local/listed")
@@ -304,7 +318,7 @@ def test_mistakes_are_told_and_the_chat_goes_on(chat, server, home):
     for line, said in [
         (":modle", "did you mean :model?"),
         (":model nope", "nope"),
-        (":attach", "usage: :attach FILE"),
+        (":attach", "as in: /attach notes.txt"),
         (":eval (cdar 1 2 3", "eval:1"),
         ("hello", "bad \\x1b[31mrequest"),
     ]:
@@ -315,7 +329,7 @@ def test_mistakes_are_told_and_the_chat_goes_on(chat, server, home):
     home.init_file.write_text('(define-command "hi" "greet me" (lambda (_) "Hello, you."))')
     screen.say(":reload")
     screen.say(":help")
-    screen.see("greet me", ":undo", "Ctrl-D")
+    screen.see("greet me", "/undo", "Ctrl-D")
     screen.say("/hi")
     screen.see("Hello, you.")
     screen.say(":quit")
@@ -333,7 +347,7 @@ def test_a_message_typed_before_the_prompt_appears_is_sent(terminal, configure, 
 def test_an_unused_chat_leaves_no_session(chat, home):
     screen = chat()
     screen.type(ctrl("c"))
-    screen.see("Ctrl-D or :quit leaves")
+    screen.see("Ctrl-D or /quit leaves")
     screen.type(ctrl("d"))
     assert screen.exit_status() == 0
     assert not list(home.sessions_dir.glob("*.jsonl"))
@@ -369,7 +383,7 @@ def test_in_a_daemon_work_outlives_the_chat_and_is_joined_again(chat, configure,
     configure()
     server.script(call("shell-exec", command="touch made"), "Made.")
     with daemon_process() as daemon:
-        first = chat()
+        first = chat("--mode", "ask")
         first.say("make it")
         first.see("on the daemon", "[y] yes")
         first.type(ctrl("d"))
@@ -415,9 +429,9 @@ def test_with_no_config_it_walks_through_the_set_up(terminal, server, home):
 def test_in_a_pipe_each_line_is_a_turn(cli, server, configure, project):
     configure()
     server.script("One.", call("shell-exec", command="touch made"), "Two.")
-    done = cli(stdin="first\r\n\n:eval (+ 1 2)\nsecond")
+    done = cli("--mode", "ask", stdin="first\r\n\n:eval (+ 1 2)\nsecond")
     assert (done.returncode, done.stdout) == (0, "One.\n3\nTwo.\n")
-    assert "touch made → declined" in done.stderr and not (project / "made").exists()
+    assert "→ declined" in done.stderr and not (project / "made").exists()
     assert cli(stdin=":nope\n:quit\nnever sent\n").returncode == 1
     assert len(server.requests) == 3
 
@@ -425,7 +439,7 @@ def test_in_a_pipe_each_line_is_a_turn(cli, server, configure, project):
 def test_on_a_dumb_terminal_a_confirm_takes_a_key(terminal, configure, server, project):
     configure()
     server.script(call("shell-exec", command="touch made"), "Made.")
-    screen = terminal(TERM="dumb")
+    screen = terminal("--mode", "ask", TERM="dumb")
     screen.say("make it")
     screen.see("[y] yes")
     screen.type("y")

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from nodwyn.cli import main
-from nodwyn.cli.chat import commands
+from nodwyn.cli.chat.actions.dispatch import KEYS
+from nodwyn.session.commands import of_client
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = {name: (DOCS / f"{name}.md").read_text() for name in ("commands", "chat")}
@@ -42,9 +43,9 @@ def test_a_section_names_exactly_its_flags_and_actions(name):
 
 
 def test_the_chat_page_has_every_command_and_key_of_its_help():
-    usages = re.findall(r"^\| `(:.*?)` \|", PAGES["chat"].replace("\\|", "|"), re.M)
-    assert usages == [f":{n} {c.arguments}".rstrip() for n, c in commands.COMMANDS.items()]
-    assert all(f"\n| {keys} |" in PAGES["chat"] for keys, _ in commands.KEYS)
+    usages = re.findall(r"^\| `(/.*?)` \|", PAGES["chat"].replace("\\|", "|"), re.M)
+    assert usages == [command.usage for command in of_client(console=False)]
+    assert all(f"\n| {keys} |" in PAGES["chat"] for keys, _ in KEYS)
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -46,10 +46,17 @@ def test_list_items_and_quotes_wrap_under_their_own_text():
 
 @pytest.mark.parametrize(
     "text",
-    ["see __init__.py", "a_b_c and *.py", "Vec<T> <b>x</b>", "&amp; &#x202e;", "[red]x[/red]"],
+    [
+        *("see __init__.py", "a_b_c and *.py", "Vec<T> <b>x</b>", "&amp; &#x202e;", "[red]x[/red]"),
+        *("a**2 + b**2", "w*h*d", "f(x)*g(y)*2", "src/**/*.py and lib/*.c"),
+    ],
 )
 def test_what_programmers_write_is_not_taken_for_markup(text):
     assert plain(text) == [text]
+
+
+def test_emphasis_still_works_beside_a_formula_and_in_text_without_spaces():
+    assert plain("**a*b** `x*y` 这是**重点**内容") == ["a*b x*y 这是重点内容"]
 
 
 def test_a_link_shows_where_it_leads():

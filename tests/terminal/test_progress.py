@@ -2,8 +2,10 @@ import io
 
 import pytest
 
+from nodwyn.cli.render.calls import call_subject, result_summary
+from nodwyn.cli.render.diffs import diff_lines, file_lines
 from nodwyn.cli.render.plain import PlainScreen
-from nodwyn.cli.render.summaries import call_subject, result_summary, short_number
+from nodwyn.cli.render.summaries import short_number
 from nodwyn.cli.render.transcript import Transcript
 from nodwyn.cli.terminal.scheme_forms import FormReader
 from nodwyn.log import events as ev
@@ -85,10 +87,11 @@ def test_a_compacted_conversation_is_not_indented():
         ("fs-edit", '{"old":"a","path":"x.py"}', "x.py"),
         ("shell-exec", '{"command":"a\\n  b \\u001b[2J"}', "a b \\x1b[2J"),
         ("lookup", '{"q":"x","n":2}', "q=x n=2"),
+        ("lookup", '{"q":"just this"}', "just this"),
         ("fs-read", '{"path":', '{"path":'),
         ("fs-read", "[" * 100_000, "[" * 199 + "…"),
     ],
-    ids=["known", "controls", "unknown", "cut off", "nested"],
+    ids=["known", "controls", "unknown", "lone", "cut off", "nested"],
 )
 def test_a_call_is_one_line(name, args, subject):
     assert call_subject(ev.Call("1", name, args)) == subject
@@ -97,16 +100,54 @@ def test_a_call_is_one_line(name, args, subject):
 @pytest.mark.parametrize(
     ("result", "summary"),
     [
-        (ev.ToolResult("1", "a\nb\n[exit 0]"), "2 lines"),
-        (ev.ToolResult("1", "[exit 0]"), "no output"),
+        (ev.ToolResult("1", "a\nb\n[exit 0]", exit=0, trailer=1), "2 lines"),
+        (ev.ToolResult("1", "[exit 0]", exit=0, trailer=1), "no output"),
+        (ev.ToolResult("1", "[exit 9]\n[exit 0]", exit=0, trailer=1), "[exit 9]"),
         (ev.ToolResult("1", "The loop stops one short of the end.", "answered"), "8 words"),
-        (ev.ToolResult("1", "boom\n[exit 2]\n[A hint.]", "error"), "exit 2"),
-        (ev.ToolResult("1", "x\n[timed out after 1 s; more]", "error"), "timed out after 1 s"),
+        (ev.ToolResult("1", "boom\n[A hint.]\n[exit 2]", "error", exit=2, trailer=2), "exit 2"),
+        (ev.ToolResult("1", "x\n[timed out]", "error", trailer=1), "timed out"),
+        (ev.ToolResult("1", "as the first release\nlogged it\n[exit 0]"), "3 lines"),
         (ev.ToolResult("1", "ok", diff="--- a\n+++ a\n@@ -1 +1,2 @@\n--- x\n+++ y\n+z\n"), "+2 -1"),
     ],
 )
 def test_a_result_is_a_few_words(result, summary):
     assert result_summary(result) == summary
+
+
+def test_a_revised_reply_stays_as_written_and_its_answer_is_not_shown_again():
+    stream = io.StringIO()
+    transcript = Transcript(PlainScreen(stream))
+    written = ev.LlmResp(1, "stop", "<think>Hmm.</think>It is four.", seq=2)
+    for item in (request(1), written, ev.LlmRevised(2, "It is four.", "Hmm.")):
+        transcript.show(item)
+    assert transcript.has_shown("It is four.")
+    assert stream.getvalue().splitlines() == [
+        "<think>Hmm.</think>It is four.",
+        "the strategy revised that reply: it took part of it as thinking, kept 3 words",
+    ]
+
+
+def test_a_first_checkpoint_is_told_of_a_few_times():
+    told = shown(*(ev.Progress("saving", done, 1000) for done in range(0, 1001, 10)))
+    assert told.splitlines() == [f"saving: {done} of 1,000" for done in (0, 250, 500, 750)]
+
+
+def test_a_diff_is_numbered_by_its_hunks_and_keeps_its_tabs():
+    diff = "--- a\n+++ b\n@@ -9,2 +9 @@\n--- x\n \tif\r\n@@ -20,0 +20 @@\n+\x1b[2J\n"
+    assert [gutter + text for gutter, text, _ in diff_lines(diff)] == [
+        " 9 --- x",
+        " 9      if",
+        " ⋮ ",
+        "20 +\\x1b[2J",
+    ]
+
+
+def test_many_files_share_the_room_of_one_call():
+    diff = "@@ -1,30 +1,30 @@\n" + "-a\n+b\n" * 30
+    files = [ev.FileChange(f"f{n}", "modified", 30, 30, diff=diff) for n in range(20)]
+    lines = [line.text for line in file_lines(files, 5, whole=False)]
+    assert lines[0] == "f0 → +30 -30" and lines[9:11] == ["… 52 more lines", "f1 → +30 -30"]
+    assert lines[-1] == "… 13 more files" and len(file_lines(files, 0, whole=True)) == 20 * 61
 
 
 def test_large_numbers_are_short():

@@ -16,7 +16,7 @@ NODWYN = [sys.executable, "-m", "nodwyn"]
 
 @pytest.fixture(autouse=True)
 def _configured(configure):
-    configure()
+    configure('[approvals]\nmode = "ask"')
 
 
 def test_the_answer_goes_to_stdout_and_progress_to_stderr(cli, server, project):
@@ -92,7 +92,10 @@ def test_a_failed_turn_is_status_1_and_a_missing_command_or_model_is_2(cli, serv
 
 def test_with_nobody_to_ask_a_command_is_declined(cli, server, project):
     server.script(call("shell-exec", command="touch made"), "Could not.")
-    assert "touch made → declined" in cli("run", "x").stderr
+    said = cli("run", "x").stderr
+    assert "declined" in said and "--yes" in said and "1 request declined" in said
+    server.script(call("shell-exec", command="touch made"), "Could not.")
+    assert "--yes" in cli("run", "x", "--json").stderr
     assert not (project / "made").exists()
 
 
@@ -139,6 +142,16 @@ def test_on_a_terminal_a_confirm_takes_one_key_and_the_answer_shows_once(termina
     run.type("y")
     assert run.exit_status() == 0
     assert run.text.count("All made.") == 1 and (project / "made").exists()
+
+
+def test_on_a_terminal_a_decline_can_say_why(terminal, server):
+    server.script(call("shell-exec", command="npm install"), "I will.")
+    run = terminal("run", "install")
+    run.see("[r] no, and say why")
+    run.type("r")
+    run.see("Why?")
+    run.say("use pnpm")
+    assert run.exit_status() == 0 and "use pnpm" in server.requests[1].messages[-1]["content"]
 
 
 def test_ctrl_c_at_a_confirm_stops_and_gives_the_terminal_back(terminal, server, logged):

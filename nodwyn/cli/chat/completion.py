@@ -12,10 +12,12 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from nodwyn.cli.chat.commands import COMMANDS, Commands, describe
-from nodwyn.cli.chat.picker import session_line
+from nodwyn.cli.chat.actions.context import Chat
+from nodwyn.cli.chat.actions.models import describe
+from nodwyn.cli.chat.session_list import resumable
 from nodwyn.cli.render.summaries import one_line
 from nodwyn.errors import NodwynError
+from nodwyn.session.commands import Command
 
 MAX_COMPLETIONS = 200
 # Limit on the files that `@` searches in the chat: the rest are not offered.
@@ -31,26 +33,26 @@ Offers = Iterable[tuple[str, str]]  # what to insert, and a few words about it
 class ChatCompleter(Completer):
     """Runs in a thread, so it asks the daemon nothing: `refresh` fetches ahead."""
 
-    def __init__(self, commands: Commands) -> None:
-        self._commands = commands
-        self._slash: dict[str, str] = {}
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+        self._commands: list[Command] = []
         self._models: list[dict[str, Any]] = []
         self._names: list[str] = []
         self._files: list[str] | None = None
-        self._sessions: list[dict[str, Any]] = []
+        self._sessions: list[tuple[str, str]] = []
 
     async def refresh(self) -> None:
-        link, self._files = self._commands.link, None
+        link, self._files = self._chat.link, None
         with suppress(NodwynError):
-            self._slash = await link.call("session.commands")
+            self._commands = await link.commands()
             self._names = sorted(await link.call("session.names"))
             self._models = await link.client.call("models.status", probe=False)
 
     async def fetch_sessions(self, buffer: Buffer) -> None:
         """Only when they are wanted, since there may be thousands."""
-        link = self._commands.link
+        link = self._chat.link
         with suppress(NodwynError):
-            self._sessions = await link.client.call("session.list", repo=link.details.repo)
+            self._sessions = await resumable(link.client, link.details.repo)
             buffer.start_completion()
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterator[Completion]:
@@ -64,40 +66,46 @@ class ChatCompleter(Completer):
         before = typed[: len(typed) - len(word)].split(maxsplit=3)
         models = {row["name"]: row for row in self._models}
         named = [(name, describe(row)) for name, row in models.items()]
+        if before and before[0][0] == ":":
+            before[0] = "/" + before[0][1:]
         match before:
-            case [] if word.startswith(":"):
-                return word, _starting(word, ((f":{n}", c.doc) for n, c in COMMANDS.items()))
-            case [] if word.startswith("/") and word.count("/") == 1:
-                return word, _starting(word, ((f"/{n}", d) for n, d in self._slash.items()))
-            case [":model"]:
-                offered = ((name, "") for name in self._commands.offered if word in name)
+            case [] if word[:1] in ("/", ":") and "/" not in word[1:]:
+                return word, _starting(word, self._command_names(word))
+            case ["/model"]:
+                offered = ((name, "") for name in self._chat.offered if word in name)
                 return word, [*_starting(word, named), *offered]
-            case [":model", name] if name in models:
+            case ["/model", name] if name in models:
                 return word, _starting(word, ((e, "") for e in models[name]["efforts"]))
-            case [":effort"]:
-                now = self._commands.link.details.model
+            case ["/effort"]:
+                now = self._chat.link.details.model
                 efforts = models.get(now.name if now else None, {}).get("efforts", ())
                 return word, _starting(word, ((effort, "") for effort in efforts))
-            case [":delegates", *_]:
+            case ["/delegates", *_]:
                 return word, _starting(word, [*named, ("none", "")])
-            case [":resume"]:
-                lines = ((row["id"], session_line(row)) for row in self._sessions if row["title"])
-                return word, (each for each in lines if word.lower() in " ".join(each).lower())
-            case [":eval", *_] if asked:
+            case ["/resume"]:
+                wanted = word.lower()
+                return word, (each for each in self._sessions if wanted in " ".join(each).lower())
+            case ["/eval", *_] if asked:
                 word = _ending(_LAST_NAME, typed)
                 return word, _starting(word, ((name, "") for name in self._names))
-            case [":attach"]:
+            case ["/attach"]:
                 return word, _paths(word)
             case _ if word.startswith("@"):
                 return word, self._project_files(word[1:].lower())
         return word, _paths(word) if asked else ()
+
+    def _command_names(self, word: str) -> Offers:
+        """Another name for a command is offered only once it is begun."""
+        for command in self._commands:
+            for name in (command.name, *(command.aliases if word[1:] else ())):
+                yield word[0] + name, command.doc
 
     def _project_files(self, part: str) -> Offers:
         from nodwyn.tools.files.walk import files
 
         names = self._files
         if names is None:
-            root = self._commands.link.details.repo.rstrip("/") + "/"
+            root = self._chat.link.details.repo.rstrip("/") + "/"
             found = islice(files(root, [], [], True), MAX_PROJECT_FILES)
             names = self._files = [path[len(root) :] for path in found]
         matches = [name for name in names if part in name.lower()]

@@ -66,7 +66,9 @@ class Composer:
         self._frame_due = False
         self.buffer = Buffer(
             completer=ThreadedCompleter(completer),
-            complete_while_typing=Condition(lambda: len(self.buffer.text) < MAX_PASTED_CHARS),
+            complete_while_typing=Condition(
+                lambda: len(self.buffer.text) < MAX_PASTED_CHARS and not view.menu
+            ),
             history=PrivateHistory(history),
         )
         output = Vt100_Output.from_pty(

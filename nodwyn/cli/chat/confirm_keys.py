@@ -1,11 +1,11 @@
 """Tell a key that answers a confirm from a key that is part of a message.
 
-Every key goes into the draft. A lone y, n or a there becomes the answer only if the question was
+Every key goes into the draft. A lone y or n there, say, becomes the answer only if the question was
 on show before it was typed, and the keyboard was still both before and after it.
 """
 
-from nodwyn.cli.terminal.confirm_prompt import QUIET_SECONDS, answer_keys
-from nodwyn.log.events import Answer, Confirm
+from nodwyn.cli.terminal.confirm_prompt import QUIET_SECONDS, Response, answer_keys, as_typed
+from nodwyn.log.events import Confirm
 
 LONE_SECONDS = 0.35
 
@@ -13,6 +13,7 @@ LONE_SECONDS = 0.35
 class Answering:
     def __init__(self) -> None:
         self.confirm: Confirm | None = None
+        self.explaining = False  # the draft is the reason for a no
         self._draft = ""
         self._stirred = 0.0  # when the draft or the question last changed
         self._deliberate = False
@@ -21,7 +22,7 @@ class Answering:
 
     def ask(self, confirm: Confirm | None, now: float) -> None:
         self.confirm, self._stirred = confirm, now
-        self._deliberate = self._begun_since = False
+        self._deliberate = self._begun_since = self.explaining = False
 
     def drafted(self, text: str, now: float) -> None:
         """Any change. One that is pasted, recalled or restored can never be an answer."""
@@ -40,14 +41,14 @@ class Answering:
     def composing(self) -> bool:
         return bool(self._draft) and not self.entered()
 
-    def settled(self, now: float) -> Answer | None:
+    def settled(self, now: float) -> Response | None:
         if self._deliberate and now - self._stirred >= LONE_SECONDS:
             return self.entered()
         return None
 
-    def entered(self) -> Answer | None:
+    def entered(self) -> Response | None:
         """What Enter would answer: y or yes, and so on, written after the question came."""
-        if not (self.confirm and self._begun_since):
+        if self.explaining or not (self.confirm and self._begun_since):
             return None
-        keys, word = answer_keys(self.confirm), self._draft.lower()
+        keys, word = answer_keys(self.confirm), as_typed(self._draft)
         return next((answer for key, answer in keys.items() if word in (key, answer)), None)

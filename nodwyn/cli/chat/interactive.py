@@ -4,20 +4,24 @@ import argparse
 import math
 import signal
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import trio
 from msgspec.structs import replace
 from rich.text import Text
 
+from nodwyn.cli.chat.actions.context import Chat, Option, Quit
+from nodwyn.cli.chat.actions.dispatch import perform
 from nodwyn.cli.chat.canvas import Canvas
-from nodwyn.cli.chat.commands import Commands, Quit, is_command
 from nodwyn.cli.chat.completion import ChatCompleter
 from nodwyn.cli.chat.composer import Composer
 from nodwyn.cli.chat.confirm_keys import Answering
 from nodwyn.cli.chat.keys import chat_keys
-from nodwyn.cli.chat.link import Link, linked
+from nodwyn.cli.chat.link import SessionLink, linked
+from nodwyn.cli.chat.menu import Menu
 from nodwyn.cli.chat.panels import TICK_SECONDS, View
 from nodwyn.cli.chat.picker import pick_session
 from nodwyn.cli.chat.styled import StyledScreen
@@ -25,28 +29,34 @@ from nodwyn.cli.main import INTERRUPTED
 from nodwyn.cli.render.ansi import wants_colour
 from nodwyn.cli.render.summaries import one_line
 from nodwyn.cli.terminal.asyncio_guest import on_asyncio
+from nodwyn.cli.terminal.confirm_prompt import OWN_TOPIC, Response
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.config.paths import Paths
 from nodwyn.daemon.client import Client, Item, connect
 from nodwyn.errors import NodwynError, first_cause
 from nodwyn.log import events as ev
+from nodwyn.session.commands import looks_like_command
 from nodwyn.text import printable
+
+DOUBLE_ESCAPE_SECONDS = 1
 
 
 async def chat(paths: Paths, args: argparse.Namespace) -> int:
     async with connect(paths) as client:
         if args.resume == "":
             args.resume = await pick_session(client)
-        return await _Chat(client, paths, args).run()
+        return await _Terminal(client, paths, args).run()
 
 
-class _Chat:
+class _Terminal:
+    attended = True
+
     def __init__(self, client: Client, paths: Paths, args: argparse.Namespace) -> None:
         self.canvas = Canvas(lambda: self.composer.columns(), colour=wants_colour())
         self.screen = StyledScreen(self.canvas)
-        self.link = Link(client, args, self.screen)
-        self.commands = Commands(self.link, attended=True)
-        self.completer = ChatCompleter(self.commands)
+        self.link = SessionLink(client, args, self.screen)
+        self.chat = Chat(self.link, self)
+        self.completer = ChatCompleter(self.chat)
         self.answering = Answering()
         self.view = View(self.link, self.screen, self.answering)
         history = paths.data_dir / "chat-history"
@@ -58,7 +68,9 @@ class _Chat:
         self._command: trio.CancelScope | None = None
         self._stirred = trio.Event()
         self._aside = ""
+        self._escaped_at = -math.inf
         self._answered: ev.Confirm | None = None
+        self._own_question: ev.Confirm | None = None  # a command's, which is in no log
         self._status = 0
 
     async def run(self) -> int:
@@ -93,29 +105,81 @@ class _Chat:
             folder = str("~" / Path(folder).relative_to(Path.home()))
         where = f"{' on the daemon,' * self.link.client.remote} in {one_line(folder)}"
         title = Text.assemble(("nodwyn", "bold"), (where, "dim"))
-        hint = Text(":help lists commands and keys", "dim")
+        hint = Text("/help lists commands and keys", "dim")
         self.screen.add("greeting", [self.canvas.line(title), self.canvas.line(hint)])
 
+    # What a command asks.
+
+    async def agrees(self, question: str, detail: str) -> bool:
+        self._own_question = ev.Confirm(OWN_TOPIC, question, detail)
+        self._own_answers, answers = trio.open_memory_channel[ev.Answer](1)
+        self._heard(None)
+        try:
+            answer = await answers.receive()
+        finally:
+            self._own_question = None
+        self.screen.answered(ev.ConfirmAnswer(0, answer, "local"))
+        return answer == "yes"
+
+    async def picks(self, question: str, options: list[Option]) -> str | None:
+        self.view.menu = menu = Menu(question, options)
+        menu.narrow(self.composer.buffer.text)
+        self.composer.changed()
+        try:
+            return await menu.picked()
+        finally:
+            self.view.menu = None
+            self.composer.buffer.text = ""
+
+    def hand_back(self, text: str) -> None:
+        self.composer.restore(text)
+
     # What the keys do.
+
+    def open_menu(self) -> Menu | None:
+        """A session's question comes before it."""
+        return None if self.answering.confirm else self.view.menu
 
     def send(self, mode: str) -> None:
         if answer := self.answering.entered():
             self._answer(answer)
+        elif self.answering.explaining:
+            self._answer("no", self.composer.take_draft().strip() or None)
+        elif menu := self.open_menu():
+            menu.pick()
         elif (text := self.composer.take_draft()).strip():
             self._lines.send_nowait((text, mode))
         self._drafted()
 
     def interrupt(self) -> None:
-        if self.link.turn or self._command:
-            self._stop()
-        elif not self.composer.take_draft():
-            self.view.hint = "Ctrl-D or :quit leaves"
-
-    def escape(self) -> None:
-        if self.answering.ready(time.monotonic()):
+        if self._own_question:
             self._answer("no")
+        elif menu := self.open_menu():
+            menu.cancel()
         elif self.link.turn or self._command:
             self._stop()
+        elif not self.composer.take_draft():
+            self.view.hint = "Ctrl-D or /quit leaves"
+
+    def escape(self) -> None:
+        now, last, self._escaped_at = time.monotonic(), self._escaped_at, -math.inf
+        if self.answering.explaining:
+            self.composer.buffer.text = ""
+            self.answering.ask(self.answering.confirm, now)
+        elif self._own_question or self.answering.ready(now):
+            self._answer("no")
+        elif menu := self.open_menu():
+            menu.cancel()
+        elif self.link.turn or self._command:
+            self._stop()
+        elif now - last < DOUBLE_ESCAPE_SECONDS:
+            self.view.hint = ""
+            self._lines.send_nowait((":rewind", "queue"))
+        elif self.link.state.title and not self.composer.buffer.text:
+            self._escaped_at, self.view.hint = now, "Esc again goes back to an earlier message"
+
+    def next_mode(self) -> None:
+        self._act(self.link.next_mode)
 
     def set_draft_aside(self) -> None:
         if self.answering.confirm:
@@ -140,19 +204,29 @@ class _Chat:
             self._command.cancel()
         while self._unsent.statistics().current_buffer_used:
             self.link.dropped.append(self._unsent.receive_nowait()[0])
-        self._act("session.abort")
+        self._act(partial(self.link.call, "session.abort"))
 
     def _drafted(self) -> None:
-        self.view.hint = ""
+        self.view.hint, self._escaped_at = "", -math.inf
         self.answering.drafted(self.composer.buffer.text, time.monotonic())
-        if self.composer.buffer.text == ":resume ":
+        if self.view.menu:
+            self.view.menu.narrow(self.composer.buffer.text)
+        elif self.composer.buffer.text in ("/resume ", ":resume "):
             self._nursery.start_soon(self.completer.fetch_sessions, self.composer.buffer)
 
-    def _answer(self, answer: ev.Answer) -> None:
-        assert self.answering.confirm
-        self._answered = self.answering.confirm
+    def _answer(self, response: Response, reason: str | None = None) -> None:
+        confirm = self.answering.confirm
+        assert confirm
         self.composer.buffer.text = ""
-        self._act("session.answer", confirm=self._answered.seq, answer=answer)
+        if response == "reason":
+            self.answering.explaining = True
+        elif self._own_question:
+            self._own_question = None
+            self._own_answers.send_nowait(response)
+        else:
+            self._answered = confirm
+            params = {"confirm": confirm.seq, "answer": response, "reason": reason}
+            self._act(partial(self.link.call, "session.answer", **params))
         self._heard(None)
 
     # What the session does.
@@ -160,11 +234,12 @@ class _Chat:
     def _heard(self, item: Item | None) -> None:
         link = self.link
         if isinstance(item, ev.TurnEnd):
-            self.view.stopping = False
+            self.view.stopping, self.screen.waiting_for = False, ""
             self._nursery.start_soon(self.completer.refresh)
         elif isinstance(item, ev.ConfirmAnswer) and item.by:
             self.screen.answered(item)
-        confirm = next((each for each in link.waiting.values() if each is not self._answered), None)
+        waiting = (each for each in link.state.confirms.values() if each is not self._answered)
+        confirm = self._own_question or next(waiting, None)
         if confirm != self.answering.confirm:
             self.answering.ask(confirm, time.monotonic())
             if confirm:
@@ -186,12 +261,12 @@ class _Chat:
         self._stirred.set()
         self.composer.changed()
 
-    def _act(self, method: str, **params: object) -> None:
+    def _act(self, call: Callable[[], Awaitable[object]]) -> None:
         """Ahead of any lines that wait to be submitted."""
 
         async def act() -> None:
             try:
-                await self.link.call(method, **params)
+                await call()
             except NodwynError as error:
                 self._report(error)
 
@@ -204,24 +279,35 @@ class _Chat:
     async def _submit_in_order(self) -> None:
         await self.completer.refresh()
         async for text, mode in self._unsent:
-            if is_command(text):
-                self.screen.message(text)
             with trio.CancelScope() as self._command:
                 self._heard(None)
-                try:
-                    await self.commands.submit(text, mode)
-                except* Quit:
-                    self.quit()
-                except* NodwynError as errors:
-                    self._report(first_cause(errors))
-                    if not is_command(text):
-                        self.composer.restore(text)
-            if self._command.cancelled_caught and is_command(text):
-                self.screen.note("Stopped.", "yellow")
-            self._command = None
-            if is_command(text):
+                await self._submit(text, mode)
+            if looks_like_command(text):
+                if self._command.cancelled_caught:
+                    self.screen.note("Stopped.", "yellow")
                 self._nursery.start_soon(self.completer.refresh)
+            self._command = None
             self._heard(None)
+
+    async def _submit(self, text: str, mode: str) -> None:
+        """What is sent is shown when its event comes. Any other line is shown here."""
+        try:
+            typed = await self.link.resolve(text)
+        except NodwynError as error:
+            self.screen.message(text)
+            self._report(error)
+            return
+        is_sent = typed is None or bool(typed.message)
+        if not is_sent:
+            self.screen.message(text)
+        try:
+            await perform(self.chat, text, typed, mode)
+        except* Quit:
+            self.quit()
+        except* NodwynError as errors:
+            self._report(first_cause(errors))
+            if is_sent:
+                self.composer.restore(text)
 
     async def _animate(self) -> None:
         """An idle chat does not wake."""

@@ -1,33 +1,62 @@
 """The chat's keys, beyond prompt_toolkit's Emacs-like editing."""
 
+import time
 from typing import Protocol
 
-from prompt_toolkit.filters import has_completions, has_focus
+from prompt_toolkit.filters import Condition, has_completions, has_focus
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from nodwyn.cli.chat.composer import Composer
+from nodwyn.cli.chat.menu import Menu
+from nodwyn.session.commands import looks_like_command
 
 _SHIFT_ENTER = ("\x1b[13;2u", "\x1b[27;2;13~")  # from the terminals that tell it from Enter
+_BURST_SECONDS = 0.05
+_BURST_CHARS = 8  # a slow connection may deliver fewer typed keys together
 
 
 class Actions(Protocol):
+    def open_menu(self) -> Menu | None: ...
+
     def send(self, mode: str) -> None: ...
 
     def interrupt(self) -> None: ...
 
     def escape(self) -> None: ...
 
+    def next_mode(self) -> None: ...
+
     def set_draft_aside(self) -> None: ...
 
     def quit(self) -> None: ...
+
+
+class _BarePaste:
+    """A terminal that does not bracket pastes sends them as keys, faster than anyone types."""
+
+    def __init__(self) -> None:
+        self._until = 0.0
+
+    def holds(self, event: KeyPressEvent) -> bool:
+        rest = "".join(press.data for press in event.app.key_processor.input_queue)
+        is_text = "".join(rest.split()).isprintable()
+        # A command that was typed ahead, before or after a message, is a line of its own.
+        typed_ahead = looks_like_command(event.current_buffer.text) or (
+            "\r" not in rest[:-1] and looks_like_command(rest)
+        )
+        if len(rest) >= _BURST_CHARS and is_text and not typed_ahead:
+            self._until = time.monotonic() + _BURST_SECONDS
+        return time.monotonic() < self._until
 
 
 def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
     ANSI_SEQUENCES.update(dict.fromkeys(_SHIFT_ENTER, Keys.Enter))
     keys, buffer = KeyBindings(), composer.buffer
     writing = has_focus(buffer)  # rather than searching the history
+    choosing = writing & Condition(lambda: bool(actions.open_menu()))
+    paste = _BarePaste()
 
     @keys.add("enter", filter=writing)
     def _enter(event: KeyPressEvent) -> None:
@@ -39,6 +68,8 @@ def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
         elif buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
             buffer.insert_text("\n")
+        elif paste.holds(event):
+            buffer.insert_text("\n")
         else:
             actions.send("steer")
 
@@ -49,7 +80,9 @@ def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
     @keys.add("tab", filter=writing)
     def _complete(event: KeyPressEvent) -> None:
         menu = buffer.complete_state
-        if menu and len(menu.completions) == 1:
+        if not menu and paste.holds(event):
+            buffer.insert_text("\t")
+        elif menu and len(menu.completions) == 1:
             buffer.apply_completion(menu.completions[0])
         elif menu:
             buffer.complete_next()
@@ -63,9 +96,16 @@ def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
         else:
             actions.quit()
 
+    @keys.add("up", filter=choosing)
+    @keys.add("down", filter=choosing)
+    def _move(event: KeyPressEvent) -> None:
+        if menu := actions.open_menu():
+            menu.move(-1 if event.key_sequence[0].key == Keys.Up else 1)
+
     bind = keys.add
     bind(Keys.BracketedPaste, filter=writing)(lambda event: composer.paste(event.data))
     bind("c-q", filter=writing)(lambda _: actions.send("queue"))
+    bind("s-tab", filter=writing & ~has_completions)(lambda _: actions.next_mode())
     bind("c-g", filter=writing)(lambda _: composer.open_in_editor())
     bind("c-o", filter=writing)(lambda _: actions.set_draft_aside())
     bind("c-c", filter=writing)(lambda _: actions.interrupt())

@@ -6,12 +6,14 @@ from contextlib import aclosing, suppress
 
 import trio
 
-from nodwyn.cli.chat.commands import Commands, Quit
-from nodwyn.cli.chat.link import Link, linked
+from nodwyn.cli.chat.actions.context import Chat, Option, Quit
+from nodwyn.cli.chat.actions.dispatch import perform
+from nodwyn.cli.chat.link import SessionLink, linked
 from nodwyn.cli.main import INTERRUPTED
+from nodwyn.cli.render.diffs import DiffLine
 from nodwyn.cli.render.plain import PlainScreen, streams_meet
-from nodwyn.cli.render.summaries import aligned
-from nodwyn.cli.terminal.confirm_prompt import Asker, person_present
+from nodwyn.cli.render.summaries import aligned, one_line
+from nodwyn.cli.terminal.confirm_prompt import OWN_TOPIC, Asker, ask_at_keyboard, person_present
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_lines
 from nodwyn.config.paths import Paths
@@ -25,7 +27,7 @@ async def chat(paths: Paths, args: argparse.Namespace) -> int:
     if args.resume == "":
         raise UsageError("the list needs a terminal; give --resume an id, or `last`")
     async with connect(paths) as client:
-        return await _Chat(client, args).run()
+        return await _LineReader(client, args).run()
 
 
 class _Screen(PlainScreen):
@@ -40,17 +42,20 @@ class _Screen(PlainScreen):
         self.end_line()
         print(text, flush=True)
 
+    def patch(self, lines: list[DiffLine]) -> None:
+        self.result("\n".join(gutter + text for gutter, text, _ in lines))
+
     def turn_done(self, answer: str, *, shown: bool, took: str) -> None:
         if answer and not (shown and streams_meet()):
             self.result(answer.removesuffix("\n"))
 
 
-class _Chat:
+class _LineReader:
     def __init__(self, client: Client, args: argparse.Namespace) -> None:
         self.screen = _Screen(sys.stderr)
-        self.link = Link(client, args, self.screen)
+        self.link = SessionLink(client, args, self.screen)
         self.attended = person_present()
-        self.commands = Commands(self.link, attended=self.attended)
+        self.chat = Chat(self.link, self)
         self._reading = trio.CancelScope()
         self._ours = False  # whether the work under way is what this chat asked for
         self._status = 0
@@ -73,6 +78,20 @@ class _Chat:
                 self.screen.note(farewell)
         return self._status
 
+    async def agrees(self, question: str, detail: str) -> bool:
+        if not self.attended:
+            return True
+        answer, _ = await ask_at_keyboard(self.screen, ev.Confirm(OWN_TOPIC, question, detail))
+        return answer == "yes"
+
+    async def picks(self, question: str, options: list[Option]) -> str | None:
+        self.screen.note(f"{question} Add one of these to the command:")
+        self.screen.table(options)
+        return None
+
+    def hand_back(self, text: str) -> None:
+        self.screen.note(f"Taken back: {one_line(text)}")
+
     async def _read(self) -> None:
         self._prompt()
         async with aclosing(read_lines()) as lines:
@@ -92,7 +111,7 @@ class _Chat:
         await self._idle()
         go_on, self._ours = True, True
         try:
-            await self.commands.submit(line, "queue")
+            await perform(self.chat, line, await self.link.resolve(line), "queue")
         except* Quit:
             go_on = False
         except* NodwynError as errors:
@@ -105,7 +124,7 @@ class _Chat:
         return go_on and self.link.connected
 
     async def _idle(self) -> None:
-        await self.link.until(lambda: not (self.link.turn or self.link.queued))
+        await self.link.until(lambda: not (self.link.turn or self.link.state.queue))
 
     def _heard(self, item: Item | None) -> None:
         if self._ours:
@@ -113,6 +132,6 @@ class _Chat:
         if isinstance(item, ev.TurnEnd):
             self._status = self._status or self.link.transcript.tally.exit_status
 
-    async def _answer(self, confirm: int, answer: ev.Answer) -> None:
+    async def _answer(self, confirm: int, answer: ev.Answer, reason: str | None) -> None:
         with suppress(Refused, UsageError):  # another client was first, or the turn has ended
-            await self.link.call("session.answer", confirm=confirm, answer=answer)
+            await self.link.call("session.answer", confirm=confirm, answer=answer, reason=reason)

@@ -1,6 +1,7 @@
 """The chat's link to its session: what it asks of the daemon, and what it has heard so far."""
 
 import argparse
+import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -9,12 +10,17 @@ from typing import Any, Protocol
 import msgspec
 import trio
 
-from nodwyn.cli.render.summaries import counted, failure_of
+from nodwyn.cli.render.diffs import DiffLine
+from nodwyn.cli.render.notices import failure_of
+from nodwyn.cli.render.summaries import counted
 from nodwyn.cli.render.transcript import Screen, Transcript
 from nodwyn.cli.terminal.flags import choice_of, read_attachment
-from nodwyn.daemon.client import Client, Item
+from nodwyn.daemon.client import PATIENCE_SECONDS, SILENCE, Client, Item
 from nodwyn.errors import NodwynError
+from nodwyn.journal.state import State
 from nodwyn.log import events as ev
+from nodwyn.log.labels import MODES
+from nodwyn.session.commands import Command, Typed, looks_like_command
 from nodwyn.session.details import Details
 from nodwyn.text import printable
 
@@ -32,14 +38,19 @@ class ChatScreen(Screen, Protocol):
     def result(self, text: str) -> None:
         """What a command was asked for."""
 
+    def patch(self, lines: list[DiffLine]) -> None:
+        """A diff that a command was asked for."""
+
     def turn_done(self, answer: str, *, shown: bool, took: str) -> None: ...
 
 
 @asynccontextmanager
-async def linked(link: "Link", *, recall: bool) -> AsyncIterator[trio.Nursery]:
+async def linked(link: "SessionLink", *, recall: bool) -> AsyncIterator[trio.Nursery]:
     """Open the session that the flags name, and leave it afterwards."""
     async with trio.open_nursery() as nursery:
         nursery.start_soon(link.follow)
+        if link.client.passed_over:
+            link.screen.note(f"{SILENCE} Working without it.", "yellow")
         await link.open(link.args.resume, recall=recall)
         try:
             yield nursery
@@ -49,7 +60,7 @@ async def linked(link: "Link", *, recall: bool) -> AsyncIterator[trio.Nursery]:
         nursery.cancel_scope.cancel()
 
 
-class Link:
+class SessionLink:
     details: Details
 
     def __init__(self, client: Client, args: argparse.Namespace, screen: ChatScreen) -> None:
@@ -58,44 +69,75 @@ class Link:
         self.screen = screen
         self.listeners: list[Callable[[Item | None], object]] = []  # None: the details changed
         self.connected = True
+        self._daemon_silent = False
+        self._calls = 0  # under way
         self._attachments = [read_attachment(name) for name in args.attach]
         self._id = ""
+        self._changing_mode = trio.Lock()
         self._stale = trio.Event()
         self._changed = trio.Event()
         self._forget()
 
     def _forget(self) -> None:
         self.transcript = Transcript(self.screen)
-        self.turn: ev.UserMsg | ev.Eval | None = None  # what began the turn that is under way
-        self.waiting: dict[int, ev.Confirm] = {}
-        self.queued: dict[int, ev.UserQueued] = {}
+        self.state = State()
+        self._began: ev.Event | None = None  # the latest turn
         self.dropped: list[str] = []
         self.seq = 0
-        self._spoken = False
         self._replies: dict[int, str] = {}
         self._past: list[ev.Event] = []
         self._past_until = 0
 
+    @property
+    def turn(self) -> ev.Event | None:
+        """What began the turn that is under way."""
+        return self._began if self.state.turn_start else None
+
     async def call(self, method: str, **params: object) -> Any:
         """Act on this session. Whatever that logged has been shown when this returns."""
+        self._calls += 1
+        self._changed.set()
         try:
             return await self.client.call(method, id=self._id, **params)
         finally:
+            self._calls -= 1
             await self._caught_up()
+
+    async def set_mode(self, mode: ev.Mode) -> None:
+        self.details = msgspec.convert(await self.call("session.mode.set", mode=mode), Details)
+        self.args.mode = mode  # `/new` stays in it
+
+    async def next_mode(self) -> None:
+        async with self._changing_mode:  # the key may be pressed again before the answer
+            modes = list(MODES)
+            await self.set_mode(modes[(modes.index(self.details.mode or "plan") + 1) % len(modes)])
+
+    async def commands(self) -> list[Command]:
+        return msgspec.convert(await self.call("commands.list"), list[Command])
+
+    async def resolve(self, line: str) -> Typed | None:
+        """The command on this line, if it is one."""
+        if not looks_like_command(line):
+            return None
+        found = await self.call("commands.resolve", text=line)
+        return None if found is None else msgspec.convert(found, Typed)
 
     async def open(self, resume: str | None, *, recall: bool, first: bool = True) -> None:
         """Open or resume a session as the flags say. `recall` shows its last turns."""
         args, choice = self.args, choice_of(self.args.model, self.args.effort)
         params: dict[str, object] = {"repo": Path.cwd(), "yes": args.yes}
         params["no_sandbox"] = args.no_sandbox
+        if self.client.remote:  # or commands would run with the daemon's PATH and variables
+            params["environment"] = dict(os.environ)
         if first or resume is None:  # an earlier session keeps its own choices
             params |= msgspec.to_builtins(choice or ev.Choice())
             params |= {"delegates": args.delegate, "judge": args.judge}
-            file = Path(args.strategy or "")
-            params["strategy"] = file.absolute() if file.is_file() else args.strategy
+            params |= {"mode": args.mode, "add_dirs": args.add_dir}
+            params["strategy"] = args.strategy and list(map(_for_the_daemon, args.strategy))
         if resume is None:
             found = await self.client.call("session.open", deferred=True, remember=False, **params)
         else:
+            params["moved_here"] = first and args.moved_here
             found = await self.client.call("session.resume", id=resume, **params)
         if self._id and self._id != found["id"]:
             await self.leave()
@@ -123,6 +165,8 @@ class Link:
 
     async def leave(self) -> None:
         """Work in a daemon goes on. Otherwise the session closes, and lets go of its log."""
+        if self._daemon_silent:
+            return
         await self.client.call("session.unsubscribe", id=self._id)
         await self.client.call("session.close", id=self._id, unless_used=self.client.remote)
 
@@ -132,13 +176,15 @@ class Link:
             return f"The daemon has stopped. To go on: {resume}"
         if self.client.remote and self.turn:
             return f"The turn goes on in the daemon. To join it: {resume}"
-        return f"To go on: {resume}" if self._spoken else ""
+        return f"To go on: {resume}" if self.state.title else ""
 
     async def follow(self) -> None:
         """Show what happens, until the connection ends."""
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._keep_details_fresh)
+                if self.client.remote:
+                    nursery.start_soon(self._watch_daemon)
                 async for heard in self.client.events:
                     self._hear(*heard)
                     for _ in range(min(self._unheard(), _BATCH)):
@@ -155,6 +201,22 @@ class Link:
         """Until `follow` waits again. An empty channel is not enough: it may hold an item."""
         while self.connected and not self.client.events.statistics().tasks_waiting_receive:
             await trio.lowlevel.checkpoint()
+
+    async def _watch_daemon(self) -> None:
+        """Tell a suspended daemon from a slow model. An idle chat does not wake."""
+        with suppress(NodwynError):  # the connection has ended
+            while True:
+                await self.until(lambda: self.turn or self._calls)
+                await trio.sleep(PATIENCE_SECONDS)
+                if not await self.client.answers():
+                    self._tell_of_daemon(f"{SILENCE} Ctrl-D leaves.", silent=True)
+                    await self.client.call("hello")
+                    self._tell_of_daemon("The daemon answers again.", silent=False)
+
+    def _tell_of_daemon(self, text: str, *, silent: bool) -> None:
+        self._daemon_silent = silent
+        self.screen.note(text, "yellow")
+        self._tell(None)
 
     async def _keep_details_fresh(self) -> None:
         while True:
@@ -225,23 +287,19 @@ class Link:
             self.screen.note(*failure_of(end))
 
     def _track(self, item: Item) -> None:
-        match item:
-            case ev.UserMsg():
-                self._spoken = True
-                self.queued.pop(item.queued or 0, None)
-                if not item.steer:
-                    self.turn, self._replies = item, {}
-            case ev.Eval():
-                self.turn = item
-            case ev.TurnEnd():
-                self.turn = None
-            case ev.LlmResp():
-                self._replies[item.seq] = item.content
-            case ev.UserQueued():
-                self.queued[item.seq] = item
-            case ev.UserDropped():
-                self.dropped += [self.queued.pop(n).text for n in item.queued if n in self.queued]
-            case ev.Confirm():
-                self.waiting[item.seq] = item
-            case ev.ConfirmAnswer():
-                self.waiting.pop(item.confirm, None)
+        if not isinstance(item, ev.Event):
+            return
+        if isinstance(item, ev.UserDropped):
+            self.dropped += [self.state.queue[seq].text for seq in item.queued]
+        self.state.apply(item)
+        if item.seq == self.state.turn_start:
+            self._began, self._replies = item, {}
+        if isinstance(item, ev.LlmResp):
+            self._replies[item.seq] = item.content
+        elif isinstance(item, ev.LlmRevised):
+            self._replies[item.seq] = self._replies[item.reply] = item.content
+
+
+def _for_the_daemon(strategy: str) -> Path | str:
+    """Its working folder may be another."""
+    return Path(strategy).absolute() if Path(strategy).is_file() else strategy

@@ -28,6 +28,9 @@ _ITEM = re.compile(r"( *)(?:([-*+]|\d{1,9}[.)]) +)?")
 _TABLE_RULE = re.compile(r"[|: ]*-[-|: ]*")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _MARKUP = re.compile(r"[*_`~\[\\]")
+# Stars inside a formula or a glob, as in a**2, w*h and src/**/*.py, are not emphasis.
+_LITERAL_STARS = re.compile(r"(?<=[A-Za-z0-9)\]])\*+(?=[A-Za-z0-9(\[])|(?<=/)\*+(?=[/.])")
+_STAR = "\x01"  # stands for one while the line is parsed; `printable` has taken out any other
 _EMPHASIS = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
 
 # No entities: `&#x202e;` would turn back into what `printable` took out.
@@ -130,21 +133,23 @@ class MarkdownStream:
             return Text(source, self._style)
         text = Text(style=self._style)
         opened: list[tuple[int, str]] = []
-        for token in _INLINE.parseInline(source)[0].children or ():
+        guarded = _LITERAL_STARS.sub(lambda stars: _STAR * len(stars[0]), source)
+        for token in _INLINE.parseInline(guarded)[0].children or ():
+            content = token.content.replace(_STAR, "*")
             if token.type == "code_inline":
                 tick = "" if self._canvas.colour else "`"
-                text.append(f"{tick}{token.content}{tick}", "cyan")
+                text.append(f"{tick}{content}{tick}", "cyan")
             elif token.markup == "__":  # far more often __init__ than bold
                 text.append("__")
             elif token.nesting > 0:
-                opened.append((len(text), str(token.attrs.get("href", ""))))
+                opened.append((len(text), str(token.attrs.get("href", "")).replace("%01", "*")))
             elif token.nesting < 0:
                 start, address = opened.pop()
                 text.stylize(_EMPHASIS[token.type.removesuffix("_close")], start)
                 if address and address != text.plain[start:]:
                     text.append(f" ({address})", "dim")
             else:
-                text.append(token.content)
+                text.append(content)
         return text
 
     def _end_table(self, *, goes_on: bool = False) -> list[str]:

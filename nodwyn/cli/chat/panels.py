@@ -5,7 +5,8 @@ import time
 from rich.text import Text
 
 from nodwyn.cli.chat.confirm_keys import Answering
-from nodwyn.cli.chat.link import Link
+from nodwyn.cli.chat.link import SessionLink
+from nodwyn.cli.chat.menu import Menu
 from nodwyn.cli.chat.status import status_line
 from nodwyn.cli.chat.styled import StyledScreen
 from nodwyn.cli.render.summaries import one_line
@@ -21,10 +22,11 @@ _PROMPT_ROWS = 3
 
 
 class View:
-    def __init__(self, link: Link, screen: StyledScreen, answering: Answering) -> None:
+    def __init__(self, link: SessionLink, screen: StyledScreen, answering: Answering) -> None:
         self._link, self._screen, self._answering = link, screen, answering
         self._canvas = screen.canvas
         self.hint = ""  # in place of the status line
+        self.menu: Menu | None = None
         self.submitting = False
         self.stopping = False
 
@@ -37,12 +39,14 @@ class View:
         spinner = _SPINNER[int(time.monotonic() / TICK_SECONDS) % len(_SPINNER)]
         if confirm := self._answering.confirm:
             lines = self._question(confirm, rows)
+        elif self.menu:
+            lines = self.menu.lines(self._canvas)
         else:
             lines = self._screen.changing(spinner)
             if self._link.turn or self.submitting:
                 activity = Text.assemble((spinner, "cyan"), " ", (self._activity(drafting), "dim"))
                 lines += ["", clipped(activity)]
-        for queued in list(self._link.queued.values())[-MAX_QUEUED_SHOWN:]:
+        for queued in list(self._link.state.queue.values())[-MAX_QUEUED_SHOWN:]:
             label = "steering" if queued.steer else "queued"
             lines.append(clipped(Text(f"  {label}: {one_line(queued.text)}", "dim")))
         return lines
@@ -57,7 +61,9 @@ class View:
 
     def _question(self, confirm: Confirm, rows: int) -> list[str]:
         bar = Text("┃ ", "yellow")
-        if self._answering.composing():
+        if self._answering.explaining:
+            hint = Text("Say why not, for the model. Enter declines; Esc goes back.", "bold")
+        elif self._answering.composing():
             hint = Text("Send your message, or set it aside with Ctrl-O, to answer.", "yellow")
         else:
             hint = Text(answer_hint(confirm), "bold")
@@ -70,6 +76,7 @@ class View:
     def _activity(self, drafting: bool) -> str:
         turn = self._link.turn
         doing = "Stopping" if self.stopping else "Thinking" if self._screen.thinking else "Working"
+        doing = self._screen.waiting_for or doing
         if not turn:
             return doing
         elapsed = duration(max(time.time() - turn.ts, 0), rough=True)

@@ -16,6 +16,8 @@ def status_line(details: Details, flags: list[str], room: int) -> Text:
     parts = [_gauge(details, wide=room >= ROOM_FOR_BAR)]
     if details.cost:
         parts.append(Text(dollars(details.cost), "dim"))
+    if details.mode:
+        parts.append(Text(details.mode, "dim" if details.mode == "auto" else "yellow"))
     parts += [Text(flag, "yellow") for flag in flags]
     model = details.model
     if model and model.queued:
@@ -24,7 +26,7 @@ def status_line(details: Details, flags: list[str], room: int) -> Text:
     if model is None:
         return Text("no model", "red") + rest
     if model.unavailable:
-        return Text("model unavailable; see :model", "red") + rest
+        return Text("model unavailable; see /model", "red") + rest
     effort = f" {one_line(model.effort, 12)}" if model.effort else ""
     label = Text(choice_label(Choice(model.name, model.server, model.model)), "cyan")
     label.truncate(max(room - rest.cell_len - len(effort), 8), overflow="ellipsis")

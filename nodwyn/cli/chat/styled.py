@@ -1,47 +1,34 @@
 """The chat's screen: finished lines for the scrollback, and the few that are still changing."""
 
-import re
-from collections.abc import Iterator
-from itertools import islice
-
 from rich.cells import cell_len
 from rich.text import Text
 
 from nodwyn.cli.chat.canvas import Canvas
 from nodwyn.cli.chat.markdown import MarkdownStream
 from nodwyn.cli.render.ansi import Style
-from nodwyn.cli.render.summaries import (
-    confirm_lines,
-    counted,
-    diff_body,
-    diff_style,
-    result_style,
-    result_summary,
-    split_ending,
-)
+from nodwyn.cli.render.calls import ShownCall, output_of, result_style, result_summary
+from nodwyn.cli.render.diffs import DiffLine
+from nodwyn.cli.render.notices import answer_of
+from nodwyn.cli.render.summaries import confirm_lines, counted, one_line, progress_label
 from nodwyn.cli.render.transcript import INDENT, is_numbered
-from nodwyn.log.events import Confirm, ConfirmAnswer, ToolResult
+from nodwyn.log.events import Confirm, ConfirmAnswer, Progress, ToolResult
 from nodwyn.text import printable
 
-# Limit on a change's diff in the chat, but never a confirm's: the rest is counted, and /diff
-# shows it.
-MAX_DIFF_LINES = 40
-# Limit on a new or removed file's text in the chat: the rest is counted, and /diff shows it.
-MAX_NEW_FILE_LINES = 10
 # Limit on a command's output in the chat: the last lines are shown, and `nodwyn log --full` has
 # it all.
 MAX_OUTPUT_LINES = 4
+# Limit on a message as the chat repeats it: the rest is counted, and all of it is sent.
 MAX_MESSAGE_LINES = 30
 
 _LONGEST_LINE = 500  # wider than a terminal; rich is spared measuring the rest
-_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
 
 
 class StyledScreen:
     def __init__(self, canvas: Canvas) -> None:
         self.canvas = canvas
         self.thinking = False
-        self.running: dict[str, tuple[str, str, str]] = {}  # call id -> name, subject, margin
+        self.running: dict[str, ShownCall] = {}
+        self.waiting_for = ""  # a checkpoint, with how far it has got
         self.confirm_rows = 0  # at most, of the last confirm
         self._finished: list[str] = []
         self._last_group = ""  # lines of one group stand together; a blank line parts groups
@@ -49,7 +36,7 @@ class StyledScreen:
         self._reply_margin = self._reply_group = ""
         self._replies = 0
         self._displayed = ""  # a strategy's unfinished line
-        self._approved_diff = ""
+        self._asked_about = ""  # as a call's subject
 
     def take_finished(self) -> list[str]:
         lines, self._finished = self._finished, []
@@ -63,8 +50,8 @@ class StyledScreen:
             lines.append(self.canvas.clipped(Text(self._displayed[-self.canvas.room() :])))
         if self.running and self._last_group != "work":
             lines.append("")
-        for name, subject, margin in self.running.values():
-            lines.append(self.canvas.clipped(_title(Text(spinner, "cyan"), name, subject, margin)))
+        for call in self.running.values():
+            lines.append(self.canvas.clipped(_title(Text(spinner, "cyan"), call, call.subject)))
         return lines
 
     def add(self, group: str, lines: list[str]) -> None:
@@ -137,23 +124,37 @@ class StyledScreen:
             self.add(self._reply_group, self._behind(self._reply_margin, self._reply.finish()))
         self._reply, self.thinking = None, False
 
-    def call_started(self, call: str, name: str, subject: str, margin: str) -> None:
-        self.running[call] = name, subject, margin
+    def call_started(self, call: ShownCall) -> None:
+        self.running[call.id] = call
 
-    def call_ended(self, result: ToolResult, name: str, subject: str, margin: str) -> None:
+    def call_ended(self, call: ShownCall, result: ToolResult) -> None:
         self._end_output()
-        self.running.pop(result.call, None)
+        self.running.pop(call.id, None)
         style = result_style(result)
         outcome = Text(f" → {result_summary(result)}", "dim" if style == "green" else style)
-        title = _title(Text("•", style), name, subject, margin)
+        just_asked = self._last_group.startswith("confirm") and call.subject == self._asked_about
+        title = _title(Text("•", style), call, "" if just_asked else call.subject)
         room = self.canvas.room()
         title.truncate(max(room - outcome.cell_len, room * 3 // 5), overflow="ellipsis")
         lines = [self.canvas.clipped(title + outcome)]
-        if result.diff and result.diff != self._approved_diff:
-            lines += self._diff(result.diff, margin + INDENT)
-        elif name == "shell-exec" and result.status in ("ok", "error"):
-            lines += self._last_lines(result, margin + INDENT)
+        if call.is_command and result.status != "declined":
+            lines += self._last_lines(result, call.margin + INDENT)
+        if just_asked:  # it stands right under its question
+            self._last_group = "work"
         self.add("work", lines)
+
+    def diff(self, lines: list[DiffLine], margin: str) -> None:
+        self._end_output()
+        parts = (((gutter, "dim"), (text[:_LONGEST_LINE], style)) for gutter, text, style in lines)
+        self.add("work", [self.canvas.clipped(Text.assemble(_lead(margin), *p)) for p in parts])
+
+    def patch(self, lines: list[DiffLine]) -> None:
+        """Nothing is clipped: the terminal wraps a long line."""
+        whole = (Text.assemble((gutter, "dim"), (text, style)) for gutter, text, style in lines)
+        self.add("work", list(map(self.canvas.line, whole)))
+
+    def progress(self, progress: Progress) -> None:
+        self.waiting_for = progress_label(progress) if progress.done < progress.total else ""
 
     def output(self, text: str) -> None:
         *lines, self._displayed = (self._displayed + text).split("\n")
@@ -165,13 +166,12 @@ class StyledScreen:
         bar = Text.assemble(("┃ ", "yellow"))
         lines = self.canvas.wrapped(Text(printable(confirm.text), "bold yellow"), bar, bar)
         lines += [self.canvas.line(bar + Text(line, s)) for s, line in confirm_lines(confirm)]
-        self._approved_diff = confirm.detail
+        self._asked_about = one_line(confirm.detail)
         self.confirm_rows = sum(1 + cell_len(line) // self.canvas.room() for line in lines)
         self.add(f"confirm {confirm.seq}", lines)
 
     def answered(self, event: ConfirmAnswer) -> None:
-        where = "" if event.by == "local" else ", from another device"
-        line = Text.assemble(("┃ ", "yellow"), (f"→ {event.answer}{where}", "dim"))
+        line = Text.assemble(("┃ ", "yellow"), (f"→ {answer_of(event)}", "dim"))
         self.add(f"confirm {event.confirm}", [self.canvas.line(line)])
 
     def _behind(self, margin: str, lines: list[str]) -> list[str]:
@@ -184,24 +184,10 @@ class StyledScreen:
         if self._displayed:
             self.output("\n")
 
-    def _diff(self, diff: str, margin: str) -> list[str]:
-        changes = diff_body(diff)
-        rows = _numbered(changes.removesuffix("\n").split("\n"))
-        is_new = changes.startswith("@@ -0,0 ")
-        shown = list(islice(rows, MAX_NEW_FILE_LINES if is_new else MAX_DIFF_LINES))
-        width = max((len(number) for number, _ in shown), default=0)
-        lines = []
-        for number, line in shown:
-            change = printable(line.removesuffix("\r")[:_LONGEST_LINE]), diff_style(line) or "dim"
-            lines.append(Text.assemble((f"{number:>{width}} ", "dim"), change))
-        if more := sum(1 for _ in rows):
-            lines.append(Text(f"… {counted(more, 'more line')}", "dim"))
-        return [self.canvas.clipped(_lead(margin) + line) for line in lines]
-
     def _last_lines(self, result: ToolResult, margin: str) -> list[str]:
-        output, ending = split_ending(result.text)
+        output = output_of(result)
         lines = output.rsplit("\n", MAX_OUTPUT_LINES)[-MAX_OUTPUT_LINES:]
-        if not (output and ending) or (len(lines) == 1 and result.status == "ok"):
+        if not output or one_line(output) == result_summary(result):
             return []
         quoted = (Text(f"│ {printable(line[:_LONGEST_LINE])}", "dim") for line in lines)
         return [self.canvas.clipped(_lead(margin) + line) for line in quoted]
@@ -211,21 +197,6 @@ def _lead(margin: str) -> Text:
     return Text.assemble((margin, "cyan" if is_numbered(margin) else ""))
 
 
-def _title(mark: Text, name: str, subject: str, margin: str) -> Text:
-    return Text.assemble(_lead(margin), mark, " ", (name, "bold"), subject and f" {subject}")
-
-
-def _numbered(lines: list[str]) -> Iterator[tuple[str, str]]:
-    """Each line of a diff's hunks with its number: in the old file if removed, else in the new."""
-    old = new = 0
-    for index, line in enumerate(lines):
-        if hunk := _HUNK.match(line):
-            old, new = int(hunk[1]), int(hunk[2])
-            if index:
-                yield "⋮", ""
-        elif line.startswith("\\"):
-            yield "", line
-        else:
-            yield str(old if line.startswith("-") else new), line
-            old += not line.startswith("+")
-            new += not line.startswith("-")
+def _title(mark: Text, call: ShownCall, subject: str) -> Text:
+    name = (call.title, "bold")
+    return Text.assemble(_lead(call.margin), mark, " ", name, subject and f" {subject}")

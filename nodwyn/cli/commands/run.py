@@ -8,8 +8,9 @@ import msgspec
 import trio
 
 from nodwyn.cli.main import INTERRUPTED
+from nodwyn.cli.render.notices import failure_of, is_refusal
 from nodwyn.cli.render.plain import PlainScreen, streams_meet
-from nodwyn.cli.render.summaries import failure_of
+from nodwyn.cli.render.summaries import aligned, command_rows, counted
 from nodwyn.cli.render.transcript import Transcript
 from nodwyn.cli.terminal.flags import add_session_flags, not_blank
 from nodwyn.cli.terminal.local_session import direct_session
@@ -17,7 +18,9 @@ from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_all
 from nodwyn.errors import UsageError
 from nodwyn.journal.journal import Item
-from nodwyn.log.events import Event, Output, TurnEnd
+from nodwyn.log.events import Event, Output, Progress, TurnEnd
+from nodwyn.session import commands
+from nodwyn.session.session import Session
 from nodwyn.text import printable, well_formed
 
 
@@ -37,6 +40,17 @@ def main(args: argparse.Namespace) -> int:
     return trio.run(_Run(args).do, task)
 
 
+async def _answer_for_the_chat(session: Session, name: str) -> int:
+    """Of the chat's own commands, only /help means anything here."""
+    own = commands.of_client(console=False)
+    if name == "help":
+        print(*aligned(command_rows(commands.listing(own, await session.commands()))), sep="\n")
+        return 0
+    outside = next(command.outside for command in own if command.name == name)
+    instead = f"; outside it, use {outside}" if outside else ""
+    raise UsageError(f"/{name} is a command of the chat{instead}")
+
+
 class _Run:
     def __init__(self, args: argparse.Namespace) -> None:
         self.args = args
@@ -51,8 +65,15 @@ class _Run:
         show = self._print_event if self.args.json else self.transcript.show
         async with on_stop_signal(self._stop):
             with self.opening:
-                async with direct_session(self.args, self.screen, show) as session:
+                # A mistyped command leaves no session behind.
+                is_command = commands.looks_like_command(task)
+                opened = direct_session(self.args, self.screen, show, deferred=is_command)
+                async with opened as session:
                     self.abort = session.abort
+                    if is_command and (typed := await commands.resolve_in(session, task)):
+                        if not typed.message:
+                            return await _answer_for_the_chat(session, typed.name)
+                        task = typed.message
                     end = await session.run_turn(task, until=self.args.until)
                     answer = session.answer_of(end)
                 return self._report(end, answer, session.id)
@@ -63,9 +84,9 @@ class _Run:
         self.abort()
 
     def _print_event(self, item: Item) -> None:
-        if isinstance(item, Output):
+        if isinstance(item, Output | Progress) or is_refusal(item):
             self.transcript.show(item)
-        elif isinstance(item, Event) and not self.reader_left:
+        if isinstance(item, Event) and not self.reader_left:
             self.transcript.tally.add(item)
             try:
                 sys.stdout.buffer.write(msgspec.json.encode(item) + b"\n")
@@ -87,6 +108,12 @@ class _Run:
         if tally.exit_status == UsageError.exit_status:
             return tally.exit_status
         if not self.args.json:
+            if tally.refusals:  # the answer may not admit it, and the exit status is still 0
+                self.screen.note(
+                    f"nodwyn: {counted(tally.refusals, 'request')} declined, as nobody was there "
+                    "to ask; see above for what would allow it",
+                    "yellow",
+                )
             self.screen.note(f"{tally.summary()} · session {session_id}")
         if tally.exit_status:
             self.screen.note(f'To go on: nodwyn run --resume {session_id} "continue"')

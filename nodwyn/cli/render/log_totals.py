@@ -112,6 +112,9 @@ class _Ledger:
             case ev.LlmError():
                 self._asked[event.req].failed += 1
                 self.whole.failed += 1
+                if event.usage:  # a reply that was cut off is paid for
+                    self._asked[event.req].add(event.usage)
+                    self.whole.add(event.usage)
 
     def _request(self, request: ev.LlmReq) -> None:
         spent = self._asked[request.seq] = self.models[request.shape.model]

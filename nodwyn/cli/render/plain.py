@@ -5,12 +5,15 @@ import sys
 from typing import TextIO
 
 from nodwyn.cli.render.ansi import Style, columns_of, painter
-from nodwyn.cli.render.summaries import confirm_lines, one_line, result_style, result_summary
+from nodwyn.cli.render.calls import ShownCall, result_style, result_summary
+from nodwyn.cli.render.diffs import DiffLine
+from nodwyn.cli.render.summaries import confirm_lines, one_line, progress_label
 from nodwyn.cli.render.transcript import is_numbered
-from nodwyn.log.events import Confirm, ToolResult
+from nodwyn.log.events import Confirm, Progress, ToolResult
 from nodwyn.text import printable
 
 _ROOM_FOR_RESULT = 16
+_LONGEST_LINE = 500
 
 
 def streams_meet() -> bool:
@@ -25,6 +28,8 @@ class PlainScreen:
         self._mid_line = False
         self._open_call: str | None = None  # its line waits for the result
         self._replying: Style | None = None
+        self._asked_about = ""  # as a call's subject, if the last lines were a confirm's
+        self._quarters: int | None = None  # of a checkpoint's progress, as last told
 
     def write(self, text: str) -> None:
         try:
@@ -60,15 +65,29 @@ class PlainScreen:
         if self._replying is not None:
             self.end_line()
 
-    def call_started(self, call: str, name: str, subject: str, margin: str) -> None:
-        if not is_numbered(margin):  # else another helper's line would come before the result
-            self._open(call, name, subject, margin)
+    def call_started(self, call: ShownCall) -> None:
+        if not is_numbered(call.margin):  # else another helper's line would come before the result
+            self._open(call)
 
-    def call_ended(self, result: ToolResult, name: str, subject: str, margin: str) -> None:
-        if self._open_call != result.call:
-            self._open(result.call, name, subject, margin)
+    def call_ended(self, call: ShownCall, result: ToolResult) -> None:
+        if self._open_call != call.id:
+            self._open(call)
         self.write(f" → {self.paint(result_style(result), result_summary(result))}")
         self.end_line()
+
+    def diff(self, lines: list[DiffLine], margin: str) -> None:
+        self.end_line()
+        for gutter, text, style in lines:
+            shown = self.paint("dim", gutter) + self.paint(style, text[:_LONGEST_LINE])
+            self._continue(shown + "\n", "", margin)
+
+    def progress(self, progress: Progress) -> None:
+        quarters = 4 * progress.done // max(progress.total, 1)
+        if progress.done >= progress.total:
+            self._quarters = None
+        elif quarters != self._quarters:
+            self._quarters = quarters
+            self.note(progress_label(progress))
 
     def output(self, text: str) -> None:
         if self._open_call or self._replying is not None:
@@ -80,12 +99,14 @@ class PlainScreen:
         self.note(printable(confirm.text), "yellow")
         for style, line in confirm_lines(confirm):
             self.write(f"  │ {self.paint(style, line)}\n")
+        self._asked_about = one_line(confirm.detail)
 
-    def _open(self, call: str, name: str, subject: str, margin: str) -> None:
+    def _open(self, call: ShownCall) -> None:
         self.end_line()
-        self._open_call = call
-        subject = self._fitted(subject, len(f"{margin}• {name} ") + _ROOM_FOR_RESULT)
-        self._continue(f"• {self.paint('bold', name)} {subject}".rstrip(), "", margin)
+        self._open_call, lead = call.id, f"{call.margin}• {call.title} "
+        subject = "" if call.subject == self._asked_about else call.subject
+        subject, self._asked_about = self._fitted(subject, len(lead) + _ROOM_FOR_RESULT), ""
+        self._continue(f"• {self.paint('bold', call.title)} {subject}".rstrip(), "", call.margin)
 
     def _fitted(self, text: str, taken: int) -> str:
         return one_line(text, max(columns_of(self.stream) - taken - 1, _ROOM_FOR_RESULT))

@@ -1,5 +1,6 @@
 """What a turn took, for its closing line, and how it ended, for the exit status."""
 
+from nodwyn.cli.render.notices import is_refusal
 from nodwyn.cli.render.summaries import counted, dollars, short_number
 from nodwyn.errors import UsageError
 from nodwyn.log import events as ev
@@ -7,7 +8,7 @@ from nodwyn.log import events as ev
 
 class Tally:
     def __init__(self) -> None:
-        self.calls = self.prompt_tokens = self.output_tokens = 0
+        self.calls = self.refusals = self.prompt_tokens = self.output_tokens = 0
         self.cost = self._first = self._last = 0.0
         self.exit_status = 0
         self._was_command = False
@@ -16,12 +17,14 @@ class Tally:
         self._first = self._first or event.ts
         self._last = event.ts
         match event:
-            case ev.LlmResp():
+            case ev.LlmResp() | ev.LlmError() if event.usage:
                 self.prompt_tokens += event.usage.prompt_tokens
                 self.output_tokens += event.usage.output_tokens
                 self.cost += event.usage.cost or 0
             case ev.ToolResult():
                 self.calls += 1
+            case ev.Note():
+                self.refusals += is_refusal(event)
             case ev.UserWithdrawn():
                 self._was_command = True
             case ev.TurnEnd() if event.outcome != "done":

@@ -10,7 +10,10 @@ from typing import Protocol
 from msgspec import Struct
 
 from nodwyn.cli.render.ansi import Style
-from nodwyn.cli.render.summaries import call_subject, event_summary, one_line
+from nodwyn.cli.render.calls import ShownCall, observed_call
+from nodwyn.cli.render.diffs import DiffLine, caveats_of, diff_lines, file_lines
+from nodwyn.cli.render.notices import notice_of, revision_of
+from nodwyn.cli.render.summaries import one_line
 from nodwyn.cli.render.tally import Tally
 from nodwyn.journal.journal import Item
 from nodwyn.log import events as ev
@@ -20,6 +23,9 @@ INDENT = "  "
 MAX_MARGIN = 24  # columns; sub-agents nested deeper are drawn no further in
 
 _BRANCH_INDEX = re.compile(r"\.(\d{1,9})")  # a branch such as "1.0/3.2" has the indexes 0 and 2
+
+# The person who typed, or the prompt that asks them, shows these.
+_SHOWN_ELSEWHERE = (ev.UserMsg, ev.UserQueued, ev.UserDropped, ev.Eval, ev.ConfirmAnswer)
 
 
 class Screen(Protocol):
@@ -38,9 +44,13 @@ class Screen(Protocol):
 
     def end_reply(self) -> None: ...
 
-    def call_started(self, call: str, name: str, subject: str, margin: str) -> None: ...
+    def call_started(self, call: ShownCall) -> None: ...
 
-    def call_ended(self, result: ev.ToolResult, name: str, subject: str, margin: str) -> None: ...
+    def call_ended(self, call: ShownCall, result: ev.ToolResult) -> None: ...
+
+    def diff(self, lines: list[DiffLine], margin: str) -> None: ...
+
+    def progress(self, progress: ev.Progress) -> None: ...
 
     def output(self, text: str) -> None:
         """What a strategy displayed."""
@@ -58,6 +68,7 @@ class _Context(Struct):
     branch: str = ""
     model: str | None = "control"  # who was last announced as answering here
     task: str = ""
+    reply: ev.LlmResp | None = None  # the latest, which a strategy may revise
     calls: int = 0  # of its last reply, still unanswered
 
     @property
@@ -70,17 +81,19 @@ class Transcript:
         self.screen = screen
         self.tally = Tally()  # of the latest turn
         self._contexts = {0: _Context()}
-        self._calls: dict[str, tuple[str, str]] = {}  # unanswered: id -> name, subject
+        self._calls: dict[str, ShownCall] = {}  # unanswered
+        self._asked_about = ""  # the command or the diff of the latest confirm
         self._streaming = 0  # the request whose pieces are shown as they come
         self._streamed: list[str] = []
         self._thought = False
         self._last_reply = ""
 
     def show(self, item: Item) -> None:
-        if isinstance(item, ev.Progress):
-            return
         if isinstance(item, ev.Output):
             self.screen.output(printable(item.text))
+            return
+        if isinstance(item, ev.Progress):
+            self.screen.progress(item)
             return
         context = self._contexts.get(item.ctx) or self._contexts[0]
         if isinstance(item, ev.Event):
@@ -101,15 +114,26 @@ class Transcript:
             case ev.LlmReq():
                 self._begin_reply(event, context)
             case ev.LlmResp():
-                context.calls = len(event.calls)
                 self._finish_reply(event, context.margin)
+                self._expect(event.calls, context)
+                context.reply = event
+            case ev.LlmRevised():
+                self._revise(event, context)
+            case ev.ToolCall():
+                self._calls[event.call.id] = ShownCall.of(event.call, by_strategy=True)
             case ev.ToolStart():
-                name, subject = self._calls.get(event.call, ("tool", ""))
-                self.screen.call_started(event.call, name, subject, context.margin)
+                self.screen.call_started(self._call(event.call, context))
+            case ev.FilesChanged() if event.call in self._calls:
+                self._calls[event.call].changes.append(event)
+            case ev.FilesChanged():
+                self._show_changes(event, context.margin)
             case ev.ToolResult():
-                context.calls -= 1
-                name, subject = self._calls.pop(event.call, ("tool", ""))
-                self.screen.call_ended(event, name, subject, context.margin)
+                self._end_call(event, context)
+            case ev.Observed() if event.value and (read := observed_call(event)):
+                read[0].margin = context.margin
+                self.screen.call_ended(*read)
+            case ev.Confirm():
+                self._asked_about = event.detail
             case ev.ContextNarrow():
                 self._contexts[event.seq] = self._narrowed(event, context)
             case ev.HarnessMsg():
@@ -118,12 +142,52 @@ class Transcript:
                 self.tally, self._last_reply = Tally(), ""
             case ev.TurnEnd():
                 self._end_stream()
-            case _:
+            case _ if not isinstance(event, _SHOWN_ELSEWHERE):
                 if isinstance(event, ev.LlmError) and event.req == self._streaming:
                     self._end_stream()
-                if summary := event_summary(event):
-                    warns = isinstance(event, ev.LlmError | ev.SessionResume)
-                    self.screen.note(summary, "yellow" if warns else "dim", context.margin)
+                if notice := notice_of(event):
+                    self.screen.note(*notice, context.margin)
+
+    def _expect(self, calls: list[ev.Call], context: _Context) -> None:
+        context.calls = len(calls)
+        self._calls |= {call.id: ShownCall.of(call) for call in calls}
+
+    def _call(self, call_id: str, context: _Context) -> ShownCall:
+        """A client that joined late may not have heard of it."""
+        call = self._calls.setdefault(call_id, ShownCall(call_id, "tool", ""))
+        call.margin = context.margin
+        return call
+
+    def _end_call(self, result: ev.ToolResult, context: _Context) -> None:
+        call, inside = self._call(result.call, context), context.margin + INDENT
+        del self._calls[call.id]
+        context.calls -= not call.by_strategy
+        result = call.as_shown(result)
+        self.screen.call_ended(call, result)
+        for refusal in result.refused:
+            self.screen.note(printable(refusal), "yellow", inside)
+        if result.diff and result.diff != self._asked_about:
+            self.screen.diff(diff_lines(result.diff), inside)
+        for event in call.changes:
+            self._show_changes(event, inside)
+
+    def _show_changes(self, event: ev.FilesChanged, margin: str) -> None:
+        for caveat in caveats_of(event):
+            self.screen.note(caveat, "yellow", margin)
+        if event.files and not event.minor:
+            self.screen.diff(file_lines(event.files, event.more, whole=False), margin)
+
+    def _revise(self, revised: ev.LlmRevised, context: _Context) -> None:
+        """What the model wrote is on the screen already, and stays there."""
+        self._expect(revised.calls, context)
+        if not (reply := context.reply):
+            return
+        self.screen.note(revision_of(reply, revised), "dim", context.margin)
+        content = revised.content.strip()
+        if content not in reply.content:
+            self._show_piece(content, "", context.margin)
+            self._end_stream()
+        self._last_reply = "" if is_numbered(context.margin) else content
 
     def _narrowed(self, event: ev.ContextNarrow, outer: _Context) -> _Context:
         places = [int(n) + 1 for n in _BRANCH_INDEX.findall(event.branch, len(outer.branch))]
@@ -170,8 +234,6 @@ class Transcript:
         if content:
             # Among other helpers' lines, nobody could tell that it is the turn's answer.
             self._last_reply = "" if is_numbered(margin) else content
-        for call in reply.calls:
-            self._calls[call.id] = one_line(call.name, 60), call_subject(call)
 
     def _end_stream(self) -> None:
         self.screen.end_reply()

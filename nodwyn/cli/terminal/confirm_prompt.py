@@ -4,7 +4,9 @@ import os
 import sys
 import termios
 import tty
+import unicodedata
 from collections.abc import Awaitable, Callable
+from typing import Literal
 
 import trio
 
@@ -14,6 +16,9 @@ from nodwyn.text import printable
 
 # A key answers only after the keyboard has been still this long with the question on show.
 QUIET_SECONDS = 0.5
+OWN_TOPIC = "chat"  # of a question that a chat's command asks, which is in no log
+
+Response = Answer | Literal["reason"]  # a no, whose reason is typed next
 
 
 def person_present() -> bool:
@@ -24,16 +29,30 @@ def person_present() -> bool:
         return False
 
 
-def answer_keys(confirm: Confirm) -> dict[str, Answer]:
-    keys: dict[str, Answer] = {"y": "yes", "n": "no"}
+def answer_keys(confirm: Confirm) -> dict[str, Response]:
+    keys: dict[str, Response] = {"y": "yes", "n": "no"}
+    if confirm.topic not in (OWN_TOPIC, "attach"):  # no model waits to hear of these
+        keys["r"] = "reason"
     if confirm.always:
         keys["a"] = "always"
+    if confirm.everywhere:
+        keys["e"] = "everywhere"
     return keys
 
 
+def as_typed(keys: str) -> str:
+    """An input method for Chinese or Japanese gives a full-width letter for the key y."""
+    return unicodedata.normalize("NFKC", keys).lower()
+
+
 def answer_hint(confirm: Confirm) -> str:
-    always = f"  [a] always: {printable(confirm.always)}" if confirm.always else ""
-    return f"[y] yes  [n] no{always}"
+    words = {"yes": "yes", "no": "no", "reason": "no, and say why"}
+    if confirm.everywhere:
+        words |= {"yes": "yes, this session", "always": "this project", "everywhere": "always"}
+    elif confirm.always:
+        covered = "this command" if confirm.always == confirm.detail else printable(confirm.always)
+        words["always"] = f"always here: {covered}"
+    return "  ".join(f"[{key}] {words[each]}" for key, each in answer_keys(confirm).items())
 
 
 class Asker:
@@ -43,7 +62,7 @@ class Asker:
         self,
         screen: PlainScreen,
         nursery: trio.Nursery,
-        send: Callable[[int, Answer], Awaitable[None]],
+        send: Callable[[int, Answer, str | None], Awaitable[None]],
     ) -> None:
         self._screen, self._nursery, self._send = screen, nursery, send
         self._keyboard = trio.StrictFIFOLock()
@@ -57,16 +76,17 @@ class Asker:
             self._open.pop(item.confirm).cancel()
 
     async def _settle(self, confirm: Confirm, asking: trio.CancelScope) -> None:
-        answer: Answer = "no"
+        answer: tuple[Answer, str | None] = "no", None
         with asking:
             async with self._keyboard:
                 if person_present():
-                    answer = await _ask(self._screen, confirm)
+                    answer = await ask_at_keyboard(self._screen, confirm)
         if not asking.cancel_called:
-            await self._send(confirm.seq, answer)
+            await self._send(confirm.seq, *answer)
 
 
-async def _ask(screen: PlainScreen, confirm: Confirm) -> Answer:
+async def ask_at_keyboard(screen: PlainScreen, confirm: Confirm) -> tuple[Answer, str | None]:
+    """The answer, and the reason for a no."""
     keyboard = sys.stdin.fileno()
     keys = answer_keys(confirm)
     keys[""] = keys["\x04"] = keys["\x1b"] = "no"  # a closed terminal, Ctrl-D and Esc
@@ -77,12 +97,17 @@ async def _ask(screen: PlainScreen, confirm: Confirm) -> Answer:
         while await _next_keys(keyboard, QUIET_SECONDS):
             pass
         screen.output(screen.paint("bold", answer_hint(confirm)) + " ")
-        while (key := (await _next_keys(keyboard)).lower()) not in keys:
+        while (key := as_typed(await _next_keys(keyboard))) not in keys:
             pass
-        screen.output(f"→ {keys[key]}\n")
-        return keys[key]
     finally:
         termios.tcsetattr(keyboard, termios.TCSANOW, settings)
+    response = keys[key]
+    if response != "reason":
+        screen.output(f"→ {response}\n")
+        return response, None
+    screen.note("→ no")
+    screen.write("Why? ")  # the terminal echoes the line, and its newline
+    return "no", (await _next_keys(keyboard)).strip() or None
 
 
 async def _next_keys(keyboard: int, seconds: float = float("inf")) -> str:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nodwyn.errors import UsageError
 from nodwyn.log.events import Choice
+from nodwyn.log.labels import MODES
 from nodwyn.session.attachments import MAX_ATTACHMENT_BYTES
 from nodwyn.text import well_formed
 
@@ -19,15 +20,23 @@ def add_session_flags(parser: argparse.ArgumentParser, *, resume_from_list: bool
         add("--resume", metavar="ID", nargs="?", const="", help=f"{resume}; alone, list them")
     else:
         add("--resume", metavar="ID", help=resume)
+    add("-c", dest="resume", action="store_const", const="last", help="the same as --resume last")
+    add(
+        "--moved-here", action="store_true", help="the resumed session's project is now this folder"
+    )
     named("--model", metavar="NAME", help="a [models.NAME], `control`, or SERVER/MODEL-ID")
     named("--effort", metavar="E", help="the reasoning effort, such as low or high")
     named(
         "--delegate", metavar="NAME", action="append", help="offer a model as a helper; repeatable"
     )
     named("--judge", metavar="NAME", help="a model that scores a plan before the work begins")
-    named("--strategy", metavar="FILE", help="a Scheme file, or a shipped strategy's name")
+    strategy = "a Scheme file, or a shipped strategy's name; repeatable, and loaded in order"
+    named("--strategy", metavar="FILE", action="append", help=strategy)
     named("--attach", metavar="FILE", action="append", default=[], help="attach a file; repeatable")
-    add("--yes", action="store_true", help="say yes to sandboxed commands and to the strategy")
+    add("--mode", choices=MODES, help="; ".join(f"{name}: {does}" for name, does in MODES.items()))
+    folder = "let tools write this folder too; repeatable"
+    add("--add-dir", metavar="DIR", type=_folder, action="append", default=[], help=folder)
+    add("--yes", action="store_true", help="say yes to sandboxed commands, hosts and the strategy")
     add("--no-sandbox", action="store_true", help="run commands outside the sandbox")
 
 
@@ -36,6 +45,14 @@ def not_blank(value: str) -> str:
     if not value.strip():
         raise argparse.ArgumentTypeError("it is empty")
     return value
+
+
+def _folder(name: str) -> Path:
+    """As an absolute path, since a daemon may work in another folder."""
+    path = Path(os.path.expanduser(not_blank(name)))  # noqa: PTH111 (see `read_attachment`)
+    if not path.is_dir():
+        raise argparse.ArgumentTypeError(f"{name} is not a folder")
+    return path.absolute()
 
 
 def choice_of(name: str | None, effort: str | None) -> Choice | None:

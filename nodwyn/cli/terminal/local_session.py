@@ -29,8 +29,8 @@ async def direct_session(
     async with open_services() as services, trio.open_nursery() as nursery:
         session, opening = await _open(services, args, deferred)
 
-        async def answer(confirm: int, answer: Answer) -> None:
-            session.answer(confirm, answer)
+        async def answer(confirm: int, answer: Answer, reason: str | None) -> None:
+            session.answer(confirm, answer, reason=reason)
 
         try:
             for event in session.events[opening:]:
@@ -57,6 +57,9 @@ async def _open(
         delegates=args.delegate,
         judge=args.judge,
         strategy=args.strategy,
+        mode=args.mode,
+        add_dirs=args.add_dir,
+        moved_here=args.moved_here,
         yes=args.yes,
         no_sandbox=args.no_sandbox,
         attended=person_present(),

@@ -1,0 +1,84 @@
+"""Act on this session, or move to another."""
+
+import shlex
+
+from nodwyn.cli.chat.actions.context import Chat, Quit
+from nodwyn.cli.chat.session_list import resumable
+from nodwyn.cli.terminal.flags import read_attachment
+from nodwyn.errors import Refused, UsageError
+from nodwyn.text import printable
+
+
+async def attach(chat: Chat, argument: str) -> None:
+    if not argument:
+        raise UsageError("name the file, as in: /attach notes.txt")
+    name, data = read_attachment(_file_name(argument))
+    await chat.link.call("session.attach", name=name, data=data, confirmed=not chat.person.attended)
+
+
+async def evaluate(chat: Chat, argument: str) -> None:
+    if not argument:
+        raise UsageError("give the Scheme, as in: /eval (+ 1 2)")
+    value = (await chat.link.call("session.eval", source=argument))["value"]
+    if value is not None:
+        chat.screen.result(printable(value))
+
+
+async def reload(chat: Chat, _: str) -> None:
+    await chat.link.call("session.reload")
+    chat.screen.note("Reloaded the strategy.")
+
+
+async def queue(chat: Chat, argument: str) -> None:
+    """A command of the strategy may be queued too, so a mistyped one is refused here as well."""
+    typed = await chat.link.resolve(argument)
+    if typed and not typed.message:
+        raise UsageError(f"/{typed.name} cannot be queued; type it by itself")
+    await chat.link.call("session.send", text=typed.message if typed else argument, mode="queue")
+
+
+async def new(chat: Chat, _: str) -> None:
+    await _move_to(chat, None)
+
+
+async def resume(chat: Chat, argument: str) -> None:
+    link = chat.link
+    session_id = argument or await chat.person.picks(
+        "Resume which session?", await resumable(link.client, link.details.repo)
+    )
+    if session_id:
+        await _move_to(chat, session_id)
+
+
+async def delete(chat: Chat, _: str) -> None:
+    link = chat.link
+    if not link.state.title:
+        raise Refused("this session has no message, so there is nothing to delete")
+    doomed, title = link.details.id, link.state.title
+    detail = f"{title}\nIts log, images and checkpoints go. The project's files stay as they are."
+    if await chat.person.agrees(f"Delete session {doomed} for good?", detail):
+        await _move_to(chat, None)
+        await link.client.call("session.delete", id=doomed)
+        chat.screen.result(f"Deleted session {doomed}.")
+
+
+async def leave(chat: Chat, _: str) -> None:
+    raise Quit
+
+
+async def _move_to(chat: Chat, session_id: str | None) -> None:
+    link = chat.link
+    if link.turn and not link.client.remote:
+        raise Refused("a turn is under way; wait for it, or stop it")
+    await link.open(session_id, recall=chat.person.attended, first=False)
+    chat.screen.note(f"Session {link.details.id}." if session_id else "New session.")
+    await link.subscribe()
+
+
+def _file_name(typed: str) -> str:
+    """A file dropped on a terminal arrives quoted as for a shell."""
+    try:
+        (name,) = shlex.split(typed)
+    except ValueError:
+        return typed
+    return name
