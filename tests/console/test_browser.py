@@ -32,7 +32,7 @@ def models(configure, server):
     configure(
         f'[servers.hub]\nprovider = "openai"\nurl = "{server.url}"\n'
         '[models.strong] # keep this\nserver = "hub"\nmodel = "big"\n'
-        'labels = ["code"]\nefforts = ["low", "high"]\n',
+        'labels = ["code"]\nefforts = ["low", "high"]\n[approvals]\nmode = "ask"\n',
         vision=True,
     )
 
@@ -416,8 +416,9 @@ def test_the_menu_runs_unwatched_undoes_edits_and_evaluates_scheme(page, task, s
     button(page, "Start").click()
     await_turns(page, 1)
     assert (project / "new.txt").exists()
-    act("Undo")
-    expect(page.get_by_role("alert")).to_contain_text("new.txt")
+    act("Undo /undo")
+    button(page, "Undo").click()
+    expect(page.get_by_text("Removed new.txt")).to_be_visible()
     assert not (project / "new.txt").exists()
     act("Evaluate Scheme")
     page.get_by_label("Source").fill("(* 6 7)")

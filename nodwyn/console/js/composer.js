@@ -1,32 +1,39 @@
 // Where a person types: send, queue, steer, stop and attach.
 
+import { listCommands, submit } from "./commands.js";
 import { fill, h, iconButton } from "./dom.js";
 import { complain, dismiss, hasKeyboard } from "./forms.js";
+
+const DOUBLE_ESCAPE_MS = 600;
 
 export const MAX_ATTACHMENT_BYTES = 10 * 2 ** 20; // the session's limit, met before the upload
 
 export class Composer {
   text = h("textarea", { rows: 1, "aria-label": "Message" });
-  #call;
+  #task;
+  #chooser = h("input", { type: "file", hidden: true, multiple: true });
+  #escapedAt = 0;
   #draftKey;
   #sending = false;
   #commands = h("div.commands");
-  #stop = h("button.danger", { onclick: () => this.#try("session.abort") }, "Stop");
+  #stop = h("button.danger", "Stop");
   #steer = h("button", { title: "Add it to this turn (Ctrl+Enter)" }, "Steer");
   #send = h("button.primary", { onclick: () => this.#submit("queue") });
   #busy = false;
 
-  constructor(id, call, modelButton) {
-    this.#call = call;
+  /** `choices` are the controls for the model and the mode. */
+  constructor(id, task, choices) {
+    this.#task = task;
     this.#draftKey = `draft.${id}`;
-    const chooser = h("input", { type: "file", hidden: true, multiple: true });
-    chooser.onchange = () => {
-      this.attach([...chooser.files]);
-      chooser.value = "";
+    this.#chooser.onchange = () => {
+      this.attach([...this.#chooser.files]);
+      this.#chooser.value = "";
     };
-    const clip = iconButton("clip", "Attach an image or a text file", () => chooser.click());
-    const bar = h("div.bar", clip, h("div.grow", modelButton), this.#stop, this.#steer, this.#send);
-    this.node = h("div.composer", this.#commands, this.text, bar, chooser);
+    const clip = iconButton("clip", "Attach an image or a text file", () => this.chooseFiles());
+    const bar = h("div.bar", clip, h("div.grow", choices), this.#stop, this.#steer, this.#send);
+    this.node = h("div.composer", this.#commands, this.text, bar, this.#chooser);
+    // It takes the place of Send, so the second half of a double click would land on it.
+    this.#stop.onclick = ({ detail }) => detail < 2 && this.#try(task.call("session.abort"));
     this.#steer.onclick = () => this.#submit("steer");
     this.text.value = sessionStorage.getItem(this.#draftKey) ?? "";
     this.text.oninput = () => this.#typed();
@@ -55,10 +62,20 @@ export class Composer {
     this.text.style.height = `${this.text.scrollHeight}px`;
   }
 
+  chooseFiles() {
+    this.#chooser.click();
+  }
+
+  /** Put text back, before whatever has been typed since. */
+  restore(text) {
+    this.#set([text, this.text.value].filter(Boolean).join("\n"));
+  }
+
   async attach(files) {
     for (const file of files) {
       const data = await base64(file).catch(complain);
-      if (data !== undefined) await this.#try("session.attach", { name: file.name, data });
+      if (data === undefined) continue;
+      await this.#try(this.#task.call("session.attach", { name: file.name, data }));
     }
   }
 
@@ -66,6 +83,11 @@ export class Composer {
     if (event.key === "Tab" && !event.shiftKey && this.#commands.firstChild) {
       event.preventDefault();
       this.#commands.firstChild.click();
+    }
+    if (event.key === "Escape" && !event.repeat && !this.text.value && !this.#busy) {
+      const twice = event.timeStamp - this.#escapedAt < DOUBLE_ESCAPE_MS;
+      this.#escapedAt = twice ? 0 : event.timeStamp;
+      if (twice) this.#try(submit(this.#task, ":rewind"));
     }
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard()) return;
     event.preventDefault();
@@ -84,26 +106,24 @@ export class Composer {
   }
 
   async #suggestCommands() {
-    const begun = () => /^\/([\w-]*)$/.exec(this.text.value)?.[1];
-    const known =
-      begun() === undefined ? {} : await this.#call("session.commands").catch(() => ({}));
-    const row = ([name, doc]) =>
+    const begun = () => /^[/:]([\w-]*)$/.exec(this.text.value)?.[1];
+    const known = begun() === undefined ? [] : await listCommands(this.#task).catch(() => []);
+    const row = ({ name, doc }) =>
       h(
         "button.plain",
         { onclick: () => this.#set(`/${name} `) },
         h("code", `/${name}`),
         h("span.clip", doc),
       );
-    const matching = Object.entries(known).filter(
-      ([name]) => begun() !== undefined && name.startsWith(begun()),
-    );
-    fill(this.#commands, matching.map(row));
+    const matches = ({ name, aliases }) =>
+      begun() !== undefined && [name, ...aliases].some((word) => word.startsWith(begun()));
+    fill(this.#commands, known.filter(matches).map(row));
   }
 
   #set(text) {
     this.text.value = text;
     this.#typed();
-    if (hasKeyboard()) this.text.focus();
+    if (hasKeyboard() && !document.querySelector("dialog")) this.text.focus();
   }
 
   /** The words stay in the box until the daemon has them. */
@@ -112,7 +132,7 @@ export class Composer {
     if (!text.trim() || this.#sending) return;
     this.#sending = true;
     dismiss(); // what went wrong last time is no longer news
-    if (await this.#try("session.send", { text, mode })) {
+    if (await this.#try(submit(this.#task, text, mode))) {
       this.#set(
         this.text.value.startsWith(text) ? this.text.value.slice(text.length) : this.text.value,
       );
@@ -121,10 +141,15 @@ export class Composer {
     this.#sending = false;
   }
 
-  #try(method, params) {
-    return this.#call(method, params).catch((error) => {
+  /** Gives whether the work succeeded. */
+  async #try(work) {
+    try {
+      await work;
+      return true;
+    } catch (error) {
       if (error.kind !== "declined") complain(error);
-    });
+      return false;
+    }
   }
 }
 

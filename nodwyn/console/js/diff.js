@@ -31,9 +31,12 @@ export function parseDiff(text) {
   return lines;
 }
 
+export const stat = (added, removed) =>
+  h("span.stat", h("ins", `+${added}`), " ", h("del", `−${removed}`));
+
 export function diffStat(lines) {
   const count = (kind) => lines.filter((line) => line.kind === kind).length;
-  return h("span.stat", h("ins", `+${count("added")}`), " ", h("del", `−${count("removed")}`));
+  return stat(count("added"), count("removed"));
 }
 
 export const diffView = (lines) => h("div.diff", { tabindex: 0 }, h("div", page(lines)));

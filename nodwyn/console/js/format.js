@@ -46,7 +46,10 @@ export const sentence = (text) =>
 export const modelName = ({ name, model }) =>
   name && name !== "control" && !name.includes("/") ? name : (model ?? "the default model");
 
-export const WHO = { invite: "an invited device", passkey: "a passkey device" };
+const NAMED = 8;
+
+export const listed = (names) =>
+  names.slice(0, NAMED).join(", ") + (names.length > NAMED ? ` and ${names.length - NAMED} more` : "");
 
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 

@@ -4,6 +4,7 @@ import { Connection } from "./connection.js";
 import { forgetToken, isSignedIn, savedToken } from "./credentials.js";
 import { fill, h } from "./dom.js";
 import { complain, dismiss, hasKeyboard } from "./forms.js";
+import { loadLabels } from "./labels.js";
 import { newTask } from "./newtask.js";
 import { settingsPage } from "./settings/page.js";
 import { applyTheme, Sidebar } from "./sidebar.js";
@@ -20,6 +21,7 @@ const KEYS = [
   [`${ALT} M`, "Choose the model"],
   [`${ALT} Y`, "Allow"],
   [`${ALT} N`, "Decline"],
+  ["Esc Esc", "Rewind"],
   ["Ctrl Enter", "Steer the turn"],
 ];
 
@@ -37,7 +39,10 @@ async function start() {
   const connection = new Connection(savedToken());
   connection.on("signed-out", () => location.reload());
   fill(document.body, h("main.gate", h("p.hint", "Connecting…")));
-  await new Promise((resolve) => connection.addEventListener("open", resolve, { once: true }));
+  // If the connection drops first, the next one asks again.
+  await new Promise((resolve) =>
+    connection.on("open", () => loadLabels(connection).then(resolve, () => {})),
+  );
   if (connection.may("settings.read") && !location.hash.startsWith("#/task/")) {
     const { control, error } = await connection
       .call("settings.read")

@@ -59,13 +59,18 @@ export async function newTask(connection) {
       ...(isLocal && { judge: judge.value || undefined, delegates: helpers.chosen() }),
     });
     if (text.value.trim()) {
-      // If sending fails, the task's page has the words as its draft.
+      // If sending fails, or the words are a command, the task's page has them as its draft.
       sessionStorage.setItem(`draft.${id}`, text.value);
-      await connection
-        .call("session.send", { id, text: text.value })
-        .then(() => sessionStorage.removeItem(`draft.${id}`), complain);
+      await send(id).catch(complain);
     }
     location.hash = `#/task/${id}`;
+  }
+
+  async function send(id) {
+    const typed = await connection.call("commands.resolve", { id, text: text.value, console: true });
+    if (typed && !typed.message) return;
+    await connection.call("session.send", { id, text: typed?.message ?? text.value });
+    sessionStorage.removeItem(`draft.${id}`);
   }
 
   text.onkeydown = (event) => {

@@ -3,6 +3,7 @@
 import { fill, fold, h, iconButton } from "./dom.js";
 import { dotted, duration, money, plural, tokens } from "./format.js";
 import { Markdown } from "./markdown.js";
+import { block } from "./tools.js";
 
 const DOUBLE_CLICK_MS = 300;
 
@@ -75,9 +76,11 @@ class Streamed {
 
 export class ReplyRow {
   response = null;
+  calls = []; // their rows
   #ending = null; // why there is no whole reply
   #text = new Streamed();
   #thinking = new Streamed();
+  #revised = false;
   #parts;
 
   constructor(request, inspect) {
@@ -101,6 +104,14 @@ export class ReplyRow {
     this.#thinking.settle(response.thinking ?? "");
   }
 
+  /** Later requests hold the revision, so that is shown. What the model wrote is folded below. */
+  revise({ content = "", thinking = "" }) {
+    this.restart();
+    this.#text.settle(content);
+    this.#thinking.settle(thinking);
+    this.#revised = true;
+  }
+
   fail({ message, retry_in: wait }) {
     this.abandon(wait === undefined ? "" : `${message} Trying again after ${duration(wait)}.`);
   }
@@ -113,15 +124,18 @@ export class ReplyRow {
 
   build() {
     const thought = fold("thinking", h("span", "Thinking"), () => this.#thinking.render());
-    this.#parts = { thought, text: h("div.text"), status: h("p.status") };
-    this.#parts.look = iconButton("eye", "What the model saw", this.inspect);
+    const title = h("span", "Revised by the strategy. What the model wrote");
+    const original = fold("original", title, () => block(this.response.content ?? ""));
+    this.#parts = { thought, text: h("div.text"), original, status: h("p.status") };
+    this.#parts.eye = iconButton("eye", "What the model saw", this.inspect);
     this.#parts.text.onpointerup = (event) => this.#clicked(event);
     return h("article.reply", Object.values(this.#parts));
   }
 
   update() {
-    const { thought, text, status, look } = this.#parts;
+    const { thought, text, original, status, eye } = this.#parts;
     const waiting = !this.response && this.#ending === null;
+    original.hidden = !this.#revised;
     thought.hidden = this.#thinking.empty;
     if (thought.open && this.#thinking.render().parentNode === null) thought.refresh();
     const prose = this.#text.render();
@@ -130,10 +144,11 @@ export class ReplyRow {
     const said = waiting ? `${nameOf(this.request)} is working` : this.#ending || cut || "";
     if (status.textContent !== said) fill(status, waiting && h("i.spinner"), said);
     status.classList.toggle("warning", !waiting);
-    this.node.classList.toggle("silent", this.#text.empty && this.#thinking.empty && !said);
+    const silent = this.#text.empty && this.#thinking.empty && !said && !this.#revised;
+    this.node.classList.toggle("silent", silent);
     const { prompt_tokens: sent, output_tokens: got, cost } = this.response?.usage ?? {};
     const used = sent && `${tokens(sent)} in, ${tokens(got ?? 0)} out`;
-    look.title = dotted("What the model saw", nameOf(this.request), used, money(cost));
+    eye.title = dotted("What the model saw", nameOf(this.request), used, money(cost));
   }
 
   /** A plain click on the reply inspects it; selecting its text or following a link does not. */

@@ -29,6 +29,14 @@ export class Rows {
     return row;
   }
 
+  /** Mark a row, and all after it, as no longer part of the conversation. */
+  strikeFrom(first) {
+    for (const row of this.#rows.slice(this.#rows.lastIndexOf(first))) {
+      row.struck = true;
+      row.node?.classList.add("struck");
+    }
+  }
+
   /** Show what is new. With `prune`, old rows may leave the page: nobody is reading them. */
   show(prune) {
     const count = this.#rows.length;
@@ -63,6 +71,7 @@ export class Rows {
 
 function element(row) {
   row.node ??= row.build();
+  if (row.struck) row.node.classList.add("struck");
   row.update?.();
   return row.node;
 }

@@ -2,7 +2,8 @@
 
 import { fill, h, icon, iconButton } from "./dom.js";
 import { complain, input } from "./forms.js";
-import { ago, dotted, folderName, sentence, WHO } from "./format.js";
+import { ago, dotted, folderName, sentence } from "./format.js";
+import { labels } from "./labels.js";
 
 // Limit on the tasks that the console lists: the filter finds the rest.
 export const MAX_TASKS_SHOWN = 200;
@@ -23,7 +24,7 @@ export class Sidebar {
     const mark = h("img", { src: "/icon.svg", alt: "", width: 22, height: 22 });
     const settings = connection.may("settings.read")
       ? h("a.button.plain", { href: "#/settings/models" }, icon("sliders"), "Settings")
-      : h("span.hint", `This is ${WHO[connection.via]}`);
+      : h("span.hint", `This is ${labels.devices[connection.via]}`);
     this.node = h(
       "aside.sidebar",
       h(
@@ -39,6 +40,7 @@ export class Sidebar {
     this.filter.oninput = () => this.#draw();
     this.node.onkeydown = (event) => this.#key(event);
     connection.on("sessions.changed", ({ rows }) => this.#take(rows));
+    connection.on("deleted", (id) => this.#rows.delete(id) && this.#draw());
     connection.on("open", () => this.#load(connection));
     addEventListener("focus", () => this.#load(connection)); // for tasks begun outside the daemon
     this.#load(connection);

@@ -1,11 +1,13 @@
 // A task's page. The transcript follows the log; all else is drawn from the session's details.
 
+import { rewind } from "./changes.js";
+import { showMenu } from "./commands.js";
 import { Composer } from "./composer.js";
 import { confirmCard } from "./confirm.js";
 import { fill, h, icon, iconButton } from "./dom.js";
-import { coalesced, complain, hasKeyboard } from "./forms.js";
+import { coalesced, complain, hasKeyboard, select } from "./forms.js";
 import { dotted, firstLine, folderName, modelName, sentence, tokens } from "./format.js";
-import { showMenu } from "./menu.js";
+import { labels } from "./labels.js";
 import { pageHead } from "./page.js";
 import { pickModel } from "./picker.js";
 import { showRequest } from "./request.js";
@@ -15,14 +17,14 @@ const NEAR_END_PX = 40;
 const UNFOLD_MS = 50;
 
 export class TaskPage {
-  #connection;
+  connection;
   #id;
-  #details = null;
+  details = null;
   #transcript;
   #caughtUpAt = Infinity; // nothing is drawn while the backlog is arriving
   #frame = 0;
   #following = true;
-  #composer;
+  composer;
   #title = h("h1.clip");
   #about = h("p.hint.clip");
   #gauge = h("div.gauge", { role: "meter", "aria-label": "Context", "aria-valuemin": 0 });
@@ -41,18 +43,26 @@ export class TaskPage {
   #pending = h("div.pending.scroll");
   #unavailable = h("p.problem");
   #spoken = h("p.unseen", { role: "status" });
+  #progress = h("p.status");
+  #mode = select(Object.keys(labels.modes).map((mode) => [mode, mode]));
   #model;
 
   constructor(connection, id, signal) {
-    this.#connection = connection;
+    this.connection = connection;
     this.#id = id;
-    this.#transcript = new Transcript((...exchange) =>
-      showRequest(connection, this.#id, ...exchange),
-    );
+    this.#transcript = new Transcript({
+      inspect: (...exchange) => showRequest(connection, this.#id, ...exchange),
+      rewind: connection.may("session.rewind") && ((seq) => rewind(this, `${seq}`).catch(complain)),
+    });
+    Object.assign(this.#mode, { className: "mode", ariaLabel: "Mode" });
+    this.#mode.onchange = () =>
+      this.call("session.mode.set", { mode: this.#mode.value })
+        .catch(complain)
+        .finally(this.#refresh);
     this.#model = connection.may("session.model.set")
-      ? h("button.plain.model", { onclick: () => this.#pick() })
+      ? h("button.plain.model", { onclick: () => this.pickModel() })
       : h("span.model.clip");
-    this.#composer = new Composer(id, this.#call, this.#model);
+    this.composer = new Composer(id, this, [this.#mode, this.#model]);
     this.node = this.#build();
 
     connection.on(
@@ -70,14 +80,14 @@ export class TaskPage {
     resized.observe(this.#scroller);
     signal.onabort = () => {
       resized.disconnect();
-      this.#call("session.unsubscribe").catch(() => {});
+      this.call("session.unsubscribe").catch(() => {});
     };
     this.#subscribe();
   }
 
   shown() {
-    this.#composer.resize();
-    if (hasKeyboard()) this.#composer.text.focus();
+    this.composer.resize();
+    if (hasKeyboard()) this.composer.text.focus();
   }
 
   /** Gives whether the key was one of this page's. */
@@ -88,25 +98,25 @@ export class TaskPage {
     return !!target;
   }
 
-  #call = (method, params) => this.#connection.call(method, { id: this.#id, ...params });
+  call = (method, params) => this.connection.call(method, { id: this.#id, ...params });
+
+  print(text) {
+    this.#take({ kind: "output", text });
+  }
 
   #build() {
-    const print = (text) => this.#take({ kind: "output", text });
-    const more = iconButton(
-      "more",
-      "More",
-      () => this.#details && showMenu(this.#connection, this.#call, this.#details, print),
-    );
+    const more = iconButton("more", "More", () => this.details && showMenu(this).catch(complain));
     const head = pageHead(h("div.grow", this.#title, this.#about), this.#gauge, more);
     const dock = [
       this.#latest,
+      this.#progress,
       this.#unavailable,
       this.#confirms,
       this.#pending,
-      this.#composer.node,
+      this.composer.node,
     ];
     this.#scroller.append(h("div.column", this.#transcript.rows.node));
-    this.#composer.node.addEventListener("sent", () => this.#follow());
+    this.composer.node.addEventListener("sent", () => this.#follow());
     // Scrolling up or unfolding lets go of the end. Text that grows below must not.
     let lastTop = 0;
     const moved = (onPurpose) => {
@@ -127,7 +137,7 @@ export class TaskPage {
     const ondrop = (event) => {
       if (!event.dataTransfer.files.length) return;
       event.preventDefault();
-      this.#composer.attach([...event.dataTransfer.files]);
+      this.composer.attach([...event.dataTransfer.files]);
     };
     return h(
       "div.page",
@@ -142,7 +152,7 @@ export class TaskPage {
   async #subscribe() {
     this.#transcript.forgetLiveText();
     try {
-      const { id, seq } = await this.#call("session.subscribe", { after: this.#transcript.seq });
+      const { id, seq } = await this.call("session.subscribe", { after: this.#transcript.seq });
       [this.#id, this.#caughtUpAt] = [id, seq];
       this.#refresh();
       this.#drawSoon();
@@ -155,6 +165,7 @@ export class TaskPage {
 
   #take(event) {
     this.#transcript.take(event);
+    if (event.kind === "progress" || event.kind === "turn.end") this.#drawProgress(event);
     if (event.seq > this.#caughtUpAt) {
       this.#refresh();
       if (event.kind === "turn.end")
@@ -180,19 +191,26 @@ export class TaskPage {
   }
 
   #refresh = coalesced(async () => {
-    const details = (this.#details = await this.#call("session.info"));
+    const details = (this.details = await this.call("session.info"));
     this.#title.textContent = details.title || "New task";
-    this.#composer.update(details.busy);
+    this.composer.update(details.busy);
     this.#scroller.classList.toggle("idle", !details.busy);
     this.#drawAbout();
     this.#drawGauge(details);
     this.#drawModel(details);
     this.#drawConfirms(details);
+    this.#mode.value = this.#mode.dataset.mode = details.mode;
+    this.#mode.title = sentence(labels.modes[details.mode]);
   });
 
+  #drawProgress({ text, done = 0, total = 0 }) {
+    const bar = h("progress", { value: done, max: total, "aria-label": text });
+    fill(this.#progress, done < total && [sentence(text), bar]);
+  }
+
   #drawAbout() {
-    if (!this.#details) return;
-    const { repo, running } = this.#details;
+    if (!this.details) return;
+    const { repo, running } = this.details;
     const about = dotted(
       folderName(repo),
       running && "unwatched run",
@@ -240,18 +258,18 @@ export class TaskPage {
     const shown = [...this.#confirms.children].map((card) => card.dataset.seq);
     if (String(shown) === String(waiting.map((confirm) => confirm.seq))) return;
     if (this.#confirms.contains(document.activeElement)) this.shown();
-    const answering = (confirm) => (answer) =>
-      this.#call("session.answer", { confirm, answer }).catch(complain);
+    const answering = (confirm) => (answer, reason) =>
+      this.call("session.answer", { confirm, answer, reason }).catch(complain);
     fill(
       this.#confirms,
       waiting.map((confirm) => confirmCard(confirm, answering(confirm.seq))),
     );
   }
 
-  #pick() {
-    const { model, busy } = this.#details ?? {};
+  pickModel() {
+    const { model, busy } = this.details ?? {};
     const note = busy && h("p.hint", "A turn is under way, so the switch will wait for it to end.");
-    const use = (choice) => this.#call("session.model.set", choice);
-    pickModel(this.#connection, model, use, note);
+    const use = (choice) => this.call("session.model.set", choice);
+    pickModel(this.connection, model, use, note);
   }
 }

@@ -2,42 +2,32 @@
 
 import { diffStat, diffView, parseDiff } from "./diff.js";
 import { fill, fold, h } from "./dom.js";
-import { firstLine, printable } from "./format.js";
+import { firstLine, plural, printable } from "./format.js";
+import { labels } from "./labels.js";
 
 const OPEN_DIFF_LINES = 24; // a longer diff starts folded
-
-// For each tool: its verb, and the arguments that the one line shows.
-const KNOWN = new Map([
-  ["fs-read", ["Read", "path"]],
-  ["fs-write", ["Write", "path"]],
-  ["fs-edit", ["Edit", "path"]],
-  ["fs-search", ["Search", "pattern", "glob"]],
-  ["shell-exec", ["Run", "command"]],
-  ["delegate", ["Delegate", "task"]],
-]);
-
-const STATUS = {
-  error: "failed",
-  declined: "declined",
-  skipped: "not run",
-  unknown: "outcome unknown",
-};
 
 export const block = (text, kind = "output") => h(`pre.${kind}`, { tabindex: 0 }, printable(text));
 
 export class ToolRow {
   started = false;
   result = null;
+  changesShown = false; // by a row of their own, file by file
   #shown = undefined;
   #state;
 
-  constructor(call, span) {
+  constructor(call, span, byStrategy = false) {
     this.call = call;
     this.span = span; // the one that it is shown in, if any
+    this.byStrategy = byStrategy;
   }
 
-  asks(task) {
-    return Object.values(parse(this.call.args) ?? {}).includes(task);
+  /** What a strategy read of the project, put as a call and its result. */
+  static observed({ shown: [name, subject], value, error }) {
+    const row = new ToolRow({ name, args: subject }, null, true);
+    const files = Array.isArray(value) && [plural(value.length, "file"), ...value].join("\n");
+    row.finish({ text: files || String(value), status: error ? "error" : "ok" });
+    return row;
   }
 
   start() {
@@ -50,11 +40,19 @@ export class ToolRow {
 
   build() {
     const args = parse(this.call.args);
-    const [verb, ...keys] = KNOWN.get(this.call.name) ?? [this.call.name];
+    const { name } = this.call;
+    const label = Object.hasOwn(labels.tools, name) ? labels.tools[name] : { verb: name };
+    const given = Object.keys(args ?? {});
+    const keys = label.subject ?? (given.length === 1 ? given : []);
     const told = keys.map((key) => args?.[key]).filter((value) => typeof value === "string");
     const subject = told.join("  ") || this.call.args;
     this.#state = h("span.state");
-    const summary = [h("b", verb), h("code.subject", printable(firstLine(subject))), this.#state];
+    const summary = [
+      this.byStrategy && h("span.chip", "strategy"),
+      h("b", label.verb),
+      h("code.subject", printable(firstLine(subject))),
+      this.#state,
+    ];
     return fold("tool", summary, () => this.#body(args, keys));
   }
 
@@ -63,8 +61,8 @@ export class ToolRow {
     if (!result) return fill(this.#state, this.started && h("i.spinner", { title: "Running" }));
     if (this.#shown === result) return;
     this.#shown = result;
-    this.diff = result.diff && parseDiff(result.diff);
-    const status = STATUS[result.status];
+    this.diff = !this.changesShown && result.diff ? parseDiff(result.diff) : null;
+    const status = result.exit ? `exit ${result.exit}` : labels.statuses[result.status];
     fill(
       this.#state,
       this.diff && diffStat(this.diff),
@@ -75,7 +73,7 @@ export class ToolRow {
   }
 
   #body(args, keys) {
-    if (this.diff) return diffView(this.diff);
+    if (this.diff && !this.result.trailer) return diffView(this.diff);
     const isBrief = ([key, value]) => keys.includes(key) && /^.{0,60}$/.test(value);
     const rest = Object.entries(args ?? { arguments: this.call.args }).filter((a) => !isBrief(a));
     const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
@@ -83,6 +81,7 @@ export class ToolRow {
       rest.length > 0 &&
         block(rest.map(([key, value]) => `${key}: ${text(value)}`).join("\n"), "arguments"),
       this.result ? block(this.result.text || "(no output)") : h("p.hint", "No result yet."),
+      this.diff && diffView(this.diff),
     ];
   }
 }

@@ -1,31 +1,15 @@
 // A session's events as rows. Taking an event is cheap; the page changes only in `show`.
 
-import { fold, h } from "./dom.js";
-import {
-  dotted,
-  duration,
-  firstLine,
-  modelName,
-  printable,
-  sentence,
-  size,
-  WHO,
-} from "./format.js";
+import { changesRow } from "./changes.js";
+import { fold, h, iconButton } from "./dom.js";
+import { dotted, duration, firstLine, printable, sentence } from "./format.js";
+import { fromDevice, labels } from "./labels.js";
 import { markdown } from "./markdown.js";
+import { noticeOf, noticeRow } from "./notices.js";
 import { ReplyRow, Tally } from "./reply.js";
 import { Rows } from "./rows.js";
 import { SpanRow } from "./spans.js";
 import { block, ToolRow } from "./tools.js";
-
-const ANSWERS = { yes: "Allowed", always: "Always allowed", no: "Declined" };
-const ENDINGS = {
-  stopped: "Stopped",
-  limit: "Reached a limit",
-  crashed: "Interrupted",
-  error: "Failed",
-};
-
-const byWhom = ({ by }) => (WHO[by] ? ` by ${WHO[by]}` : "");
 
 const folded = (title, text) =>
   fold("handed", [h("b", title), h("span.subject", firstLine(text))], () => markdown(text));
@@ -34,27 +18,31 @@ export class Transcript {
   rows = new Rows();
   seq = 0;
   total = new Tally();
-  #inspect;
+  #actions;
   #spans = new Map(); // by context: the span that shows it. The conversation has none.
   #handovers = new Map(); // by context: the span that takes its opening messages
   #asides = new Map(); // by context: the strategy's last message, and the replies to it
   #replies = new Map(); // unfinished, by request
+  #latest = new Map(); // by context: its last reply, which a strategy may revise
   #calls = new Map(); // unanswered, by id
   #confirms = new Map();
   #queued = new Map();
+  #messages = new Map(); // the rows of what a person said, by seq
   #turn = null;
   #lastReply = "";
   #changed = new Set();
 
-  constructor(inspect) {
-    this.#inspect = inspect;
+  /** `inspect` shows a request. `rewind`, if this caller may, goes back to before a message. */
+  constructor(actions) {
+    this.#actions = actions;
   }
 
   take(event) {
     if (event.seq && event.seq <= this.seq) return;
     this.seq = event.seq || this.seq;
     event.ctx ??= 0;
-    this.#handlers[event.kind]?.(event);
+    if (Object.hasOwn(this.#handlers, event.kind)) this.#handlers[event.kind](event);
+    else this.#add(event, noticeOf(event));
   }
 
   show(prune) {
@@ -68,14 +56,8 @@ export class Transcript {
   }
 
   #handlers = {
-    "session.model": (event) => {
-      const { effort } = event.model;
-      const chosen = dotted(modelName(event.model), effort && `${effort} effort`);
-      this.#notice(event, `Model set to ${chosen}${byWhom(event)}`);
-    },
     "session.delegates": (event) =>
-      (event.names.length || this.#lastReply) &&
-      this.#notice(event, `Helpers: ${event.names.join(", ") || "none"}`),
+      (event.names.length || this.#lastReply) && this.#add(event, noticeOf(event)),
     "user.queued": (event) => this.#queued.set(event.seq, event.text),
     "user.dropped": (event) =>
       event.queued.forEach((seq) => this.#notice(event, `Not sent: ${this.#queued.get(seq)}`)),
@@ -83,28 +65,51 @@ export class Transcript {
       const about = dotted(
         event.steer && "Steered the turn",
         event.until && `Until this passes: ${event.until}`,
-        WHO[event.by] && `From ${WHO[event.by]}`,
+        labels.devices[event.by] && `From ${labels.devices[event.by]}`,
       );
-      this.#begin(event, () => h("div.message", h("div", event.text), about && h("p.hint", about)));
+      const { rewind } = this.#actions;
+      const back = () => iconButton("undo", "Rewind to before this", () => rewind(event.seq));
+      const row = this.#begin(event, () =>
+        h(
+          "div.message",
+          h("div", event.text),
+          about && h("p.hint", about),
+          rewind && !event.steer && back(),
+        ),
+      );
+      this.#messages.set(event.seq, row);
+    },
+    rewind: (event) => {
+      this.rows.strikeFrom(this.#messages.get(event.to));
+      this.#add(event, noticeOf(event));
     },
     eval: (event) =>
       this.#begin(event, () =>
         h("div.message", h("div", h("code", event.source)), h("p.hint", "Scheme")),
       ),
-    attach: (event) =>
-      this.#notice(event, `Attached ${event.name} (${size(event.size)}) for ${event.host}`),
     "harness.msg": (event) => this.#strategySaid(event),
     "llm.req": (event) => {
-      const reply = this.#add(event, new ReplyRow(event, this.#inspect));
+      const reply = this.#add(event, new ReplyRow(event, this.#actions.inspect));
       this.#replies.set(event.seq, reply);
       this.#handovers.delete(event.ctx);
       this.#asides.get(event.ctx)?.push(reply);
     },
     live: (event) => this.#change(event, this.#replies.get(event.req))?.stream(event),
     "llm.resp": (event) => this.#replied(event),
+    "llm.revised": (event) => this.#revised(event),
     "llm.error": (event) => {
-      this.#change(event, this.#replies.get(event.req))?.fail(event);
+      const reply = this.#change(event, this.#replies.get(event.req));
+      reply?.fail(event);
+      if (reply && event.usage) this.#count(reply, event); // it was cut off, and is paid for
       this.#replies.delete(event.req);
+    },
+    "tool.call": (event) => this.#expect(event, [event.call], true),
+    observed: (event) =>
+      event.shown && event.value?.length && this.#add(event, ToolRow.observed(event)),
+    "files.changed": (event) => {
+      const call = this.#calls.get(event.call);
+      if (call && event.files) call.changesShown = true;
+      this.#add(event, changesRow(event));
     },
     "tool.start": (event) => this.#change(event, this.#calls.get(event.call))?.start(),
     "tool.result": (event) => this.#answered(event),
@@ -115,16 +120,20 @@ export class Transcript {
     "confirm.answer": (event) => {
       const { text, topic, detail = "" } = this.#confirms.get(event.confirm);
       // A tool's own row shows what came of a plain answer from this computer.
-      if (event.by === "local" && event.answer !== "always" && topic !== "strategy") return;
+      const plain = ["yes", "no"].includes(event.answer) && !event.reason;
+      if (!event.by || (event.by === "local" && plain && !["strategy", "host"].includes(topic))) {
+        return;
+      }
       const asked = topic === "command" ? firstLine(detail) : text;
-      if (event.by) this.#notice(event, `${ANSWERS[event.answer]}${byWhom(event)}: ${asked}`);
+      const answered = `${sentence(labels.answers[event.answer])}${fromDevice(event)}: ${asked}`;
+      this.#notice(event, dotted(answered, event.reason));
     },
-    note: (event) => this.#notice(event, event.text),
     output: (event) => event.text.trim() && this.#add(event, { build: () => block(event.text) }),
     "turn.end": (event) => this.#turnEnded(event),
   };
 
   #add(event, row) {
+    if (!row) return;
     (this.#spans.get(event.ctx) ?? this).rows.push(row);
     this.#change(event);
     return row;
@@ -137,21 +146,21 @@ export class Transcript {
     return row;
   }
 
-  #notice(event, text) {
-    this.#add(event, { build: () => h("p.notice", printable(text)) });
+  #notice(event, text, warning) {
+    this.#add(event, noticeRow(text, warning));
   }
 
   #begin(event, build) {
     this.#turn ??= { began: event.ts, tally: new Tally() };
     this.#asides.clear();
-    this.#add(event, { build });
+    return this.#add(event, { build });
   }
 
   #strategySaid(event) {
     const handover = this.#handovers.get(event.ctx);
-    const row = { build: () => folded(handover ? "Handed over" : "Strategy", event.text) };
+    const origin = sentence(event.origin ?? "strategy");
+    const row = { build: () => folded(handover ? "Handed over" : origin, event.text) };
     if (handover) {
-      if (handover.context && !handover.subject) this.#replaceCall(handover, event.text);
       handover.subject ||= event.text;
       this.#change(event, handover).rows.push(row);
     } else {
@@ -160,9 +169,8 @@ export class Transcript {
   }
 
   /** A span that does what a waiting call asked for stands in that call's place. */
-  #replaceCall(span, task) {
-    const call = [...this.#calls.values()].find((row) => row.span === span.outer && row.asks(task));
-    if (!call) return;
+  #replaceCall(span, call) {
+    if (!call || call.span !== span.outer) return;
     span.call = (span.outer ?? this).rows.remove(call);
     call.span = span;
   }
@@ -172,6 +180,7 @@ export class Transcript {
     if (!call) return;
     this.#calls.delete(event.call);
     this.#change(event, call).finish(event);
+    for (const refusal of event.refused ?? []) this.#notice(event, refusal, true);
     if (call.span?.call !== call || event.text === call.span.lastReply) return;
     const build = () => folded("Answer", event.text);
     this.#change(event, call.span).rows.push({ build });
@@ -181,14 +190,38 @@ export class Transcript {
     const reply = this.#change(event, this.#replies.get(event.req));
     this.#replies.delete(event.req);
     reply.finish(event);
+    this.#latest.set(event.ctx, reply);
+    this.#count(reply, event);
+    this.#said(event);
+  }
+
+  #count(reply, { ctx, usage }) {
+    const tallies = [this.total, this.#turn?.tally];
+    for (let span = this.#spans.get(ctx); span; span = span.outer) tallies.push(span.tally);
+    for (const tally of tallies) tally?.add(reply.request, usage);
+  }
+
+  #revised(event) {
+    const reply = this.#change(event, this.#latest.get(event.ctx));
+    reply.revise(event);
+    for (const call of reply.calls) {
+      (call.span ?? this).rows.remove(call);
+      this.#calls.delete(call.call.id);
+    }
+    this.#said(event);
+  }
+
+  #said(event) {
     this.#lastReply = event.content;
     if (this.#spans.get(event.ctx)) this.#spans.get(event.ctx).lastReply = event.content;
-    const tallies = [this.total, this.#turn?.tally];
-    for (let span = this.#spans.get(event.ctx); span; span = span.outer) tallies.push(span.tally);
-    for (const tally of tallies) tally?.add(reply.request, event.usage);
-    if (event.calls) this.#asides.delete(event.ctx);
-    for (const call of event.calls ?? [])
-      this.#calls.set(call.id, this.#add(event, new ToolRow(call, this.#spans.get(event.ctx))));
+    if (event.calls?.length) this.#asides.delete(event.ctx);
+    this.#latest.get(event.ctx).calls = this.#expect(event, event.calls ?? []);
+  }
+
+  #expect(event, calls, byStrategy) {
+    const rows = calls.map((call) => new ToolRow(call, this.#spans.get(event.ctx), byStrategy));
+    for (const row of rows) this.#calls.set(row.call.id, this.#add(event, row));
+    return rows;
   }
 
   /** A helper works inside its span. After any other narrowing the conversation goes on below. */
@@ -197,9 +230,10 @@ export class Transcript {
     const span = new SpanRow(event.agent ?? "narrowed context", outer);
     if (event.folds || (event.branch && !outer)) span.context = event.seq;
     else span.working = false;
-    if (event.lasting && event.agent === "compaction") {
-      span.subject = "The work goes on from a handover note";
-      // The note was written just before the narrowing, and is what the compaction cost.
+    if (span.context) this.#replaceCall(span, this.#calls.get(event.call));
+    if (event.lasting) {
+      span.subject = "The conversation goes on from what is handed over here";
+      // What a model wrote for it just before, such as a summary, is part of its cost.
       for (const row of this.#asides.get(event.ctx) ?? []) {
         span.rows.push((outer ?? this).rows.remove(row));
         if (row.response) span.tally.add(row.request, row.response.usage);
@@ -220,7 +254,7 @@ export class Transcript {
     for (const [ctx, span] of this.#spans) if (span?.working) this.#close({ ctx });
     const { began, tally } = this.#turn ?? {};
     const took = event.ts - began >= 1 && event.outcome !== "crashed" && duration(event.ts - began);
-    const summary = dotted(ENDINGS[event.outcome], String(tally ?? ""), took);
+    const summary = dotted(sentence(labels.endings[event.outcome] ?? ""), String(tally ?? ""), took);
     const answer = event.answer !== this.#lastReply && event.answer;
     const problem = event.outcome !== "stopped" && event.error;
     const build = () =>
@@ -232,6 +266,6 @@ export class Transcript {
       );
     this.rows.push({ build });
     this.#turn = null;
-    for (const open of [this.#replies, this.#handovers, this.#asides]) open.clear();
+    for (const open of [this.#replies, this.#latest, this.#handovers, this.#asides]) open.clear();
   }
 }

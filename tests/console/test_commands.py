@@ -1,0 +1,104 @@
+"""Commands, changes and modes in the console, in Chromium, against a scripted model."""
+
+import msgspec
+import pytest
+from playwright.sync_api import expect
+
+from nodwyn.log import events as ev
+from nodwyn.session.commands import COMMANDS
+from tests.console.test_browser import await_turns, button, logged, open_task, say
+from tests.support.every_event import story, unsaid, unworded
+from tests.support.scripted import call
+
+SHOW = """async (events) => {
+  const { Transcript } = await import("/js/transcript.js");
+  const transcript = new Transcript({});
+  for (const event of events) transcript.take(event);
+  transcript.show(false);
+  return transcript.rows.node.textContent;
+}"""
+
+
+@pytest.fixture
+def page(configure, console, project, new_page):
+    """This computer's browser, on a new task."""
+    configure()
+    console.call("session.open", repo=str(project))
+    page = new_page()
+    page.goto(console.link)
+    open_task(page)
+    return page
+
+
+def test_every_command_has_an_action_and_every_kind_of_event_is_told_of(page):
+    actions = page.evaluate("async () => Object.keys((await import('/js/commands.js')).ACTIONS)")
+    assert actions == [command.name for command in COMMANDS]
+
+    events, said = story()
+    text = page.evaluate(SHOW, [*msgspec.to_builtins(events), {"kind": "a.b", "why": "so"}])
+    assert not unsaid(said, text, but=["session.model.queued"])  # that is shown by the message box
+    assert not unworded(events, text) and 'a.b: {"why":"so"}' in text
+
+
+def test_commands_come_from_one_list_and_a_mistyped_one_is_not_sent(page, server, home):
+    box = page.get_by_label("Message")
+    box.fill("/re")
+    expect(page.locator(".commands code")).to_have_text(["/redo", "/rewind", "/reload", "/resume"])
+    box.fill("/modle big")
+    button(page, "Send").click()
+    expect(page.get_by_role("alert")).to_contain_text("did you mean /model?")
+    expect(box).to_have_value("/modle big")
+    say(page, "/help")
+    expect(page.get_by_role("dialog", name="Commands")).to_contain_text("/compact")
+    page.keyboard.press("Escape")
+    say(page, ":eval (* 6 7)")
+    expect(page.get_by_text("⇒ 42")).to_be_visible()
+    say(page, ":compact")
+    expect(page.get_by_text("nothing to compact")).to_be_visible()
+    assert [said.text for said in logged(home, ev.UserMsg)] == ["/compact"] and not server.requests
+
+
+def test_a_commands_changes_are_shown_undone_redone_rewound_and_deleted(
+    page, server, project, home
+):
+    (project / "a.txt").write_text("old\n")
+    server.script(call("shell-exec", command="sed -i s/old/new/ a.txt; echo x > b.txt"), "Done.")
+    say(page, "Rename it")
+    await_turns(page, 1)
+    expect(page.locator(".changes .added")).to_have_text(["+new", "+x"])
+    say(page, "/diff")
+    expect(page.get_by_role("dialog").locator(".removed")).to_have_text("-old")
+    page.keyboard.press("Escape")
+    for action, text in (("Undo", "old\n"), ("Redo", "new\n")):
+        say(page, f"/{action.lower()}")
+        expect(page.get_by_role("dialog", name=action)).to_contain_text("b.txt")
+        assert (project / "a.txt").read_text() != text
+        button(page, action).click()
+        expect(page.get_by_text(f"{action} · Restored a.txt")).to_be_visible()
+        assert (project / "a.txt").read_text() == text
+
+    button(page, "Rewind to before this").click()
+    expect(page.get_by_role("dialog", name="Rewind")).to_contain_text("b.txt")
+    button(page, "Rewind").click()
+    expect(page.get_by_label("Message")).to_have_value("Rename it")
+    expect(page.locator(".message.struck")).to_be_visible()
+    assert [file.read_text() for file in project.glob("*.txt")] == ["old\n"]
+
+    button(page, "More").click()
+    page.get_by_role("button", name="Delete the task").click()
+    button(page, "Delete").click()
+    expect(page.get_by_text("No tasks yet.")).to_be_visible()
+    assert not list(home.sessions_dir.glob("*.jsonl"))
+
+
+def test_the_mode_is_chosen_and_a_decline_says_why(page, server):
+    server.script(call("shell-exec", command="npm install"), "I will.")
+    page.get_by_label("Mode", exact=True).select_option("ask")
+    expect(page.get_by_text("Mode set to ask")).to_be_visible()
+    page.get_by_label("Message").fill("Install it")
+    button(page, "Send").dblclick(delay=100)  # Stop takes its place
+    page.get_by_label("Reason for declining").fill("use pnpm")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("I will.")).to_be_visible()
+    expect(page.get_by_text("Declined: npm install · use pnpm")).to_be_visible()
+    assert "use pnpm" in server.requests[1].messages[-1]["content"]
