@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 
 from nodwyn.config.files import write_atomically
+from nodwyn.config.schema import CONTROL
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.errors import NodwynError, Refused
 from nodwyn.interpreter.sources import Source
 from nodwyn.log.events import Confirm, SourceFile
 from nodwyn.log.store import log_path
-from nodwyn.models.choice import CONTROL
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.history import History
 from nodwyn.scripting.includes import read_strategy, with_includes

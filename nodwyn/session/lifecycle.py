@@ -4,12 +4,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nodwyn.config.schema import CONTROL
 from nodwyn.errors import Refused, UsageError
 from nodwyn.journal import closing
 from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.moves import folder_identity, remember_move
-from nodwyn.models.choice import CONTROL
 from nodwyn.scripting.sources import resolve_strategies, strategy_list
 from nodwyn.session.resources import Resources
 from nodwyn.tools.project import within

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from nodwyn.config.bindings import BEARER
+from nodwyn.config.schema import CONTROL
 from nodwyn.egress.door import Outbound
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED, Record
 from nodwyn.log.events import Observed
-from nodwyn.models.choice import CONTROL, ModelChoice
+from nodwyn.models.choice import ModelChoice
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.calling import scope_for
 from nodwyn.scripting.observation import Observes

@@ -9,12 +9,12 @@ from typing import Any, Self
 import msgspec
 
 from nodwyn.config.edit import write_control, write_model
+from nodwyn.config.schema import CONTROL
 from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.sources import Source, scheme_dir
 from nodwyn.interpreter.values import Opaque, Pair, Symbol, Value, split_pair
 from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Output, TurnEnd
-from nodwyn.models.choice import CONTROL
 from nodwyn.models.protocols.protocol import ShownMessage
 from nodwyn.models.protocols.table import protocol_for
 from nodwyn.scripting.includes import read_strategy
