@@ -31,7 +31,7 @@ def person_present() -> bool:
 
 def answer_keys(confirm: Confirm) -> dict[str, Response]:
     keys: dict[str, Response] = {"y": "yes", "n": "no"}
-    if confirm.topic not in (OWN_TOPIC, "attach"):  # no model waits to hear of these
+    if confirm.topic not in (OWN_TOPIC, "attach", "model"):  # no model waits to hear of these
         keys["r"] = "reason"
     if confirm.always:
         keys["a"] = "always"

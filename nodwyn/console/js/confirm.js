@@ -35,7 +35,7 @@ export function confirmCard({ seq, topic, text, detail, always, everywhere }, an
       always && button("", "always", everywhere ? "This project" : "Always"),
       everywhere && button("", "everywhere", "Always"),
       button("", "no", topic === "strategy" ? "No" : "Decline"),
-      topic !== "attach" && reason,
+      !["attach", "model"].includes(topic) && reason,
     ),
   );
 }
