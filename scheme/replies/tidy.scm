@@ -26,7 +26,7 @@
                    "Nothing ran. To call the tool, reply with the call alone. \
                     If it was only an example, give your answer again, and end by saying so.")))
 
-(define (reply-flaw reply) (assoc-ref reply 'flaw))
+(define (reply-flaw reply) (assoc-ref reply 'flaw #f))
 (define (flaw-description flaw) (first (assoc-ref flaws flaw)))
 (define (flaw-remedy flaw) (second (assoc-ref flaws flaw)))
 

@@ -36,7 +36,8 @@
   (check-contains (evaluate (session-system-prompt)) "Platform: darwin"))
 
 (define (given-start . state)
-  (given-returns 'project-info `((root . "/r") (folder . "/r/app") (platform . "linux") (start ,@state))))
+  (given-returns 'project-info `((root . "/r") (folder . "/r/app") (platform . "linux")
+                                 (instructions . #f) (start ,@state))))
 
 (test "the prompt gives the root, the date and git's state, and a change comes once, as a message"
   (given-start '(date . "2030-01-01") '(branch . "main") '(changed . 2))

@@ -48,7 +48,7 @@
   (check-equal "# or #\n# and #" (notes)))
 
 (test "a filter that breaks withholds the result"
-  (given-code (define (filter-result call result) (assoc-ref result 'txt)))
+  (given-code (define (filter-result call result) #f))
   (given-results "fs-read" "PRIVATE")
   (given-replies "control" (call "fs-read") "Done.")
   (run-turn "go")

@@ -13,10 +13,10 @@
       (raise-error 'usage "the arguments must be one JSON object"))
     (remove (lambda (arg) (eq? (cdr arg) 'null)) args)))
 
-;;> Give each of CALLS its result, in order, and return the results: alists of `id`, `name`,
-;;> `status` and `text`. Agent tools are answered by their handlers, side by side where their
-;;> calls are next to each other, and the rest by the core. The tool hooks and `filter-result` run
-;;> here. A call that a model wrote in its text has the id #f.
+;;> Give each of CALLS its result, in order, and return the results: alists like those of
+;;> `run-tools`. Agent tools are answered by their handlers, side by side where their calls are next
+;;> to each other, and the rest by the core. The tool hooks and `filter-result` run here. A call
+;;> from `use-tool`, or from a model that is offered no tools, has the id #f.
 (define (run-calls calls)
   (if (null? calls)
       '()
@@ -110,4 +110,5 @@
     (concat (if place (concat place ": ") "") (error-text failure))))
 
 (define (call-result call status content)
-  (list (assq 'id call) (assq 'name call) (cons 'status status) (cons 'text content)))
+  `(,(assq 'id call) ,(assq 'name call) (status . ,status) (text . ,content)
+    (exit . #f) (diff . #f)))
