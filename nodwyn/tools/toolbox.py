@@ -1,18 +1,19 @@
 """One session's tools. Every call passes through `Toolbox.run`, and comes back as a result.
 
-The shell and MCP are loaded when they are first used.
+The shell, MCP and checkpoints are loaded when they are first used.
 """
 
-from collections.abc import Awaitable
-from functools import cached_property
+from collections.abc import Awaitable, Callable
+from functools import cached_property, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import trio
 
+from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.egress.door import Record
-from nodwyn.errors import Halt, NodwynError, Refused, first_cause
+from nodwyn.errors import Halt, NodwynError, first_cause
 from nodwyn.log.events import ToolSpec
 from nodwyn.text import clip, did_you_mean, well_formed
 from nodwyn.tools.call import CallScope, Declined, Outcome, ToolError
@@ -21,6 +22,8 @@ from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.specs import SPECS, Edit, Exec, Read, Search, Write, parse_arguments
 
 if TYPE_CHECKING:
+    from nodwyn.checkpoints.project import Checkpoints
+    from nodwyn.checkpoints.recorder import Effect
     from nodwyn.tools.mcp.tools import McpTools
     from nodwyn.tools.shell.tool import Shell
 
@@ -35,6 +38,8 @@ class Toolbox:
         self._project = setting.project
         self._door = setting.door
         self._mcp: McpTools | None = None
+        self._knows_secrets = False
+        setting.approvals.why_no_checkpoint = lambda: self.checkpoints.recorder.why_no_checkpoint()
 
     @property
     def protected(self) -> set[Path]:
@@ -56,6 +61,25 @@ class Toolbox:
 
         return Shell(self._setting)
 
+    @cached_property
+    def checkpoints(self) -> "Checkpoints":
+        from nodwyn.checkpoints.project import Checkpoints
+        from nodwyn.checkpoints.recorder import Surroundings
+
+        setting, project = self._setting, self._project
+        around = Surroundings(
+            project.start,
+            project.root,
+            project.writable_folders,
+            lambda: self.has_background,
+            self._leave,
+            self._clean,
+        )
+        return Checkpoints(setting.paths, setting.journal, setting.nursery, around)
+
+    async def _leave(self, workspace: Workspace) -> None:
+        pass
+
     async def start(self, record: Record) -> list[str]:
         """Connect the configured MCP servers. Gives notices for the user."""
         servers = self._setting.config().mcp
@@ -73,17 +97,60 @@ class Toolbox:
         return list(map(self._clean, notices))
 
     def begin_turn(self) -> None:
-        self.files.begin_turn()
+        pass
 
     async def run(self, name: str, args: str, scope: CallScope) -> Outcome:
         """Only cancellation and Halt escape. The text is redacted, and within `scope.max_bytes`."""
-        announce = scope.before_effect
-        scope.before_effect = lambda path=None: announce()
-        outcome = await _as_outcome(self._dispatch(name, args, scope))
+        outcome = await self._with_checkpoints(partial(self._dispatch, name, args), scope)
         is_a_page = name == "fs-read" and outcome.status == "ok"  # redacted as it was read
         text = outcome.text if is_a_page else self._clean(outcome.text)
         outcome.text = clip(text, scope.max_bytes)  # only now: half of a secret is not recognised
         return outcome
+
+    async def _with_checkpoints(
+        self, work: Callable[[CallScope], Awaitable[Outcome]], scope: CallScope
+    ) -> Outcome:
+        """Take one when the tool announces an effect, and another however the call ends."""
+        announce, effect, diff = scope.before_effect, None, None
+
+        async def before_effect(file: str | None = None) -> None:
+            nonlocal effect
+            if effect:  # the file has changed since the first time, and not by this call
+                self.checkpoints.recorder.abandon(effect)
+            effect = await self._begin_effect(scope, file)
+            await announce()
+
+        async def call() -> Outcome:
+            self._learn_secrets()
+            return await work(scope)
+
+        scope.before_effect = before_effect
+        try:
+            outcome = await _as_outcome(call())
+        finally:
+            scope.before_effect = announce
+            if effect:
+                with trio.CancelScope(shield=True):
+                    diff = await self.checkpoints.end(scope.workspace, effect)
+        outcome.diff = outcome.diff or diff
+        return outcome
+
+    async def _begin_effect(self, scope: CallScope, file: str | None) -> "Effect | None":
+        if self._setting.approvals.read_only and not (file or scope.workspace):
+            scope.unheld = await self.checkpoints.recorder.unheld()
+            return None
+        effect = await self.checkpoints.begin(scope.workspace, scope.call, scope.ctx, file)
+        scope.unheld = effect.unheld if effect else None
+        return effect
+
+    def _learn_secrets(self) -> None:
+        """So that they are redacted from whatever any tool gives back."""
+        if not self._knows_secrets:
+            from nodwyn.tools.secrets.known import learn_secrets
+
+            folders = [*self._project.writable_folders(), self._project.start]
+            learn_secrets(folders, self._setting.environment, self._door.redactor)
+            self._knows_secrets = True
 
     def _clean(self, text: str) -> str:
         return self._door.redactor.redact(well_formed(text))
@@ -101,17 +168,14 @@ class Toolbox:
 
     async def check(self, command: str, scope: CallScope) -> tuple[bool, str]:
         """Run the user's own command, unasked, and sandboxed where that is possible."""
-        outcome = await _as_outcome(self._shell.check(command, scope))
-        return outcome.status == "ok", clip(self._clean(outcome.text), scope.max_bytes)
+        outcome = await self._with_checkpoints(partial(self._shell.check, command), scope)
+        passed = outcome.status == "ok" and not outcome.exit
+        return passed, clip(self._clean(outcome.text), scope.max_bytes)
 
     async def undo(self) -> list[str]:
-        """Take back the file edits of the latest turn that made any. Gives the files' names."""
-        async with self._setting.lock:
-            try:
-                names = await trio.to_thread.run_sync(self.files.journal.undo)
-            except OSError as error:
-                raise Refused(f"undo did not finish: {error}; fix that and undo again") from None
-        return list(map(well_formed, names))
+        from nodwyn.checkpoints.undo import take_back
+
+        return (await take_back(self.checkpoints.recorder, "undo")).paths
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):
@@ -119,6 +183,10 @@ class Toolbox:
                 await self._shell.aclose()
             if self._mcp:
                 await self._mcp.aclose()
+            if "checkpoints" in vars(self):
+                await self.checkpoints.aclose()
+            if self._project.scratch.path:
+                await trio.to_thread.run_sync(self._project.scratch.remove)
 
 
 async def _as_outcome(work: Awaitable[Outcome]) -> Outcome:

@@ -1,19 +1,20 @@
 """Copy a session up to an event, as a new session that goes on from there."""
 
-import shutil
-from pathlib import Path
-
 from msgspec.structs import replace
 
+from nodwyn.checkpoints.store.folder import Store
+from nodwyn.config.paths import Paths
 from nodwyn.errors import UsageError
 from nodwyn.journal import closing
 from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id, read_log
+from nodwyn.session.deletion import delete_session
 
 
-def fork(sessions_dir: Path, original: str, at: int | None) -> str:
+def fork(paths: Paths, original: str, at: int | None, *, with_files: bool = False) -> str:
     """Events keep their seqs, so requests replay, and each image keeps its one host."""
+    sessions_dir = paths.sessions_dir
     if at is not None and at < 1:
         raise UsageError("--at takes the seq of an event, from 1; nodwyn log --json shows them")
     start, *rest = read_log(log_path(sessions_dir, original), at)
@@ -28,22 +29,21 @@ def fork(sessions_dir: Path, original: str, at: int | None) -> str:
     closing.withdraw_confirms(journal)
     if journal.state.turn_start:
         closing.end_turn(journal, ev.TurnEnd("stopped"))
-    journal.note(f"forked from {original} at event {len(rest) + 1}; files were not rolled back")
+    files = "" if with_files else "; files were not rolled back"
+    journal.note(f"forked from {original} at event {len(rest) + 1}{files}")
     images = Blobs(blobs_dir(sessions_dir, original))
     try:
         for event in rest:
             if isinstance(event, ev.Attach) and event.digest:
                 journal.blobs.put(images.get(event.digest))
+            for image in event.images if isinstance(event, ev.ToolResult) else ():
+                journal.blobs.put(images.get(image.digest))
+        Store(paths, original, start.repo).share_with(copy)
         journal.keep()
         journal.sync()
     except BaseException:
-        discard(sessions_dir, copy)
-        raise
-    finally:
         journal.close()
+        delete_session(paths, copy)
+        raise
+    journal.close()
     return copy
-
-
-def discard(sessions_dir: Path, copy: str) -> None:
-    log_path(sessions_dir, copy).unlink(missing_ok=True)
-    shutil.rmtree(blobs_dir(sessions_dir, copy), ignore_errors=True)

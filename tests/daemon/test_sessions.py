@@ -87,7 +87,7 @@ async def test_any_watcher_answers_a_confirm_and_the_first_answer_counts(
         await task.call("session.answer", confirm=question.seq, answer="no")
     await task.next(ev.TurnEnd)
     assert (project / ".nodwyn/a.txt").read_text() == "written"
-    assert await task.call("session.undo") == {"paths": [".nodwyn/a.txt"]}
+    assert (await task.call("session.undo"))["paths"] == [".nodwyn/a.txt"]
 
 
 async def test_a_message_steers_a_turn_or_waits_for_it(open_task, server):

@@ -151,9 +151,7 @@ async def test_a_lasting_context_that_a_crash_left_half_made_loses_nothing(agent
     server.always("ok")
     first, second = of(session, ev.HarnessMsg)
     for cut, window in [(first, ["0"]), (second, ["kept\n\nthe note"])]:
-        copy = await Session.resume(
-            agent.services, fork(home.sessions_dir, session.id, cut.seq), Options()
-        )
+        copy = await Session.resume(agent.services, fork(home, session.id, cut.seq), Options())
         await copy.evaluate("(model-turn)")
         await copy.close()
         assert said(server.requests[-1]) == window

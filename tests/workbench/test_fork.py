@@ -24,7 +24,7 @@ async def test_a_fork_goes_on_from_any_event_and_leaves_the_original(agent, serv
     await original.run_turn("one")
     before = log_path(home.sessions_dir, original.id).read_bytes()
     for event in original.events:
-        copy = fork(home.sessions_dir, original.id, event.seq)
+        copy = fork(home, original.id, event.seq)
         agent.sessions.append(session := await Session.resume(agent.services, copy, Options()))
         assert session.answer_of(await session.run_turn("two")) == "forked"
         assert session.events[1 : event.seq] == original.events[1 : event.seq]
@@ -32,7 +32,7 @@ async def test_a_fork_goes_on_from_any_event_and_leaves_the_original(agent, serv
         assert_each_call_has_one_result(session.events)
     assert log_path(home.sessions_dir, original.id).read_bytes() == before
     with pytest.raises(UsageError, match="has only"):
-        fork(home.sessions_dir, original.id, 999)
+        fork(home, original.id, 999)
 
 
 def test_a_fork_onto_another_host_does_not_take_the_image_there(
@@ -62,6 +62,6 @@ async def test_a_damaged_log_can_be_forked_from_before_the_damage(agent, server,
     await session.close()
     with log_path(home.sessions_dir, session.id).open("ab") as file:
         file.write(b"\0\0\0\n")
-    copy = fork(home.sessions_dir, session.id, len(session.events))
+    copy = fork(home, session.id, len(session.events))
     agent.sessions.append(again := await Session.resume(agent.services, copy, Options()))
     assert of(again, ev.LlmResp)[0].content == "ok"

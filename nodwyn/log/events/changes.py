@@ -32,6 +32,7 @@ class FilesChanged(Event, tag="files.changed"):
     unclear: bool = False  # it may be the user's: a background job was running, or nodwyn crashed
     minor: bool = False  # only what tools keep for themselves, such as caches
     missed: str | None = None  # why there was no checkpoint, so that what changed is not known
+    depth: int = 0  # how far below the project's root the session started
 
 
 class FilesUndo(Event, tag="files.undo"):

@@ -1,0 +1,1 @@
+"""What is worked out from checkpoints: diffs, merges, and how to take a change back."""

@@ -1,0 +1,1 @@
+"""Where checkpoints are kept: git's object store, and the trees in it."""
