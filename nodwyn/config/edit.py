@@ -84,7 +84,18 @@ def write_model(paths: Paths, name: str, fields: Mapping[str, Any]) -> None:
         replaced = dict.fromkeys(SERVER_RULES)
     elif fields.get("url"):
         replaced = {"server": None}
-    _edit(paths, lambda text: with_fields(text, ("models", name), {**replaced, **fields}))
+
+    def change(text: str) -> str:
+        document = parse_toml(text, paths.config_file)
+        edited = with_fields(text, ("models", name), {**replaced, **fields})
+        models = document.get("models")
+        entry, control = isinstance(models, dict) and models.get(name), document.get(CONTROL)
+        # A default that was chosen by name is a copy of its entry, and must not grow stale.
+        if isinstance(entry, dict) and isinstance(control, dict) and _is_copy(control, entry):
+            return with_fields(edited, (CONTROL,), _copy_of({**replaced, **fields}))
+        return edited
+
+    _edit(paths, change)
 
 
 def fill_in(paths: Paths, name: str, defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -174,6 +185,11 @@ def _settings_for(
         table = document[CONTROL] if is_control else _copy_of(document["models"][same.name])
     own = {key: value for key, value in table.items() if key not in SERVER_RULES}
     return own | {"server": server, "model": model}
+
+
+def _is_copy(control: dict[str, Any], entry: dict[str, Any]) -> bool:
+    """The effort is chosen along with the default, so it may differ."""
+    return _copy_of(control) | {"effort": None} == _copy_of(entry) | {"effort": None}
 
 
 def _copy_of(entry: dict[str, Any]) -> dict[str, Any]:

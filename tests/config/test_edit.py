@@ -48,6 +48,16 @@ def test_editing_a_model_changes_only_its_own_lines(home, config):
     )
 
 
+def test_a_default_that_was_chosen_by_name_follows_edits_of_its_entry(home, config):
+    edit.write_control(home, name="strong", effort="low")
+    edit.write_model(home, "strong", {"price_input": 100, "labels": ["dear"]})
+    control = config().control
+    assert (control.price_input, control.labels, control.effort) == (100, ("dear",), "low")
+    edit.write_control(home, price_input=1)
+    edit.write_model(home, "strong", {"price_input": 200})
+    assert config().control.price_input == 1
+
+
 def test_a_new_model_goes_at_the_end_and_its_removal_restores_the_file(home, config):
     edit.write_model(home, "gpt-4.1", {"server": "router", "model": "x"})
     added = '\n[models."gpt-4.1"]\nserver = "router"\nmodel = "x"\n'

@@ -42,7 +42,9 @@ def test_openai_moves_to_responses_with_the_key_that_it_had(home, cli):
 
 def test_a_listed_size_and_prices_are_written_and_the_users_own_are_kept(home, cli, server):
     pricing = {"prompt": "0.000003", "completion": "0.000015"}
-    server.routes["/v1/models"] = {"data": [{"id": "m", "context_length": 9000, "pricing": pricing}]}
+    server.routes["/v1/models"] = {
+        "data": [{"id": "m", "context_length": 9000, "pricing": pricing}]
+    }
     assert cli("init", "--url", server.url).returncode == 0
     control = LiveConfig(home)().control
     assert (control.num_ctx, control.price_input, control.price_output) == (9000, 3, 15)
@@ -54,10 +56,11 @@ def test_a_listed_size_and_prices_are_written_and_the_users_own_are_kept(home, c
 
 
 async def test_the_servers_word_comes_first_and_compaction_comes_before_a_price_step():
-    gemini = Server("g", "openai", HOSTED["gemini"].url)
-    found = await model_defaults(gemini, "gemini-2.5-pro", [OfferedModel("models/gemini-2.5-pro", 5000)])
-    assert (found["num_ctx"], found["high_water"], found["vision"]) == (5000, 190_000, True)
-    assert await model_defaults(gemini, "not-published", []) == {}
+    openai = Server("o", "responses", HOSTED["openai"].url)
+    found = await model_defaults(openai, "gpt-5.5", [OfferedModel("gpt-5.5", 5000)])
+    assert (found["num_ctx"], found["vision"]) == (5000, True)
+    assert 190_000 <= found["high_water"] < 272_000
+    assert await model_defaults(openai, "not-published", []) == {}
 
 
 async def test_a_server_of_ones_own_gets_no_vendors_figures():

@@ -1,6 +1,5 @@
 """Settings in Chromium. The server is scripted."""
 
-
 from playwright.sync_api import expect
 
 from nodwyn.config.grants import Grant, Grants
@@ -12,7 +11,9 @@ def button(page, name):
 
 def test_the_welcome_offers_the_services_and_fills_in_size_and_prices(console, new_page, server):
     pricing = {"prompt": "0.000003", "completion": "0.000015"}
-    server.routes["/v1/models"] = {"data": [{"id": "m", "context_length": 9000, "pricing": pricing}]}
+    server.routes["/v1/models"] = {
+        "data": [{"id": "m", "context_length": 9000, "pricing": pricing}]
+    }
     page = new_page()
     page.goto(console.link)
     page.get_by_role("link", name="Settings").click()
@@ -36,7 +37,9 @@ def test_the_welcome_offers_the_services_and_fills_in_size_and_prices(console, n
     expect(page.get_by_role("alert")).to_contain_text("Input price must be a number")
 
 
-def test_an_edit_keeps_what_changed_in_the_file_and_can_drop_the_key(console, new_page, home, server):
+def test_an_edit_keeps_what_changed_in_the_file_and_can_drop_the_key(
+    console, new_page, home, server
+):
     table = '[servers.work]\nprovider = "openai"\nurl = "{}"\ncredential = "work"\n'
     home.config_file.write_text(table.format(f"http://127.0.0.1:{server.port}/old"))
     page = new_page()
@@ -54,7 +57,9 @@ def test_an_edit_keeps_what_changed_in_the_file_and_can_drop_the_key(console, ne
 
 def test_grants_are_listed_and_revoked(console, new_page, home, configure):
     configure()
-    Grants(home).add([Grant("command", "echo '<b>' " + "x" * 200, "/p"), Grant("host", "pypi.org", None)])
+    Grants(home).add(
+        [Grant("command", "echo '<b>' " + "x" * 200, "/p"), Grant("host", "pypi.org", None)]
+    )
     page = new_page()
     page.goto(console.link)
     page.get_by_role("link", name="Settings").click()

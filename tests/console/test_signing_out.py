@@ -11,7 +11,7 @@ from nodwyn.daemon.devices import Passkey
 from nodwyn.daemon.server import serving
 from nodwyn.daemon.web import access
 from nodwyn.daemon.web.site import SITES
-from tests.support.console import PATIENCE, WebSocket
+from tests.support.console import PATIENCE, Console, WebSocket
 from tests.support.scripted import reply
 
 
@@ -53,3 +53,12 @@ async def test_an_open_page_is_disconnected_when_its_passkey_sign_in_ends(home, 
         await trio.to_thread.run_sync(use_page)
         assert home.console_ports_file.read_text() == str(port)
     assert not home.console_ports_file.exists()
+
+
+def test_a_restart_keeps_the_port_that_paired_browsers_know_unless_it_is_taken(home):
+    with Console(home) as first:
+        token = first.token(first.invitation())
+    with Console(home) as second, second.websocket(token) as page:
+        assert second.port == first.port and page.accepted
+    with socket.create_server(("127.0.0.1", first.port)), Console(home) as third:
+        assert third.port != first.port

@@ -100,3 +100,18 @@ def test_a_headless_resume_names_the_flag_that_lets_it_move(cli, home, server, o
     done = cli("run", "--yes", "--resume", "last", "two")
     assert done.returncode == 2 and "--model NAME" in done.stderr and not other.requests
     assert cli("run", "--resume", "last", "--model", "control", "two").returncode == 0
+
+
+async def test_a_text_attachment_goes_to_no_other_host(open_task, server, other):
+    task = await open_task()
+    await task.call("session.attach", name="notes.txt", data=b"private words", confirmed=True)
+    await task.say("read it")
+    await task.call("session.model.set", name="strong")
+    await task.say("and you")
+    assert "notes.txt is withheld" in task.notes()
+    await task.call("session.model.set", name="control")
+    await task.say("/compact")
+    await task.call("session.model.set", name="strong")
+    await task.say("after a compaction")
+    assert b"private words" in server.requests[0].body and len(other.requests) == 2
+    assert not any(b"private words" in request.body for request in other.requests)

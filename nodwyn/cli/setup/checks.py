@@ -15,17 +15,18 @@ from msgspec import Struct
 from nodwyn.cli.render.summaries import counted
 from nodwyn.cli.setup.probe import try_model
 from nodwyn.config.schema import CONTROL, Config, Host, Model
-from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
+from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.config.urls import origin_of
 from nodwyn.daemon.client import join
 from nodwyn.daemon.server import MAX_SOCKET_PATH_BYTES
 from nodwyn.egress import keychain, keys
 from nodwyn.egress.pool import by_way_of
 from nodwyn.egress.vault import from_environment
-from nodwyn.errors import ConfigError, Refused
+from nodwyn.errors import ConfigError, NodwynError, Refused
 from nodwyn.interpreter.machine import Interpreter
-from nodwyn.interpreter.sources import read_source
 from nodwyn.models.catalog import Status
+from nodwyn.scripting.includes import read_strategy
+from nodwyn.scripting.sources import trusted_project_strategy
 from nodwyn.services import Services
 from nodwyn.tools.sandbox import bubblewrap
 from nodwyn.tools.shell.processes import find_program
@@ -159,7 +160,7 @@ async def _interpreter(services: Services) -> list[Finding]:
 async def _strategies(services: Services) -> list[Finding]:
     """They are read, not run, so an untrusted one is checked too."""
     files = dict.fromkeys((services.paths.init_file, Path.cwd() / PROJECT_STRATEGY))
-    sources = [read_source(file) for file in files if file.is_file()]
+    sources = [read_strategy(file) for file in files if file.is_file()]
     if not sources:
         return [Finding("ok", f"the shipped loop; your own goes in {services.paths.init_file}")]
     found = []
@@ -174,9 +175,11 @@ async def _trust(services: Services) -> list[Finding]:
     file = Path.cwd() / PROJECT_STRATEGY
     if not file.is_file() or file.resolve() == services.paths.init_file.resolve():
         return []
-    if is_trusted(services.paths, file, file.read_bytes()):
-        return [Finding("ok", f"{PROJECT_STRATEGY} is trusted")]
-    return [Finding("warn", f"{PROJECT_STRATEGY} is skipped until you run `nodwyn trust`")]
+    try:
+        trusted_project_strategy(services.paths, Path.cwd())
+    except NodwynError as error:
+        return [Finding("warn", f"{PROJECT_STRATEGY} is skipped, since {error}")]
+    return [Finding("ok", f"{PROJECT_STRATEGY} is trusted")]
 
 
 async def _data(services: Services) -> list[Finding]:

@@ -13,6 +13,7 @@ from nodwyn.errors import Refused, UsageError
 LOOPBACK = "127.0.0.1"
 # Limit on a browser that takes no data (on Linux): it is dropped, and reconnects.
 STALLED_PEER_SECONDS = 30
+_BIND_ATTEMPTS = 5
 
 
 class Where(Params):
@@ -66,30 +67,36 @@ def _https_origin(url: str, advice: str) -> str:
 class Listening:
     """Bound sockets. This computer's browser always has a plain one on loopback."""
 
-    def __init__(self, where: Where, cleanup: ExitStack) -> None:
+    def __init__(self, where: Where, cleanup: ExitStack, last_port: int = 0) -> None:
+        """Paired browsers know only `last_port`, so that is tried before any other."""
         self._cleanup = cleanup
         shares_loopback = where.listen == LOOPBACK and not where.cert
         others = [] if shares_loopback else [self._bind(where.listen, where.port)]
-        loopback = self._bind_loopback(where.port if shares_loopback else 0)
+        loopback = self._bind_loopback(where.port if shares_loopback else 0, last_port)
         self.secure, self.plain = (others, loopback) if where.cert else ([], others + loopback)
         self.ports = sorted({bound.getsockname()[1] for bound in others + loopback})
-        port = loopback[0].getsockname()[1]
+        port = self.local_port = loopback[0].getsockname()[1]
         self.public = where.public_origin((others or loopback)[0].getsockname()[1])
         self.local = f"http://{LOOPBACK}:{port}"
         # A passkey needs a name, and a second origin keeps a device's token apart from ours.
         self.for_devices = self.public or f"http://localhost:{port}"
         self.origins = {self.local, self.for_devices, f"http://localhost:{port}"}
 
-    def _bind_loopback(self, port: int, retries: int = 5) -> list[socket.socket]:
+    def _bind_loopback(self, port: int, last_port: int) -> list[socket.socket]:
+        *others, final = [port] if port else [last_port, *[0] * _BIND_ATTEMPTS]
+        for candidate in others:
+            with suppress(Refused):
+                return self._bind_both_loopbacks(candidate)
+        return self._bind_both_loopbacks(final)
+
+    def _bind_both_loopbacks(self, port: int) -> list[socket.socket]:
         """A browser looks for "localhost" on ::1 first, so no other program may have that port."""
         first = self._bind(LOOPBACK, port)
         try:
             twin = self._bind_if_possible("::1", first.getsockname()[1])
         except Refused:
-            if port or not retries:
-                raise
             first.close()
-            return self._bind_loopback(port, retries - 1)
+            raise
         return [first, twin] if twin else [first]
 
     def _bind(self, address: str, port: int) -> socket.socket:

@@ -1,10 +1,11 @@
 """A hub's console, which is served for as long as some `nodwyn console` wants it."""
 
+import re
 from contextlib import ExitStack
 
 import trio
 
-from nodwyn.config.files import write_atomically
+from nodwyn.config.files import read_settings, write_atomically
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.devices import Devices
 from nodwyn.daemon.hub import Hub
@@ -40,7 +41,11 @@ class Site:
         self.access = Access(Devices(hub.paths))
         self._scope = trio.CancelScope()
         with ExitStack() as unless_it_fails:
-            self.listening = Listening(where, unless_it_fails)
+            last_port_file = hub.paths.data_dir / "console-port"
+            last = read_settings(last_port_file)
+            last_port = int(last) if re.fullmatch("[0-9]{1,5}", last) and int(last) < 2**16 else 0
+            self.listening = Listening(where, unless_it_fails, last_port)
+            write_atomically(last_port_file, str(self.listening.local_port).encode())
             ports_file = hub.paths.console_ports_file
             write_atomically(ports_file, " ".join(map(str, self.listening.ports)).encode())
             unless_it_fails.callback(ports_file.unlink, missing_ok=True)

@@ -121,8 +121,8 @@ function edit({ connection, settings, save }, editing) {
     h(
       "div.pair",
       amount("Context, in tokens", "num_ctx", "The server's"),
-      amount("Compact at, in tokens", "high_water", "Automatic"),
-      amount("Longest reply, in tokens", "max_output", "Automatic"),
+      amount("Compact at", "high_water", "Automatic"),
+      amount("Longest reply", "max_output", "Automatic"),
     ),
     h("div.pair", amount("Input price", "price_input"), amount("Output price", "price_output")),
     h(
