@@ -126,7 +126,7 @@ nw_buffer *nw_trace(nw_fiber *fiber) {
 }
 
 void nw_drop(nw_fiber *fiber) {
-  /* The collector may still reach these contexts, whose `saves` point into the stack freed below. */
+  /* The collector may still reach these contexts, whose `saves` point into the C stack. */
   for (sexp ctx = fiber->ctx; ctx && sexp_contextp(ctx); ctx = sexp_context_child(ctx))
     sexp_context_saves(ctx) = NULL;
   sexp_context_top(fiber->ctx) = 0;

@@ -20,7 +20,7 @@ MAX_MATCH_SECONDS = 3
 MAX_PATTERN_CHARS = 20_000
 # Limit on a regular expression's length with its counted repeats written out: error `regexp`.
 MAX_UNROLLED_CHARS = 200_000
-# Limit on the matches and groups that one call returns, in all: error `regexp`.
+# Limit on the matches and groups that one regexp call returns: error `regexp`.
 MAX_FOUND_CHARS = 32_000_000
 
 _COUNTED_REPEAT = re.compile(r"(?P<single>[\w.\]])?\{\s*(?P<least>\d[\d\s]*)[,}]")

@@ -24,7 +24,7 @@
    ;; lists.scm
    fold fold-right filter remove filter-map find find-tail any every count list-index
    take-while drop-while delete delete-duplicates append-map vector-map list-tabulate unfold
-   assoc-ref sort list-sort
+   assoc-ref as-record sort list-sort
    ;; host.scm
    parallel json-parse json-emit current-second current-jiffy jiffies-per-second
    ;; strings.scm

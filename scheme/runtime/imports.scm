@@ -23,14 +23,14 @@
                       "(without files and processes), SRFI 1 and 69, match and regexp-search; "
                       "for your own code, use (include \"file.scm\")"))))))
 
+;; A new name is for what the old one means in ENV, so a sandbox gains nothing by an import.
 (define-syntax import-built-in
-  (er-macro-transformer
-   (lambda (form rename compare)
-     (for-each (lambda (entry)
-                 (unless (eq? (car entry) (cdr entry))
-                   (env-define! top-level (car entry) (assoc-ref standard-values (cdr entry)))))
-               (append-map imported-names (strip-syntactic-closures (cdr form))))
-     unspecified)))
+  (lambda (form env macro-env)
+    (for-each (lambda (entry)
+                (let ((cell (and (not (eq? (car entry) (cdr entry))) (bound-in env (cdr entry)))))
+                  (when cell (env-define! env (car entry) (cdr cell)))))
+              (append-map imported-names (strip-syntactic-closures (cdr form))))
+    unspecified))
 
 (define-syntax refuse-library
   (er-macro-transformer

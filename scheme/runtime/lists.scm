@@ -50,10 +50,19 @@
           (else (expect-possible-key alist key) #f))))
 
 (define (string-entry text alist)
-  (srfi-find (lambda (entry) (and (pair? entry) (string? (car entry)) (string=? text (car entry))))
-             alist))
+  (cond ((null? alist) #f)
+        ((and (pair? (car alist)) (string? (caar alist)) (string=? text (caar alist))) (car alist))
+        (else (string-entry text (cdr alist)))))
 
-;; A Record of values.py arrives with a vector of its optional keys as the source of its first pair.
+;;> `(as-record alist [optional-keys])` a copy of ALIST for which `assoc-ref` refuses any key but
+;;> its own and those in the list OPTIONAL-KEYS, as it does for a primitive's record.
+(define (as-record alist . optional)
+  (expect pair? "an alist with at least one entry" alist)
+  (let ((record (cons (car alist) (cdr alist))))
+    (pair-source-set! record (list->vector (if (pair? optional) (car optional) '())))
+    record))
+
+;; A record keeps a vector of its optional keys where a pair that was read keeps its file and line.
 (define (expect-possible-key alist key)
   (let ((optional (and (pair? alist) (pair-source alist))))
     (when (and (vector? optional)

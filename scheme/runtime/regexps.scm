@@ -23,7 +23,7 @@
 
 ;;> `(regexp-replace pattern text replacement [count])` TEXT with every match of PATTERN replaced,
 ;;> or only the first COUNT. REPLACEMENT is a string in which `\\1` to `\\9` stand for groups, `\\0`
-;;> for the match and `\\\\` for a backslash; or a procedure from a match to its literal replacement.
+;;> for the match and `\\\\` for a backslash; or a procedure from a match to its exact replacement.
 (define (regexp-replace pattern text replacement . count)
   (for-each (lambda (count) (expect count? "a count" count)) count)
   (let ((replace (if (procedure? replacement) replacement (template-filler replacement))))

@@ -7,32 +7,30 @@
   (seconds sandbox-seconds)
   (env sandbox-env sandbox-env-set!))
 
-;; Limit on the CPU time of one `eval` in a sandbox, unless it sets another: error `runaway`.
+;; Limit on the CPU time of one `eval` in a sandbox, unless it sets another: error `runaway`; but an
+;; endless loop in Chibi's C code, as over a circular literal, ends the turn.
 (define sandbox-cpu-seconds 5)
 
 ;; The standard names that reach the strategy's environment, its branches or a clock.
-(define withheld-names
-  '(import include seal-library! parallel current-second current-jiffy))
+(define withheld-names '(include seal-library! parallel current-second current-jiffy))
 
-;;> `(sandbox-environment [bindings [options]])` an environment for `eval` in which code, such as a
-;;> model's, reaches only BINDINGS, an alist of names and values, and the standard names and those
-;;> of this section: no primitive, nothing of the library or the strategy, and no `parallel`. What it
-;;> defines stays in it. A procedure in BINDINGS runs as it would outside, and may call primitives.
-;;> `(environment '(scheme base) ...)` makes one that has just those libraries.
+;;> `(sandbox-environment [bindings [options]])` an environment for `eval`. Code in it, such as a
+;;> model's, has the standard names, those of this section but `parallel` and `include`, and
+;;> BINDINGS, an alist of names and values. It has no primitive, and nothing of the library or the
+;;> strategy. What it defines stays in it. A procedure in BINDINGS runs as it would outside, and
+;;> may call primitives. `(environment '(scheme base) ...)` makes one with just those libraries.
 ;;>
 ;;> An endless loop or recursion, or runaway memory, raises an error of kind `runaway` and clears
-;;> the code's definitions. The option `(seconds . 5)` is the CPU time of each `eval`; a procedure
-;;> that the code returns has no such limit. This contains mistakes, but Chibi is not memory-safe:
+;;> the code's definitions. The option `(seconds . 5)` is the CPU time of each `eval`; it does not
+;;> cover a procedure that the code returns. This contains mistakes, but Chibi is not memory-safe:
 ;;> run code that may be hostile as a command.
 (define (sandbox-environment . rest)
+  (define (alist-with? key? value)
+    (and (list? value) (every (lambda (entry) (and (pair? entry) (key? (car entry)))) value)))
   (let ((bindings (if (pair? rest) (car rest) '()))
         (options (if (> (length rest) 1) (cadr rest) '())))
-    (expect (lambda (alist) (and (list? alist) (every pair? alist) (every symbol? (map car alist))))
-            "an alist such as `((name . ,value))"
-            bindings)
-    (expect (lambda (options) (every (lambda (option) (eq? 'seconds (car option))) options))
-            "no option but seconds"
-            options)
+    (expect (cut alist-with? symbol? <>) "an alist such as `((name . ,value))" bindings)
+    (expect (cut alist-with? (cut eq? 'seconds <>) <>) "options such as '((seconds . 5))" options)
     (make-sandbox (map (lambda (entry) (cons (car entry) (car entry))) standard-values)
                   bindings
                   (assoc-ref options 'seconds sandbox-cpu-seconds))))
@@ -68,7 +66,7 @@
 (define (eval form . where)
   (evaluate-in where (lambda (env) ((compile-at form #f env list)))))
 
-;;> `(eval-string text [environment])` read and evaluate each form in TEXT, and return the last value.
+;;> `(eval-string text [environment])` evaluate each form in TEXT, and return the last value.
 (define (eval-string text . where)
   (expect-string text)
   (evaluate-in where
@@ -77,7 +75,7 @@
                        unspecified
                        (read-forms "code" text)))))
 
-;; NAMES is an alist from each name in the sandbox to a standard name. GIVEN is bound last, and wins.
+;; NAMES is an alist from each name in the sandbox to a standard name. GIVEN's names win.
 (define (make-sandbox names given seconds)
   (define (staying-inside evaluate)
     (lambda (code . where) (evaluate code (or (find sandbox? where) box))))

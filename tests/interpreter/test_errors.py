@@ -138,6 +138,8 @@ async def test_a_key_that_a_record_never_has_is_an_error(scheme):
     assert await scheme(fine) == '("hi" #f 0 #f #f)'
     error = await failure(scheme, "(assoc-ref r 'text)")
     assert error.message.endswith("no key text; its keys are (content calls exit)")
+    assert await scheme("(define own (as-record '((a . 1)) '(b))) (assoc-ref own 'b)") == "#f"
+    assert "no key c" in (await failure(scheme, "(assoc-ref own 'c)")).message
     assert "no key" in (await failure(scheme, "(assoc-ref (cadadr r) 'name)")).message
 
 

@@ -26,7 +26,8 @@ BOX = """(define mine 1)
         "(eval 'mine (environment '(scheme base) '(scheme eval)))",
         '(eval-string "mine")',
         '(include "a.scm")',
-        "(import (prefix (scheme base) s:))",
+        "(begin (import (prefix (scheme time) s:)) (s:current-second))",
+        "(begin (import (scheme base) (prefix (scheme eval) s:)) (s:eval 'mine))",
         "(seal-library!)",
     ],
 )

@@ -81,16 +81,17 @@ async def try_strategy(
         async with open_services(own, OfflineCatalog) as services:
             if not services.config().control:
                 write_control(own, provider="openai", url="https://trial.invalid", model="trial")
+            problems: list[Problem] = []
             try:
                 async with _session(services, sources, repo) as session:
                     strategy = session.strategy
+                    for clash in await strategy.interpreter.clashes(NoHost()):
+                        problems.append(Problem.of(clash, source))
                     await strategy.fix_prompt()
-                    clashes = await strategy.interpreter.clashes(NoHost())
             except Unscripted:  # it asks for what only a real session has
-                return [], None
+                return problems, None
             except NodwynError as error:
-                return [_problem(error, source)], None
-            problems = [Problem.of(clash, source) for clash in clashes]
+                return [*problems, _problem(error, source)], None
             with suppress(NodwynError):
                 async with _session(services, sources, empty) as session:
                     problems += await _try_turn(session, source)
