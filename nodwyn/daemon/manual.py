@@ -53,7 +53,7 @@ An error has a `message` for a person, and `data.kind` for a program.
 | method | params | after |
 |---|---|---|
 | `session.event` | `id`, and `event`: one of the [events](#events) | `session.subscribe` |
-| `sessions.changed` | `rows`: a list of `SessionRow` | `sessions.watch` |
+| `sessions.changed` | `rows`: a list of `SessionRow`; `deleted`: ids | `sessions.watch` |
 
 ## Methods
 

@@ -205,17 +205,6 @@ class Session:
         async with self.changing():
             await self.strategy.reload()
 
-    async def undo(self) -> list[str]:
-        async with self.changing():
-            restored = await self.resources.toolbox.undo()
-            if restored:  # or the model would go on as if its edits stood
-                text = f"[The user undid the last edits to: {', '.join(restored)}]"
-                base = self.journal.conversation.base
-                self.journal.append(
-                    ev.HarnessMsg(self.resources.world.clean(text), "notice", ctx=base.id)
-                )
-            return restored
-
     def rewind_points(self) -> list[ev.UserMsg]:
         """The messages that the conversation can go back to, oldest first."""
         events = (self.events[said.seq - 1] for said in self.journal.conversation.requests)

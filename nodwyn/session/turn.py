@@ -101,7 +101,6 @@ class Turn:
             self._resources.models.forget_sizes()
             await self._resources.world.prepare()
             await self._strategy.refresh()
-            self._resources.toolbox.begin_turn()
             self._prepared = True
 
     def _entry_point(self) -> str:

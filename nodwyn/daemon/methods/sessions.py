@@ -263,16 +263,6 @@ async def reload(caller: Connection, params: Target) -> None:
     await (await acting_on(caller, params.id)).reload()
 
 
-class Undone(Struct):
-    paths: list[str]
-
-
-@method("session.undo", slow=True)
-async def undo(caller: Connection, params: Target) -> Undone:
-    """Take back the last turn's file edits. Refused if one of the files has changed since."""
-    return Undone(await (await acting_on(caller, params.id)).undo())
-
-
 @method("session.commands", callers=EVERYONE, slow=True)
 async def commands(caller: Connection, params: Target) -> dict[str, str]:
     """The strategy's slash commands, with what each does. None while the session is not open."""

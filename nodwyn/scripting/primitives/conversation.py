@@ -17,7 +17,6 @@ from nodwyn.scripting.primitives.registry import PRIMITIVES, Observe, primitive
 from nodwyn.scripting.strategy import Strategy
 from nodwyn.text import clip, did_you_mean
 from nodwyn.tools.approvals import Approvals
-from nodwyn.tools.toolbox import Toolbox
 
 # Limit on a note's text, and on its data: the text is cut, and the data refused.
 MAX_NOTE_BYTES = 64 * 1024
@@ -105,7 +104,7 @@ async def log_note(branch: Branch, /, text: str, data: dict[str, object] | None 
 
 
 @primitive(acts=True)
-async def end_turn(branch: Branch, toolbox: Toolbox, /) -> object:
+async def end_turn(branch: Branch, /) -> object:
     """In `nodwyn eval`, end the turn that is being stepped by hand, and begin another."""
     if branch.job.message or branch.path:
         raise UsageError("end-turn is for nodwyn eval; a strategy ends its turn by returning")
@@ -114,7 +113,6 @@ async def end_turn(branch: Branch, toolbox: Toolbox, /) -> object:
     journal.append(Eval("", "", ctx=journal.conversation.base.id))
     branch.begin(journal.conversation.base)
     branch.job.budget = Budget(branch.job.budget.limits)
-    toolbox.begin_turn()
     return UNSPECIFIED
 
 
