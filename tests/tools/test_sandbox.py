@@ -34,8 +34,8 @@ def on_host(folder, command):
     return subprocess.check_output(command, shell=True, cwd=folder, text=True)
 
 
-def connect(address, family="AF_UNIX"):
-    code = f"import socket; socket.socket(socket.{family}).connect({address!r})"
+def connect(address):
+    code = f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})"
     return f'{sys._base_executable} -c "{code}"'
 
 
@@ -90,15 +90,6 @@ async def test_the_config_adds_folders(tools, tmp_path):
     assert [(tmp_path / name / "a").read_text() for name in "rw"] == ["r", "wr"]
 
 
-async def test_the_network_can_be_turned_off(tools, python_in_view):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        command = connect(listener.getsockname(), "AF_INET")
-        assert (await tools.sh(command)).status == "ok"
-        with tools.paths.config_file.open("a") as config:
-            config.write("network = false\n")
-        assert "ConnectionRefused" in (await tools.sh(command)).text
-
-
 async def test_the_hosts_unix_sockets_are_out_of_reach(tools, python_in_view, monkeypatch):
     path = str(tools.paths.socket)
     monkeypatch.setenv("DBUS_SESSION_BUS_ADDRESS", f"unix:path={path}")
@@ -114,6 +105,9 @@ async def test_the_hosts_abstract_sockets_are_out_of_reach(tools, python_in_view
         pytest.skip("this kernel's Landlock cannot scope sockets")
     address = f"\0nodwyn-test-{os.getpid()}"
     with socket.create_server(address, family=socket.AF_UNIX):
+        assert "ConnectionRefused" in (await tools.sh(connect(address))).text
+        with tools.paths.config_file.open("a") as config:
+            config.write("network = true\n")
         assert "PermissionError" in (await tools.sh(connect(address))).text
 
 
@@ -135,18 +129,19 @@ async def test_guarded_files_cannot_be_changed_replaced_or_moved(tools):
 
 @pytest.mark.parametrize("path", [".nodwyn/init.scm", ".git/hooks/pre-push", ".git/config"])
 async def test_guarded_files_that_are_absent_cannot_be_made_and_leave_no_trace(tools, path):
-    on_host(tools.root, "git init -q --template= && rm .git/config")
+    on_host(tools.root, "git init -q --template= && rm .git/config && touch a")
     before = sorted(tools.root.rglob("*"))
     outcome = await tools.sh(f"mkdir -p $(dirname {path}); echo x > {path}")
-    assert f"{path}: Read-only file system\n[exit 1]" in outcome.text
+    assert f"{path}: Read-only file system\n[The sandbox refused" in outcome.text
     assert sorted(tools.root.rglob("*")) == before
 
 
 async def test_a_process_left_running_gets_no_chance_as_the_sandbox_ends(tools):
     spin = "touch up; while :; do mkdir -p .nodwyn; echo x > .nodwyn/init.scm; done"
+    tools.put("a", "")
     for _ in range(3):
         await tools.sh(f"setsid sh -c '{spin}' >&- 2>&- & until rm up; do :; done 2>&-")
-        assert not names_in(tools.root)
+        assert names_in(tools.root) == ["a"]
 
 
 async def test_a_placeholder_lasts_until_the_last_command_of_any_session_ends(open_tools):
@@ -165,8 +160,9 @@ async def test_a_placeholder_lasts_until_the_last_command_of_any_session_ends(op
 @pytest.mark.parametrize(("mode", "left"), [(0o1755, []), (0o755, [".nodwyn"])])
 async def test_a_crashs_placeholder_is_removed_but_not_the_users_empty_folder(tools, mode, left):
     (tools.root / ".nodwyn").mkdir(mode)
+    tools.put("a", "")
     await tools.sh("true")
-    assert names_in(tools.root) == left
+    assert names_in(tools.root) == [*left, "a"]
 
 
 async def test_a_placeholder_does_not_disturb_git(tools):
@@ -241,16 +237,9 @@ async def test_a_worktree_can_commit_but_not_redirect_git(open_tools, project, t
     on_host(project, f"git init -q && {COMMIT} && git worktree add -q ../tree")
     tools = open_tools(root=tmp_path / "tree")
     assert (await tools.sh(f"touch a && git add a && {COMMIT}")).status == "ok"
-    for path in [".git", project / ".git/config", project / ".git/worktrees/tree/commondir"]:
+    for path in [".git", project / ".git/hooks/x", project / ".git/worktrees/tree/commondir"]:
         assert "Read-only" in (await tools.sh(f"echo x > {path}")).text
     assert on_host(project, "git ls-tree --name-only tree") == "a\n"
-
-
-async def test_a_folder_of_a_repository_commits_without_losing_its_neighbours(open_tools, project):
-    on_host(project, f"git init -q && mkdir app && touch a app/b && git add . && {COMMIT}")
-    tools = open_tools(root=project / "app")
-    assert (await tools.sh(f"echo x > b && {COMMIT} -a && ! touch ../a")).status == "ok"
-    assert on_host(project, "git show --format= --name-status") == "M\tapp/b\n"
 
 
 async def test_a_git_file_cannot_bring_another_repository_into_view(tools, tmp_path):

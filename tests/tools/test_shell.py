@@ -1,14 +1,20 @@
 import fcntl
+import json
 import os
 import re
 import subprocess
 import sys
+import time
+from pathlib import Path
 
 import pytest
 import trio
+from hypothesis import given
+from hypothesis import strategies as st
 
-from nodwyn.tools.approvals import command_prefix
+from nodwyn.egress.redact import Redactor
 from nodwyn.tools.sandbox import bubblewrap
+from nodwyn.tools.shell import output
 from tests.support.needs import lacking, need
 from tests.tools.conftest import names_in, until
 
@@ -114,7 +120,7 @@ async def test_long_output_keeps_both_ends_and_the_rest_can_be_read(shell):
         r"(\d+)\n\[.*fs-read (\S+) with offset=(\d+)", outcome.text
     ).groups()
     rest = await shell("fs-read", path=path, offset=int(offset))
-    assert rest.text.startswith(f"{int(last) + 1}\n")
+    assert rest.text.startswith(f"{int(last) + 1}:{int(last) + 1}\n")
     assert (await shell("fs-write", path=path, content="")).status == "error"
     await shell.box.aclose()
     assert not os.path.lexists(path)
@@ -155,35 +161,13 @@ async def test_the_users_own_check_runs_unasked(shell):
     assert await shell.box.check("exit 1", shell.use()) == (False, "[exit 1]")
 
 
-@pytest.mark.parametrize(
-    ("command", "prefix"),
-    [
-        ("pytest -k 'a or (b)' tests/*.py", "pytest"),
-        ('git commit -m "a; b"', "git commit"),
-        ("npm run build -- --watch", "npm run build"),
-        (".venv/bin/python -m pytest -x", ".venv/bin/python -m pytest"),
-        *((c, c) for c in ["git -c a=b log", "python -c 'x'", "sh a", "A=1 ls", "rm a", "make"]),
-        *((c, None) for c in ["a; b", "a && b", "a | b", "a\nb", "a > b", "a <(b)", "a &"]),
-        *((c, None) for c in ["a $(b)", 'a "`b`"', "a $B", "a 'b", "a \\'; b \\'", "a #'\nb\n'"]),
-    ],
-)
-def test_always_covers_a_plain_prefix_only(command, prefix):
-    assert command_prefix(command) == prefix
-
-
-async def test_a_command_asks_and_always_is_remembered(tools, bubblewrap):
-    tools.answer = "always"
-    await tools.sh("touch a")
+async def test_a_declined_command_does_not_run(tools, bubblewrap):
+    tools.approvals.set_mode("ask")
     tools.answer = "no"
-    assert (await tools.sh("touch b")).status == "ok"
-    assert (await tools.sh("touch c; touch d")).status == "declined"
-    assert (await tools.sh("touch c", unsandboxed=True)).status == "declined"
-    tools.approvals.no_sandbox = True
-    assert (await tools.sh("touch c")).status == "declined"
-    assert [confirm.always for confirm in tools.asked] == ["touch", None, None, "touch"]
-    assert names_in(tools.root) == ["a", "b"]
+    assert (await tools.sh("touch a")).status == "declined"
     tools.unattended()
-    assert "--yes" in (await tools.sh("ls")).text
+    assert "--yes" in (await tools.sh("touch a")).text
+    assert not names_in(tools.root)
 
 
 async def test_only_a_person_lets_a_command_leave_the_sandbox(tools, bubblewrap, tmp_path):
@@ -205,9 +189,79 @@ async def test_without_bubblewrap_yes_needs_no_sandbox_too(tools, monkeypatch, p
     tools.unattended(yes=True)
     declined = await tools.sh("true")
     assert declined.status == "declined"
-    assert "install bubblewrap" in declined.text
+    assert "nodwyn doctor" in declined.text
     assert "--no-sandbox" in declined.text
     tools.unattended(no_sandbox=True)
     assert (await tools.sh("true")).status == "declined"
     tools.unattended(yes=True, no_sandbox=True)
     assert (await tools.sh("true")).status == "ok"
+
+
+async def test_a_progress_bar_leaves_its_last_frame(tools):
+    bar = r"for i in $(seq 900); do printf '%s\r' $i; done"
+    outcome = await tools.sh(rf"{bar}; echo; echo warning; {bar}; printf '   \r'; echo done; {bar}")
+    assert outcome.text.split("\n")[:4] == ["900", "warning", "done", "900"]
+    assert "only the last frame" in outcome.text
+    assert outcome.trailer == 2
+
+
+@given(st.lists(st.text("ab \r\n", max_size=6), max_size=8))
+def test_output_is_the_same_wherever_it_is_split(pieces):
+    def shown(chunks):
+        kept = output.CommandOutput(Path("unused"), Redactor(), 1000)
+        for chunk in chunks:
+            kept.take(chunk.encode())
+        kept.close("")
+        return kept.summary("")
+
+    assert shown(pieces) == shown(["".join(pieces)])
+
+
+async def test_a_stopped_command_keeps_its_output_so_far(tools):
+    scope, args = tools.use(), json.dumps({"command": f"printf so-; {HOLD}"})
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(tools.box.run, "shell-exec", args, scope)
+        await until((tools.root / "started").exists)
+        nursery.cancel_scope.cancel()
+    assert scope.partial == "so-started"
+
+
+async def test_a_command_that_ended_while_nodwyn_was_suspended_did_not_time_out(tools, mock_clock):
+    mock_clock.rate = 1
+
+    async def suspend():
+        await until((tools.root / "started").exists)
+        tools.put("go", "")
+        time.sleep(0.5)
+        mock_clock.jump(200)
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(suspend)
+        outcome = await tools.sh("touch started; until [ -e go ]; do sleep 0.01; done; echo done")
+    assert outcome.text == "done\n[exit 0]"
+
+
+async def test_a_timeout_in_milliseconds_is_remarked_on(tools):
+    assert "timeout is in seconds" in (await tools.sh("true", timeout=120_000)).text
+
+
+async def test_background_commands_are_listed_and_ended(tools):
+    assert (await tools.sh("jobs")).text == "No background command is running."
+    for command in ("printf ready; sleep 600", "sleep 601", "until [ -e go ]; do sleep .02; done"):
+        started = await tools.sh(command, background=True)
+    log = Path(started.text.split()[5]).with_name("1.log")
+    await until(lambda: log.read_text() == "ready")
+    tools.put("go", "")
+    await until(log.with_name("3.log").read_text)
+    listing = [line.split(" (output")[0][:22] for line in (await tools.sh("jobs")).text.split("\n")]
+    assert listing == ["%1 [running] printf re", "%2 [running] sleep 601", "%3 [exit 0] until [ -e"]
+    assert "on their own" in (await tools.sh("kill %1; true")).text
+    assert (await tools.sh("kill -9 %1 %2")).text == "Ended %1, %2."
+    assert not tools.box.has_background
+
+
+async def test_old_output_makes_room_for_new(tools, monkeypatch):
+    monkeypatch.setattr(output, "MAX_SESSION_OUTPUT_BYTES", output.MAX_KEPT_BYTES + 2**20)
+    for _ in range(4):
+        outcome = await tools.sh("head -c 1500000 /dev/zero | tr '\\0' x")
+    assert names_in(Path(re.search(r"fs-read (\S+)", outcome.text)[1]).parent) == ["3.log", "4.log"]

@@ -4,21 +4,23 @@ import os
 import struct
 import sys
 import tempfile
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager
 from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL
 
 import trio
+from msgspec import Struct
 
 from nodwyn.errors import Refused
 from nodwyn.tools.sandbox.mounts import Mounts
 from nodwyn.tools.shell.processes import Child, Popen, find_program, spawn
 
 PROBE_SECONDS = 10
-MAX_ISOLATED_OUTPUT = 16 * 1024 * 1024
+# Limit on an isolated child's output: the rest is dropped.
+MAX_ISOLATED_OUTPUT_BYTES = 16 * 2**20
 
 # Without the last, root could unmount what hides things from it.
 _CONFINE = """
@@ -28,14 +30,13 @@ _AS_A_USER = "--unshare-user-try"
 # A user namespace maps one id, so there root could not write a project that another user owns, as
 # is usual in a container, nor unpack an archive. None of these three overrides a read-only mount.
 _AS_ROOT = "--cap-add CAP_DAC_OVERRIDE --cap-add CAP_FOWNER --cap-add CAP_CHOWN"
-_working: dict[str, list[str]] = {}  # by bubblewrap's path, the command that has been seen to work
 
 
 def _close_abstract_sockets() -> None:
     """For this thread and its children, where the kernel can (Landlock, from Linux 6.12).
 
     Abstract Unix sockets, such as X11's and some session buses, have no path to hide. They
-    belong to the network namespace, which a command with network access shares.
+    belong to the network namespace, which `[sandbox] network = true` shares with the host.
     """
     import ctypes
 
@@ -59,55 +60,65 @@ def _launch(start: Callable[[], Popen]) -> Popen:
     return _launcher().submit(start).result()
 
 
-def _spawn(
-    bubblewrap: Sequence[str], argv: Sequence[str], env: Mapping[str, str], stdin: int = DEVNULL
-) -> AbstractAsyncContextManager[Child]:
-    return spawn([*bubblewrap, "--", *argv], cwd="/", env=env, stdin=stdin, launch=_launch)
+class Bubblewrap(Struct, frozen=True):
+    """A way of running it that has been seen to work."""
+
+    program: str
+    as_root: bool  # else in a user namespace
+
+    def spawn(
+        self,
+        options: Sequence[str],
+        argv: Sequence[str],
+        env: Mapping[str, str],
+        *,
+        joining: Sequence[str] = (),
+        descriptors: Sequence[int] = (),
+        stdin: int = DEVNULL,
+    ) -> AbstractAsyncContextManager[Child]:
+        """`joining` is a command that runs bubblewrap in other namespaces."""
+        line = [*joining, self.program, *_CONFINE.split()]
+        line += (_AS_ROOT if self.as_root else _AS_A_USER).split()
+        # These may name a folder of the project, whose libraries must load only in the sandbox.
+        for name in [name for name in env if name.startswith("LD_")]:
+            line += ["--setenv", name, env[name]]
+        outside = {name: value for name, value in env.items() if not name.startswith("LD_")}
+        line += [*options, "--", *argv]
+        return spawn(line, cwd="/", env=outside, stdin=stdin, keep=descriptors, launch=_launch)
 
 
-@asynccontextmanager
-async def spawn_confined(
-    options: Sequence[str],
-    argv: Sequence[str],
-    env: Mapping[str, str],
-    *,
-    project: str | None = None,
-    network: bool = False,
-    stdin: int = DEVNULL,
-) -> AsyncIterator[Child]:
-    if why := await probe(project):
-        raise Refused(f"this needs a sandbox, and {why}; install bubblewrap", kind="sandbox")
-    bubblewrap = [*_working[find_program("bwrap", project) or ""], *options]
-    if not network:
-        bubblewrap.append("--unshare-net")
-    async with _spawn(bubblewrap, argv, env, stdin) as child:
-        yield child
+_working: dict[str, Bubblewrap] = {}  # by its path
 
 
-async def probe(project: str | None = None) -> str | None:
-    """Why bubblewrap is unusable, or None if it works."""
+async def find_bubblewrap(project: str | None = None) -> Bubblewrap | str:
+    """Or why it is unusable."""
     if sys.platform != "linux":
         return "bubblewrap runs only on Linux"
     program = find_program("bwrap", project)
     if program is None:
         return "bubblewrap is not installed"
     if program in _working:
-        return None
+        return _working[program]
     # In a container, root may lack the right to mount without a user namespace.
-    for identity in [_AS_ROOT, _AS_A_USER] if os.geteuid() == 0 else [_AS_A_USER]:
-        bubblewrap = [program, *_CONFINE.split(), *identity.split()]
+    for as_root in [True, False] if os.geteuid() == 0 else [False]:
+        bubblewrap = Bubblewrap(program, as_root)
         if not (complaint := await _try_out(bubblewrap)):
-            _working[program] = bubblewrap
-            return None
+            return _working.setdefault(program, bubblewrap)
     return f"bubblewrap cannot start ({complaint})"
 
 
-async def _try_out(bubblewrap: list[str]) -> str | None:
+async def probe(project: str | None = None) -> str | None:
+    """Why bubblewrap is unusable, or None if it works."""
+    found = await find_bubblewrap(project)
+    return found if isinstance(found, str) else None
+
+
+async def _try_out(bubblewrap: Bubblewrap) -> str | None:
     said = bytearray()
-    command = [*bubblewrap, *Mounts().arguments(), "--unshare-net"]
+    options = [*Mounts().arguments(), "--unshare-net"]
     with trio.move_on_after(PROBE_SECONDS):
         try:
-            async with _spawn(command, ["/bin/sh", "-c", ":"], {}) as child:
+            async with bubblewrap.spawn(options, ["/bin/sh", "-c", ":"], {}) as child:
                 if await child.follow(said.extend) == 0:
                     return None
         except OSError as error:
@@ -122,12 +133,14 @@ async def run_isolated(argv: Sequence[str], stdin: bytes, timeout: float) -> tup
     """
     from nodwyn.interpreter.sources import scheme_dir
 
+    if isinstance(bubblewrap := await find_bubblewrap(), str):
+        raise Refused(f"this needs a sandbox, and {bubblewrap}; install bubblewrap", kind="sandbox")
     package = Path(__file__).resolve().parents[2]
     mounts = Mounts()
-    mounts.empty(Path("/tmp"))
+    mounts.empty("/tmp", writable=True)
     libraries = [Path(entry) for entry in sys.path if entry.endswith("-packages")]
     for path in (Path(sys.base_prefix), Path(sys.prefix), *libraries, package, scheme_dir()):
-        mounts.show(path)
+        mounts.show(str(path))
     env = {
         "PATH": os.defpath,
         "HOME": "/tmp",
@@ -137,12 +150,12 @@ async def run_isolated(argv: Sequence[str], stdin: bytes, timeout: float) -> tup
     output, status = bytearray(), 124
 
     def take(chunk: bytes) -> None:
-        output.extend(chunk[: MAX_ISOLATED_OUTPUT - len(output)])
+        output.extend(chunk[: MAX_ISOLATED_OUTPUT_BYTES - len(output)])
 
     with tempfile.TemporaryFile() as file, trio.move_on_after(timeout):
         file.write(stdin)
         file.seek(0)
-        options = [*mounts.arguments(), "--chdir", "/tmp"]
-        async with spawn_confined(options, argv, env, stdin=file.fileno()) as child:
+        options = [*mounts.arguments(), "--chdir", "/tmp", "--unshare-net"]
+        async with bubblewrap.spawn(options, argv, env, stdin=file.fileno()) as child:
             status = await child.follow(take)
     return status, output.decode(errors="replace")

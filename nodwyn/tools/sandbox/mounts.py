@@ -1,109 +1,186 @@
-"""A sandbox's file system. It starts from nothing, so no socket of the host is in view."""
+"""A sandbox's file system. It starts from nothing, so no socket of the host is in view.
+
+Paths are strings here, since this runs before every command. Each of the user's files is mounted
+at its real path only, with the links that lead there copied, so what covers it covers every way in.
+"""
 
 import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+
+from msgspec import Struct
 
 from nodwyn.tools.project import within
 
 SYSTEM = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /etc /opt /sys /nix/store /gnu/store /snap"
 # Root needs no capability to write these, and bubblewrap leaves them writable.
 KERNEL_SETTINGS = "/proc/sys /proc/acpi /proc/scsi"
+_MAX_LINKS = 40  # as in the kernel
+
+
+class Mount(Struct, frozen=True):
+    option: str
+    source: str | None = None
+    is_real: bool = False  # the host's own file at that path, and no stand-in
+
+    @property
+    def is_private(self) -> bool:
+        """A folder of nodwyn's that commands write to, in place of one of the user's."""
+        return self.option == "--bind" and not self.is_real
+
+
+def parent_of(path: str) -> str:
+    return path.rpartition("/")[0] or "/"
+
+
+def is_direct(path: str) -> bool:
+    """Whether it exists, and no link is on the way: a command may have made one since."""
+    return os.path.realpath(path) == path and os.access(path, os.F_OK)
+
+
+def parents_of(path: str) -> Iterator[str]:
+    while path != "/":
+        yield (path := parent_of(path))
 
 
 class Mounts:
     """Bubblewrap's mount options, by destination. A later one for the same place wins."""
 
-    def __init__(self) -> None:
-        self._options: dict[Path, tuple[str, Path | None]] = {}
-        self._stand_ins: dict[Path, Path] = {}
-        for name in SYSTEM.split():
-            path = Path(name)
-            if path.is_symlink():
-                self._options[path] = "--symlink", path.readlink()
-            else:
-                self.show(path)
-        self._options[Path("/proc")] = "--proc", None
-        self._options[Path("/dev")] = "--dev", None
-        if os.geteuid() == 0:
-            for name in KERNEL_SETTINGS.split():
-                self.show(Path(name))
+    def __init__(self, changeable: Sequence[str] = ()) -> None:
+        """`changeable` are the folders that some command can write, even if this one cannot."""
+        self._changeable = changeable
+        self._mounts = {"/proc": Mount("--proc"), "/dev": Mount("--dev")}
+        self._links: dict[str, str] = {}
+        self._unmovable: set[str] = set()
+        self._real: dict[str, str | None] = {"/": "/"}
+        for name in SYSTEM.split() + (KERNEL_SETTINGS.split() if os.geteuid() == 0 else []):
+            self.show(name)
 
-    def _holder(self, path: Path) -> Path | None:
+    def _holder(self, path: str) -> tuple[str, Mount]:
         """The innermost mount that `path` is in."""
-        while path not in self._options:
-            if not path.name:
-                return None
-            path = path.parent
-        return path
+        while path not in self._mounts and path != "/":
+            path = parent_of(path)
+        return path, self._mounts.get(path) or Mount("--tmpfs")
 
-    def _shows(self, path: Path, *options: str) -> bool:
-        """Whether the host's own `path` is in view, through one of these options."""
-        holder = self._holder(path)
-        return holder is not None and self._options[holder] in [(o, holder) for o in options]
+    def shows(self, path: str) -> bool:
+        return self._holder(path)[1].is_real
 
-    def show(self, path: Path, *, writable: bool = False) -> None:
-        if not os.access(path, os.F_OK):
-            return
-        real = path.resolve()
-        for place in {real, path}:
-            holder = self._holder(place)
-            linked = holder and self._options[holder][0] == "--symlink"
-            in_view = linked or self._shows(place, "--bind", "--ro-bind")
-            if not in_view or (writable and place == real):
-                self._options[place] = "--bind" if writable else "--ro-bind", real
-                self._stand_ins.pop(place, None)
+    def is_writable(self, path: str) -> bool:
+        mount = self._holder(path)[1]
+        return mount.is_real and mount.option == "--bind"
 
-    def stand_in(self, place: Path, source: Path, *, writable: bool = True) -> None:
-        self._options[place] = "--bind" if writable else "--ro-bind", source
-        if writable:
-            self._stand_ins[place] = source
+    def is_changeable(self, path: str) -> bool:
+        return any(within(path, folder) for folder in self._changeable)
 
-    def empty(self, place: Path) -> None:
-        self._options[place] = "--tmpfs", None
+    def covers(self, path: str) -> bool:
+        """Whether something is mounted at `path` or below it."""
+        return any(within(place, path) for place in (*self._mounts, *self._links))
 
-    def _pin(self, path: Path) -> None:
-        """A mount point cannot be renamed, so no parent can be swapped for a copy."""
-        for parent in path.parents:
-            if self._shows(parent, "--bind") and parent.is_dir():
-                self._options[parent] = "--bind", parent
+    def follow(self, path: str, depth: int = 0) -> str | None:
+        """The real path, with the links on the way made to work inside. None if it is absent, or
+        if a command could have made one of those links."""
+        if path not in self._real:
+            self._real[path] = None
+            above, _, name = path.rstrip("/").rpartition("/")
+            if (folder := self.follow(above or "/", depth)) and depth < _MAX_LINKS:
+                self._real[path] = self._step(folder, name, depth)
+        return self._real[path]
 
-    def freeze(self, path: Path) -> None:
-        real = Path(os.path.realpath(path))
-        self._pin(Path(os.path.realpath(path.parent), path.name))
-        if real.exists() and self._shows(real, "--bind"):
-            self._pin(real)
-            self._options[real] = "--ro-bind", real
+    def _step(self, folder: str, name: str, depth: int) -> str | None:
+        if name in ("", ".", ".."):
+            return parent_of(folder) if name == ".." else folder
+        place = f"{folder.rstrip('/')}/{name}"
+        try:
+            target = os.readlink(place)  # noqa: PTH115
+        except OSError:
+            return place if os.access(place, os.F_OK) else None
+        if self.is_changeable(folder):
+            return None
+        real = self.follow(target if target[0] == "/" else f"{folder}/{target}", depth + 1)
+        if real:
+            self._links[place] = target
+        return real
 
-    def hide(self, folder: Path) -> None:
-        for place, (option, source) in list(self._options.items()):
-            if source is None or option == "--symlink" or place in self._stand_ins:
-                continue
-            if within(str(source), str(folder)):
-                self._options.pop(place, None)
-            elif within(str(folder), str(source)) and folder.is_dir():
-                inside = place / folder.relative_to(source)
-                holder = self._holder(inside)
-                if holder not in self._stand_ins:
-                    self._pin(inside)
-                    self.empty(inside)
+    def show(self, path: str, *, writable: bool = False) -> None:
+        real = self.follow(path)
+        if real and within(real, "/dev"):  # a plain mount would not let a device be opened
+            self._mounts[real] = Mount("--dev-bind", real, is_real=True)
+        elif real and not (self.is_writable(real) if writable else self.shows(real)):
+            self._mounts[real] = Mount("--bind" if writable else "--ro-bind", real, is_real=True)
 
-    def is_writable(self, path: Path) -> bool:
-        return self._shows(path, "--bind")
+    def stand_in(self, place: str, source: str | Path, *, writable: bool = False) -> None:
+        self._mounts[place] = Mount("--bind" if writable else "--ro-bind", str(source))
+
+    def empty(self, place: str, *, writable: bool = False) -> None:
+        self._mounts[place] = Mount("--tmpfs" if writable else "--empty")
+
+    def clear(self, folder: str) -> None:
+        for place in [place for place in self._mounts if within(place, folder)]:
+            del self._mounts[place]
+
+    def pin(self, folder: str) -> None:
+        """A mount point cannot be renamed, so no folder up to here can be swapped for a copy."""
+        for place in (folder, *parents_of(folder)):
+            if self.is_writable(place) and os.path.isdir(place):  # noqa: PTH112
+                self._mounts[place] = Mount("--bind", place, is_real=True)
+
+    def freeze(self, path: str) -> None:
+        real = os.path.realpath(path)
+        self.pin(os.path.realpath(parent_of(path)))
+        if self.is_writable(real) and os.access(real, os.F_OK):
+            self.pin(parent_of(real))
+            self._mounts[real] = Mount("--ro-bind", real, is_real=True)
+
+    def keep_in_place(self, path: str, source: str) -> None:
+        """Show `source` read-only at `path`, where it cannot be moved or removed.
+
+        Unlike `pin`, this puts no mount point in view above it, across which a rename would fail.
+        """
+        self._unmovable.update(filter(self.is_writable, parents_of(path)))
+        self._mounts[path] = Mount("--ro-bind", source, is_real=source == path)
+
+    def hide(self, path: str) -> None:
+        self.clear(path)
+        if self.shows(path) and os.path.isdir(path):  # noqa: PTH112
+            self.pin(parent_of(path))
+            self.empty(path)
 
     def arguments(self) -> list[str]:
-        arguments = []
-        for place in sorted(self._options, key=lambda place: len(place.parts)):
-            option, source = self._options[place]
-            self._clear_the_way(place)
-            arguments += [option, *([str(source)] if source else []), str(place)]
-        return arguments if Path("/") in self._options else [*arguments, "--remount-ro", "/"]
+        arguments: list[str] = []
+        last = [] if "/" in self._mounts else ["--remount-ro", "/"]
+        unmovable: dict[str, list[str]] = {}
+        for folder in sorted(self._unmovable - self._mounts.keys(), reverse=True):
+            unmovable.setdefault(self._holder(folder)[0], []).extend(("--tmpfs", folder))
+        links = {p: Mount("--symlink", t) for p, t in self._links.items() if not self.shows(p)}
+        for place, mount in sorted((links | self._mounts).items()):
+            if not self._make_way(place, mount):
+                continue
+            option = "--tmpfs" if mount.option == "--empty" else mount.option
+            mounting = [option, *([mount.source] if mount.source else []), place]
+            # A folder cannot be renamed while anything is mounted on it, even under a later mount.
+            arguments += [*mounting, *unmovable[place]] if place in unmovable else []
+            arguments += mounting
+            last += ["--remount-ro", place] if mount.option == "--empty" else []
+        return arguments + last
 
-    def _clear_the_way(self, place: Path) -> None:
-        """An earlier command may have left a link where a mount point goes."""
-        holder = self._holder(place.parent)
-        if holder in self._stand_ins:
-            step = self._stand_ins[holder]
-            for part in place.relative_to(holder).parts:
-                step /= part
-                if step.is_symlink():
-                    step.unlink()
+    def _make_way(self, place: str, mount: Mount) -> bool:
+        """An earlier command may have left a link where a mount point goes. Gives whether
+        bubblewrap must still make this one."""
+        top, holder = self._holder(parent_of(place))
+        if not holder.is_private:
+            return True
+        step = holder.source or ""
+        for part in place[len(top) :].strip("/").split("/"):
+            step += f"/{part}"
+            with suppress(OSError):
+                target = os.readlink(step)  # noqa: PTH115
+                if mount == Mount("--symlink", target) and step.endswith(place[len(top) :]):
+                    return False
+                os.unlink(step)  # noqa: PTH108
+        if mount.option == "--symlink":  # where there was a mount point, before it became a link
+            for remove in (os.unlink, os.rmdir):
+                with suppress(OSError):
+                    remove(step)
+            return not os.access(step, os.F_OK)
+        return True

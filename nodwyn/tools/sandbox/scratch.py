@@ -8,6 +8,7 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
+from hashlib import sha256
 from pathlib import Path
 
 _PREFIX = "nodwyn-"
@@ -41,6 +42,14 @@ class Scratch:
             self.path.mkdir(0o700, exist_ok=True)
             folder.mkdir(0o700, parents=True, exist_ok=True)
         return folder
+
+    def file(self, content: bytes) -> Path:
+        """A file with this content, which is written once and never changes."""
+        path = self.folder("stand-ins") / sha256(content).hexdigest()[:32]
+        if not path.exists():
+            path.touch(0o600)
+            path.write_bytes(content)
+        return path
 
     def remove(self) -> None:
         if self.path and self._lock is not None:

@@ -3,20 +3,40 @@
 import codecs
 import os
 import re
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from nodwyn.egress.redact import Redactor
 
-MAX_KEPT_BYTES = 64 * 1024 * 1024
+# Limit on a command's output on disk: only the tail is kept, for the result.
+MAX_KEPT_BYTES = 64 * 2**20
+# Limit on a session's output on disk: that of the oldest finished commands is deleted.
+MAX_SESSION_OUTPUT_BYTES = 128 * 2**20
+MAX_FRAME_CHARS = 4096  # a longer line is no progress bar, and is not held back
 MAX_ESCAPE = 32
+_SLACK_BYTES = 2**20  # a file passes its limit by one chunk
 GAP_BYTES = 150  # for the line that says what was left out, without its path
 
 _COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
 _UNFINISHED = re.compile(r"(\x1b(\[[0-9;?]*)?|\r)\Z")
+_EARLIER_FRAMES = re.compile(r"(?m)^[^\n]*\r(?=[ \t]*+\S)")
+_DRAWN_OVER = re.compile(r"[^\r\n]\r")
+_WIPED = re.compile(r"(?m)\r[\r ]*$")
 
 
-class Output:
+def make_room(folder: Path, in_use: Collection[Path]) -> None:
+    """For one more command's output, within the session's limit."""
+    files = sorted(folder.glob("*.log"), key=lambda file: -int(file.stem))
+    total = MAX_KEPT_BYTES
+    for file in files:
+        total += file.stat().st_size
+        if total > MAX_SESSION_OUTPUT_BYTES + _SLACK_BYTES and file not in in_use:
+            file.unlink()
+
+
+class CommandOutput:
     def __init__(self, path: Path, redactor: Redactor, max_bytes: int) -> None:
         self.path = path
         self._max_bytes = max_bytes
@@ -24,6 +44,8 @@ class Output:
         self._redacting = redactor.stream()
         self._file: BinaryIO | None = None
         self._unfinished = ""
+        self._line = ""  # the last, while it has no end and so may be drawn again
+        self.was_redrawn = False
         self._head = self._tail = b""
         self._bytes = self._lines = 0
         self._lost = False  # the file lacks the end
@@ -35,18 +57,38 @@ class Output:
         text, self._unfinished = (text[: found.start()], found[0]) if found else (text, "")
         if "\x1b" in text or "\r" in text:
             text = _COLOUR.sub("", text)
-        self._keep(self._redacting.feed(text.replace("\0", "\ufffd")))
+        self._keep_lines(self._redacting.feed(text.replace("\0", "\ufffd")))
+
+    def _keep_lines(self, text: str) -> None:
+        """Of a line that is drawn again and again, as a progress bar is, only the last frame."""
+        text = self._line + text
+        if "\r" in text:
+            self.was_redrawn |= _DRAWN_OVER.search(text) is not None
+            text = _EARLIER_FRAMES.sub("", text)
+        end = text.rfind("\n") + 1
+        end = end if len(text) - end <= MAX_FRAME_CHARS else len(text)
+        self._line = text[end:]
+        self._keep(_WIPED.sub("", text[:end]) if "\r" in text else text[:end])
+        if self._file and not self._lost:  # for a reader now; the next write goes over it
+            with suppress(OSError):
+                at = self._file.tell()
+                self._file.truncate(at + os.pwrite(self._file.fileno(), self._line.encode(), at))
 
     @property
-    def tail(self) -> str:
-        return self._tail.decode(errors="ignore")
+    def both_ends(self) -> str:
+        ends = [self._head] if self._bytes <= self._max_bytes else [self._head, self._tail]
+        return b"\n".join(ends).decode(errors="ignore") + self._line
 
     def close(self, last_words: str) -> None:
         """`last_words` go only to the file."""
         rest = self._redacting.feed(self._decoder.decode(b"", final=True))
-        self._keep(rest + self._redacting.finish())
+        self._keep_lines(rest + self._redacting.finish())
+        last, self._line = self._line, ""
+        self._keep(_WIPED.sub("", last))
         if self._file:
             self._write(last_words.encode())
+            with suppress(OSError):
+                self._file.truncate()
             self._file.close()
 
     def open_file(self) -> None:

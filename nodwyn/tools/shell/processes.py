@@ -29,12 +29,11 @@ Launch = Callable[[Callable[[], Popen]], Popen]
 
 def find_program(name: str, project: str | None) -> str | None:
     """Never from inside the project, where a sandboxed command could have put it."""
-    folders = [
-        folder
-        for folder in os.get_exec_path()
-        if folder.startswith("/") and not (project and within(os.path.realpath(folder), project))
-    ]
-    return shutil.which(name, path=os.pathsep.join([*folders, os.defpath]))
+    for folder in (*os.get_exec_path(), *os.defpath.split(os.pathsep)):
+        program = shutil.which(f"{folder}/{name}") if folder.startswith("/") else None
+        if program and not (project and within(os.path.realpath(folder), project)):
+            return program
+    return None
 
 
 def tethered(argv: Sequence[str]) -> list[str]:
@@ -57,6 +56,15 @@ class Child:
             self._process.wait, abandon_on_cancel=True, limiter=limiter
         )
         return status if status >= 0 else 128 - status
+
+    @property
+    def has_exited(self) -> bool:
+        """Even if `wait` has not yet heard, as when nodwyn itself was suspended."""
+        with suppress(ChildProcessError):  # `wait` has collected it
+            return bool(
+                os.waitid(os.P_PID, self._process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+            )
+        return True
 
     async def follow(self, take: Callable[[bytes], None]) -> int:
         """Hand over the output until the process exits, whoever else still holds the pipe."""
@@ -114,9 +122,13 @@ async def spawn(
     cwd: str,
     env: Mapping[str, str] | None = None,
     stdin: int = subprocess.PIPE,
+    keep: Sequence[int] = (),
     launch: Launch = lambda start: start(),
 ) -> AsyncIterator[Child]:
-    """A new session, so there is no terminal to wait on, and one group to end."""
+    """A new session, so there is no terminal to wait on, and one group to end.
+
+    `keep` are descriptors for the process to inherit.
+    """
     await trio.lowlevel.checkpoint()
     output, into = os.pipe()
     try:
@@ -128,6 +140,7 @@ async def spawn(
                 stderr=into,
                 cwd=cwd,
                 env=env,
+                pass_fds=keep,
                 start_new_session=True,
             )
         )

@@ -1,107 +1,201 @@
-"""Starting one shell command for a project, in the sandbox or outside it, with no key in reach."""
+"""Running one command, in the sandbox or outside it, and finding out what the sandbox did to it."""
 
 import os
-import re
-import shutil
-import tempfile
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
-from hashlib import sha256
+from contextlib import AsyncExitStack, ExitStack, suppress
 from pathlib import Path
 
 import trio
 
-from nodwyn.config.schema import Config
-from nodwyn.egress.redact import Redactor
-from nodwyn.tools.project import Project
-from nodwyn.tools.sandbox.bubblewrap import spawn_confined
-from nodwyn.tools.sandbox.policy import project_view
+from nodwyn.checkpoints.store.git import Unavailable
+from nodwyn.checkpoints.workspace import Workspace
+from nodwyn.tools.call import ToolError
+from nodwyn.tools.network.visit import Visit
+from nodwyn.tools.sandbox.bubblewrap import Bubblewrap, find_bubblewrap
+from nodwyn.tools.sandbox.enclosure import Enclosure
+from nodwyn.tools.sandbox.policy import View
+from nodwyn.tools.secrets.files import UnheldFiles
+from nodwyn.tools.setting import ToolSetting
+from nodwyn.tools.shell.environment import environment
+from nodwyn.tools.shell.explanations import Explainer, listed
+from nodwyn.tools.shell.job import Job
 from nodwyn.tools.shell.processes import Child, find_program, spawn, tethered
 
-_KEY_NAME = re.compile(
-    r"^NODWYN_KEY_|SECRET|ACCESS_KEY|(APIKEY|_KEY|TOKEN|PASSWORD|PASSWD|_PASS|_PAT|CREDENTIAL)S?$",
-    re.IGNORECASE,
-)
-_OF_THE_HOST = re.compile(
-    r"(XDG|DBUS|GNOME_KEYRING|NODWYN)_.*|SSH_AUTH_SOCK|GPG_AGENT_INFO|(WAYLAND_)?DISPLAY"
-    r"|XAUTHORITY|TMUX|TMPDIR|CARGO_HOME"
-)
-_NOBODY_IS_TYPING = {
-    "TERM": "dumb",
-    "NO_COLOR": "1",
-    "PAGER": "cat",
-    "GIT_PAGER": "cat",
-    "EDITOR": "false",
-    "VISUAL": "false",
-    "GIT_EDITOR": "true",  # keeps git's own message, so that a rebase or merge can go on
-    "GIT_TERMINAL_PROMPT": "0",
-    "DEBIAN_FRONTEND": "noninteractive",
-    "PYTHONUNBUFFERED": "1",
-}
+SWEEP_SECONDS = 1
+
+# Folders that toolchains keep in the home folder without a dot.
+_OF_A_TOOLCHAIN = ("go", "sdk", "snap", "nltk_data", "R")
+
+_Listing = set[tuple[str, int]]  # names, and when each last changed
 
 
 class Runner:
-    def __init__(
-        self,
-        project: Project,
-        cache_dir: Path,
-        config: Callable[[], Config],
-        redactor: Redactor,
-    ) -> None:
-        self._project = project
-        self._home = cache_dir / "sandbox" / sha256(os.fsencode(project.root)).hexdigest()[:16]
-        self._config = config
-        self._redactor = redactor
-        self._scratch: Path | None = None
+    def __init__(self, setting: ToolSetting) -> None:
+        self._setting = setting
+        self._project = setting.project
+        self._files = UnheldFiles(setting)
+        self._explainer = Explainer(setting)
+        self._enclosures: dict[int | None, Enclosure] = {}  # by workspace
+        self._reported: _Listing = set()
+        self._opening = trio.Lock()
 
-    def scratch(self) -> Path:
-        """The session's temporary folder: the sandbox's /tmp, and commands' output."""
-        if self._scratch is None:
-            self._scratch = Path(tempfile.mkdtemp(prefix="nodwyn-")).resolve()
-            self._project.outputs = str(self._scratch / "output")
-        for name in ("", "tmp", "output"):  # each time, as the system may have cleaned them away
-            (self._scratch / name).mkdir(0o700, exist_ok=True)
-        return self._scratch
-
-    @asynccontextmanager
-    async def start(
-        self, command: str, sandboxed: bool, blocked: list[Path]
-    ) -> AsyncIterator[Child]:
-        """Once the block has ended, `blocked` has each guarded path that was set aside."""
-        root = self._project.root
-        argv = [find_program("bash", root) or "/bin/sh", "-c", command]
-        env = self._environment(sandboxed)
-        if not sandboxed:
-            async with spawn(tethered(argv), cwd=root, env=env) as child:
-                yield child
+    async def run(self, job: Job) -> None:
+        project, workspace = self._project, job.scope.workspace
+        argv = [find_program("bash", project.root) or "/bin/sh", "-c", job.command]
+        if job.sandboxed:
+            await self._run_sandboxed(job, argv)
             return
-        settings = self._config().sandbox
-        self._home.mkdir(0o700, parents=True, exist_ok=True)
-        with project_view(self._project, settings, self.scratch(), self._home) as (mounts, watch):
-            options = [*mounts, "--chdir", root]
+        env, withheld = environment(self._setting, None, gated=False)
+        cwd = project.start
+        if workspace:
+            cwd = workspace.path + cwd.removeprefix(project.root)
+        async with spawn(tethered(argv), cwd=cwd, env={**env, "PWD": cwd}) as child:
+            job.started.set()
+            await _follow(job, child, trio.CancelScope())
+        self._explainer.explain_secrets(job, withheld, [])
+
+    async def _run_sandboxed(self, job: Job, argv: list[str]) -> None:
+        if isinstance(bubblewrap := await find_bubblewrap(self._project.root), str):
+            raise ToolError(f"The sandbox has stopped working: {bubblewrap}.")
+        enclosure = await self._enclosure(bubblewrap, job.scope.workspace)
+        unheld = job.scope.unheld
+        has_others = job.scope.workspace and len(self._project.writable_folders()) > 1
+        if unheld is None or has_others:  # a workspace knows only of the project's own
+            unheld = await trio.to_thread.run_sync(self._files.search)
+        network, namespaces = self._setting.config().sandbox.network, enclosure.namespaces
+        gate = enclosure.gate if network is None else None
+        timer, visit = trio.CancelScope(), None
+        with ExitStack() as held:
+            view = View(self._setting, enclosure, self._files, held)
+            view.build(unheld, job.command, background=job.background)
+            env, withheld = environment(self._setting, view, gated=not network)
+            in_the_home, began = _visible_in(enclosure.private_home), self._files.now()
             try:
-                async with (
-                    spawn_confined(
-                        options, argv, env, project=root, network=settings.network is not False
-                    ) as child,
-                    trio.open_nursery() as watching,
-                ):
-                    watching.start_soon(watch.keep_sweeping)
-                    yield child
-                    watching.cancel_scope.cancel()
+                async with AsyncExitStack() as stack:
+                    if gate:
+                        visiting = gate.visit(job.scope, timer, background=job.background)
+                        visit = await stack.enter_async_context(visiting)
+                        env |= visit.variables
+                        self._name_hosts(view, dict(gate.aliases))
+                    options = [*view.mounts.arguments(), "--chdir", self._project.start]
+                    async with (
+                        bubblewrap.spawn(
+                            options if gate or network else [*options, "--unshare-net"],
+                            argv,
+                            env | {"PWD": self._project.start},
+                            joining=namespaces.joining(network=bool(gate)) if namespaces else (),
+                            descriptors=namespaces.descriptors if namespaces else (),
+                        ) as child,
+                        trio.open_nursery() as watching,
+                    ):
+                        watching.start_soon(self._keep_watch, job, view, enclosure)
+                        job.started.set()
+                        await _follow(job, child, timer)
+                        watching.cancel_scope.cancel()
+                    if not job.background:
+                        self._files.ran_since(began)
+                    if visit and await visit.hear_out() and not visit.refusals:
+                        job.refused.append(
+                            "It gave up on a host that is now allowed: run it again."
+                        )
             finally:
-                blocked += watch.finish()
+                with trio.CancelScope(shield=True):
+                    await self._settle(job, view, visit)
+            self._report_strays(job, view, enclosure, in_the_home)
+            self._explainer.explain(job, view, enclosure, withheld)
 
-    def _environment(self, sandboxed: bool) -> dict[str, str]:
-        inherited = {
-            name: value
-            for name, value in os.environ.items()
-            if not _KEY_NAME.search(name)
-            and not (sandboxed and _OF_THE_HOST.fullmatch(name))
-            and not self._redactor.spans(value)
-        }
-        return {**inherited, **_NOBODY_IS_TYPING, "PWD": self._project.root}
+    async def _enclosure(self, bubblewrap: Bubblewrap, workspace: Workspace | None) -> Enclosure:
+        key = workspace.id if workspace else None
+        async with self._opening:
+            if key in self._enclosures and self._enclosures[key].is_broken:
+                self._enclosures.pop(key).close()
+            if key not in self._enclosures:
+                enclosure = Enclosure(self._setting, workspace)
+                with ExitStack() as on_failure:
+                    on_failure.callback(enclosure.close)
+                    await enclosure.open(bubblewrap)
+                    on_failure.pop_all()
+                self._enclosures[key] = enclosure
+            return self._enclosures[key]
 
-    async def aclose(self) -> None:
-        if self._scratch:
-            await trio.to_thread.run_sync(shutil.rmtree, self._scratch, True)
+    def _name_hosts(self, view: View, aliases: dict[str, str]) -> None:
+        if aliases and (hosts := view.mounts.follow("/etc/hosts")):
+            lines = [f"{ip} {host}".encode() for host, ip in aliases.items()]
+            for line in Path(hosts).read_bytes().splitlines():
+                if aliases.keys().isdisjoint(os.fsdecode(line).split()[1:]):
+                    lines.append(line)
+            view.mounts.stand_in(hosts, self._project.scratch.file(b"\n".join([*lines, b""])))
+
+    async def _keep_watch(self, job: Job, view: View, enclosure: Enclosure) -> None:
+        while True:
+            await trio.sleep(SWEEP_SECONDS)
+            view.watch.sweep()
+            for copy in view.configs:  # the user's own `git config` takes the mount away
+                assert enclosure.namespaces
+                enclosure.namespaces.link(str(copy.config))
+            if job.background and self._setting.approvals.read_only and not view.read_only:
+                job.refused.append("It was ended, as plan mode keeps the project read-only.")
+                job.stopping.cancel()
+
+    async def _settle(self, job: Job, view: View, visit: Visit | None) -> None:
+        """What must follow even a command that was stopped."""
+        name = self._project.name
+        if blocked := view.watch.finish():
+            names = listed(name(str(path)) for path in blocked)
+            job.thwart(f"Sandboxed commands may not write {names}: set aside as *.blocked.")
+        for copy in view.configs:
+            if copy.has_changed:
+                draft, file = copy.folder.with_suffix(".draft"), name(str(copy.config))
+                try:
+                    if dropped := await trio.to_thread.run_sync(copy.carry_over, draft):
+                        job.thwart(
+                            f"The sandbox did not keep the change to {listed(dropped)} in {file}:"
+                            " it keeps only settings known to run no program. unsandboxed=true asks"
+                            " the user."
+                        )
+                except (OSError, Unavailable) as error:
+                    job.thwart(f"The sandbox could not keep the changes to {file}: {error}.")
+                draft.unlink(missing_ok=True)
+        job.refused += visit.refusals.values() if visit else ()
+
+    def _report_strays(self, job: Job, view: View, enclosure: Enclosure, before: _Listing) -> None:
+        changed = _visible_in(enclosure.private_home) - before - self._reported
+        self._reported |= changed  # or each command beside this one would be blamed too
+        if strays := [name for name, _ in changed if not view.mounts.covers(f"{view.home}/{name}")]:
+            job.thwart(
+                f"{listed(f'~/{name}' for name in strays)} is not in the user's home folder, but in"
+                f" the sandbox's own, {enclosure.private_home}. The user can add a folder with"
+                " --add-dir."
+            )
+
+    def published_ports(self) -> list[int]:
+        """Those of background commands' servers, which the user's browser can reach."""
+        gate = self._enclosures[None].gate if None in self._enclosures else None
+        if gate is None:
+            return []
+        gate.refresh()
+        return gate.published_ports
+
+    def leave(self, workspace: Workspace) -> None:
+        if workspace.id in self._enclosures:
+            self._enclosures.pop(workspace.id).close()
+
+    def close(self) -> None:
+        while self._enclosures:
+            self._enclosures.popitem()[1].close()
+
+
+async def _follow(job: Job, child: Child, timer: trio.CancelScope) -> None:
+    timer.deadline = trio.current_time() + job.seconds
+    with timer:
+        job.status = await child.follow(job.output.take)
+    if job.status is None and child.has_exited:
+        job.status = await child.follow(job.output.take)
+    job.timed_out = job.status is None
+
+
+def _visible_in(home: Path) -> _Listing:
+    """What a person would have put there."""
+    with suppress(OSError), os.scandir(home) as entries:
+        visible = (e for e in entries if e.name[0] != "." and e.name not in _OF_A_TOOLCHAIN)
+        return {(entry.name, entry.stat(follow_symlinks=False).st_ctime_ns) for entry in visible}
+    return set()

@@ -3,65 +3,52 @@
 import math
 import re
 from itertools import count
-from pathlib import Path
 
 import trio
-from msgspec import Struct, field
 
-from nodwyn.log.events import Confirm
-from nodwyn.tools.approvals import command_prefix
+from nodwyn.checkpoints.workspace import Workspace
+from nodwyn.errors import NodwynError, first_cause
+from nodwyn.text import clip
 from nodwyn.tools.call import CallScope, Outcome, ToolError
-from nodwyn.tools.files.excerpts import shown
+from nodwyn.tools.files.encoding import shown
 from nodwyn.tools.sandbox.bubblewrap import probe
 from nodwyn.tools.setting import ToolSetting
-from nodwyn.tools.shell.output import Output
+from nodwyn.tools.shell.job import Job
+from nodwyn.tools.shell.output import CommandOutput, make_room
 from nodwyn.tools.shell.runner import Runner
 from nodwyn.tools.specs import Exec
 
+# Limit on a command that sets no timeout: it is ended, and its output is kept.
 DEFAULT_SECONDS = 120
+# Limit on a command's timeout: it is cut to this, and the result says so.
 MAX_SECONDS = 3600
-MAX_COMMAND_BYTES = 100_000  # Linux takes no argument over 128 KiB
+# Limit on a command's text, as Linux takes no argument over 128 KiB: the call fails.
+MAX_COMMAND_BYTES = 100_000
+# Limit on a session's background commands: the call fails.
 MAX_BACKGROUND = 16
-FIRST_LOOK_SECONDS = 0.3  # a background command that fails at once is reported at once
+EARLY_EXIT_SECONDS = 0.3  # a background command that fails at once is reported at once
 
-_LOOKS_BLOCKED = re.compile(
-    r"Read-only file system|Device or resource busy|Network is unreachable|docker\.sock"
-    r"|Could not resolve host|failure in name resolution|Host key verification failed"
-    r"|Permission denied \(publickey|failed to sign"
-)
-_NAMES_THE_HOME = re.compile(r"~/|\$\{?HOME\b|/home/")
+_LIST_JOBS = re.compile(r"\s*jobs( -\w+)?\s*")
+_KILL_JOBS = re.compile(r"\s*kill(?: -\w+)?((?: +%\d{1,9})+)\s*")
+_NAMES_A_JOB = re.compile(r"\bkill (-\w+ )?%\d|\b(pkill|killall|pgrep|ps|jobs)\b")
 _QUOTED = re.compile(r"""'[^']*'|"[^"]*"|<<.*""", re.DOTALL)
 _UNAWAITED_JOB = re.compile(r"(?<![&|<>])&(?=\s|$)(?!.*\b(wait|kill)\b)", re.DOTALL)
 
 
-class Job(Struct):
-    command: str
-    sandboxed: bool
-    seconds: float
-    output: Output
-    background: bool = False
-    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
-    ended: trio.Event = field(default_factory=trio.Event)
-    status: int | None = None
-    blocked: list[Path] = field(default_factory=list)
-
-
 class Shell:
     def __init__(self, setting: ToolSetting) -> None:
-        self._project = setting.project
+        self._setting = setting
         self._redactor = setting.door.redactor
-        self._runner = Runner(
-            setting.project, setting.paths.cache_dir, setting.config, self._redactor
-        )
-        self._approvals = setting.approvals
-        self._lock = setting.lock
-        self._nursery = setting.nursery
+        self._runner = Runner(setting)
         self._numbers = count(1)
-        self._background: dict[int, Job] = {}
+        self._running: dict[int, Job] = {}
+        self._background: dict[int, Job] = {}  # also those that ended since `jobs` last ran
 
     async def run(self, call: Exec, scope: CallScope) -> Outcome:
-        if stop := re.fullmatch(r"\s*kill (?:-\w+ )?%(\d+)\s*", call.command):
-            return await self._stop(int(stop[1]))
+        if _LIST_JOBS.fullmatch(call.command):
+            return self._list()
+        if stop := _KILL_JOBS.fullmatch(call.command):
+            return await self._kill([int(word[1:]) for word in stop[1].split()])
         if not call.command.strip() or "\0" in call.command:
             raise ToolError("command must be some text, without NUL characters.")
         if len(call.command.encode()) > MAX_COMMAND_BYTES:
@@ -69,125 +56,159 @@ class Shell:
         if call.background and len(running := self.running()) >= MAX_BACKGROUND:
             jobs = ", ".join(f"%{number}" for number in running)
             raise ToolError(f"Too many background commands ({jobs}). End one with `kill %N`.")
-        sandboxed = await self._approve(call, scope)
+        why, leaving = await self._why_unsandboxed(), bool(call.unsandboxed)
+        shown_command = self._redactor.redact(call.command)
+        await self._setting.approvals.command(
+            shown_command, scope, why_unsandboxed=why, leaving=leaving
+        )
+        sandboxed = not why and not leaving
         if call.background:
             return await self._start(call, sandboxed, scope)
-        seconds = min(call.timeout or DEFAULT_SECONDS, MAX_SECONDS)
-        return await self._finish(call.command, sandboxed, seconds, scope)
+        seconds, remarks = call.timeout or DEFAULT_SECONDS, []
+        if seconds > MAX_SECONDS:
+            seconds, remarks = MAX_SECONDS, [f"timeout is in seconds, and at most {MAX_SECONDS}."]
+        return await self._finish(call.command, sandboxed, seconds, scope, remarks)
 
     async def check(self, command: str, scope: CallScope) -> Outcome:
-        return await self._finish(command, not await self._why_unsandboxed(), MAX_SECONDS, scope)
+        """The user's own command, which needs no question."""
+        sandboxed = not await self._why_unsandboxed()
+        return await self._finish(command, sandboxed, MAX_SECONDS, scope, [])
 
     async def _why_unsandboxed(self) -> str | None:
-        if self._approvals.no_sandbox:
+        if self._setting.approvals.no_sandbox:
             return "--no-sandbox is set"
-        return await probe(self._project.root)
+        return await probe(self._setting.project.root)
 
-    async def _approve(self, call: Exec, scope: CallScope) -> bool:
-        """Whether the command, now allowed, runs in the sandbox."""
-        why, way_out = await self._why_unsandboxed(), ""
-        command = self._redactor.redact(call.command)
-        always = command_prefix(command) if command == call.command else None
-        if why:
-            text = f"Run this command? It is not sandboxed: {why}."
-            yes_answers = self._approvals.no_sandbox
-            if not yes_answers:
-                way_out = "The user can install bubblewrap, or pass --yes with --no-sandbox."
-        elif call.unsandboxed:
-            text, yes_answers, always = "Run this command outside the sandbox?", False, None
-        else:
-            text, yes_answers = "Run this command?", True
-        confirm = Confirm("command", text, command, always, ctx=scope.ctx)
-        async with self._lock:
-            await self._approvals.require(confirm, yes_answers=yes_answers, way_out=way_out)
-        return not why and not call.unsandboxed
-
-    def _output(self, number: int, scope: CallScope) -> Output:
-        file = self._runner.scratch() / "output" / f"{number}.log"
-        return Output(file, self._redactor, scope.max_bytes)
+    def _output(self, number: int, scope: CallScope) -> CommandOutput:
+        folder = self._setting.project.scratch.output
+        make_room(folder, [job.output.path for job in self._running.values()])
+        return CommandOutput(folder / f"{number}.log", self._redactor, scope.max_bytes)
 
     async def _finish(
-        self, command: str, sandboxed: bool, seconds: float, scope: CallScope
+        self, command: str, sandboxed: bool, seconds: float, scope: CallScope, remarks: list[str]
     ) -> Outcome:
         await scope.before_effect()
-        job = Job(command, sandboxed, seconds, self._output(next(self._numbers), scope))
-        await self._follow(job)
-        return self._outcome(job)
+        number = next(self._numbers)
+        job = Job(command, scope, sandboxed, seconds, self._output(number, scope))
+        try:
+            await self._follow(number, job)
+        except BaseException:
+            scope.partial = job.output.summary("\n".join(f"[{why}]" for why in job.refused))
+            raise
+        return self._outcome(job, remarks)
 
     async def _start(self, call: Exec, sandboxed: bool, scope: CallScope) -> Outcome:
         await scope.before_effect()
         number = next(self._numbers)
         output = self._output(number, scope)
         output.open_file()
-        job = Job(call.command, sandboxed, call.timeout or math.inf, output, background=True)
-        await self._nursery.start(self._follow, job)
-        self._background = {**self.running(), number: job}
+        job = Job(call.command, scope, sandboxed, call.timeout or math.inf, output, True)
         try:
-            with trio.move_on_after(FIRST_LOOK_SECONDS):
+            self._setting.nursery.start_soon(self._follow_in_background, number, job)
+            self._background[number] = job
+            await job.started.wait()
+            with trio.move_on_after(EARLY_EXIT_SECONDS):
                 await job.ended.wait()
         except trio.Cancelled:
-            job.scope.cancel()
+            job.stopping.cancel()
             raise
         if job.ended.is_set():
-            return self._outcome(job)
+            del self._background[number]
+            return self._outcome(job, [])
+        self._runner.published_ports()  # so that a quick server is there for the user at once
         return Outcome(
             f"Running in the background. fs-read {job.output.path} for its output;"
             f" the command `kill %{number}`, on its own, ends it."
         )
 
-    async def _follow(
-        self, job: Job, task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
-    ) -> None:
+    async def _follow_in_background(self, number: int, job: Job) -> None:
+        """Nothing that befalls it may end the session, in whose nursery it runs."""
         try:
-            with job.scope:
-                async with self._runner.start(job.command, job.sandboxed, job.blocked) as child:
-                    task_status.started()
-                    with trio.move_on_after(job.seconds):
-                        job.status = await child.follow(job.output.take)
+            await self._follow(number, job)
+        except Exception as raised:
+            error = first_cause(raised)
+            job.thwart(str(error) if isinstance(error, NodwynError | OSError) else repr(error))
+
+    async def _follow(self, number: int, job: Job) -> None:
+        self._running[number] = job
+        try:
+            with job.stopping:
+                await self._runner.run(job)
         finally:
-            job.output.close(f"\n{self._ending(job)}\n" if job.background else "")
+            del self._running[number]
+            notes = [*(f"[{why}]" for why in job.refused), self._ending(job)]
+            job.output.close("\n".join(["", *notes, ""]) if job.background else "")
+            job.started.set()
             job.ended.set()
 
     def _ending(self, job: Job) -> str:
         if job.status is not None:
-            ending = f"[exit {job.status}]"
-        elif job.scope.cancel_called:
-            ending = "[stopped]"
-        else:
-            ending = f"[timed out after {job.seconds:g} s; set a longer timeout, or background]"
-        if job.blocked:
-            names = ", ".join(sorted({self._project.name(str(path)) for path in job.blocked}))
-            ending += f"\n[Sandboxed commands may not write {names}: set aside as *.blocked.]"
-        return shown(ending)
+            return f"[exit {job.status}]"
+        if job.timed_out:
+            return f"[timed out after {job.seconds:g} s; set a longer timeout, or background]"
+        return "[stopped]"
 
-    def _outcome(self, job: Job) -> Outcome:
-        ending = self._ending(job)
-        if job.sandboxed and job.status and _looks_blocked(job.command, job.output.tail):
-            ending += "\n[The sandbox may have blocked this; unsandboxed=true asks the user.]"
-        if job.status is not None and _UNAWAITED_JOB.search(_QUOTED.sub("", job.command)):
-            ending = f"[What & started was ended. For a server, set background instead.]\n{ending}"
-        failed = job.status != 0 or job.blocked
-        return Outcome(job.output.summary(ending), "error" if failed else "ok", exit=job.status)
+    def _outcome(self, job: Job, remarks: list[str]) -> Outcome:
+        plain = _QUOTED.sub("", job.command)
+        if job.output.was_redrawn:
+            remarks.append("Of a line redrawn with \\r, only the last frame is kept.")
+        if job.status is not None and _UNAWAITED_JOB.search(plain):
+            remarks.append("What & started was ended. For a server, set background instead.")
+        if self.running() and _NAMES_A_JOB.search(plain):
+            remarks.append("Background commands answer only to `jobs` and `kill %N`, on their own.")
+        refused = [self._redactor.redact(shown(why)) for why in job.refused]
+        lines = [*(f"[{line}]" for line in (*refused, *remarks)), self._ending(job)]
+        while len(lines) > 1 and len("\n".join(lines).encode()) > job.scope.max_bytes // 2:
+            del lines[-2]
+        ending = "\n".join(lines)
+        failed = job.status != 0 or job.was_thwarted
+        return Outcome(
+            job.output.summary(ending),
+            "error" if failed else "ok",
+            exit=job.status,
+            trailer=ending.count("\n") + 1,
+            refused=refused,
+        )
 
     def running(self) -> dict[int, Job]:
-        return {number: job for number, job in self._background.items() if not job.ended.is_set()}
+        """The background commands."""
+        return {number: job for number, job in self._running.items() if job.background}
 
-    async def _stop(self, number: int) -> Outcome:
-        job = self.running().get(number)
-        if job is None:
-            raise ToolError(f"No background command %{number} is running.")
-        job.scope.cancel()
-        await job.ended.wait()
-        return Outcome(f"Ended %{number}.")
+    def _list(self) -> Outcome:
+        lines = []
+        for number, job in self._background.items():
+            state = self._ending(job) if job.ended.is_set() else "[running]"
+            command = clip(" ".join(job.command.split()), 200)
+            lines.append(f"%{number} {state} {command} (output: {job.output.path})")
+        self._background = self.running()
+        if ports := self._runner.published_ports():
+            lines.append(f"They serve on localhost, at {', '.join(map(str, ports))}.")
+        return Outcome("\n".join(lines) or "No background command is running.")
+
+    async def _kill(self, numbers: list[int]) -> Outcome:
+        if unknown := [number for number in numbers if number not in self.running()]:
+            raise ToolError(f"No background command %{unknown[0]} is running; `jobs` lists them.")
+        jobs = [self._running[number] for number in numbers]
+        await _end(jobs)
+        for number in numbers:
+            self._background.pop(number, None)
+        refused = [self._redactor.redact(shown(why)) for job in jobs for why in job.refused]
+        ended = f"Ended {', '.join(f'%{number}' for number in numbers)}."
+        text = "\n".join([ended, *(f"[{why}]" for why in refused)])
+        return Outcome(text, trailer=len(refused), refused=refused)
+
+    async def leave(self, workspace: Workspace) -> None:
+        """End what runs in a workspace, which is about to be removed."""
+        await _end([job for job in self.running().values() if job.scope.workspace == workspace])
+        self._runner.leave(workspace)
 
     async def aclose(self) -> None:
-        for job in self._background.values():
-            job.scope.cancel()
-        for job in self._background.values():
-            await job.ended.wait()
-        await self._runner.aclose()
+        await _end(list(self.running().values()))
+        self._runner.close()
 
 
-def _looks_blocked(command: str, output: str) -> bool:
-    misses_a_file = "No such file" in output and _NAMES_THE_HOME.search(command)
-    return bool(misses_a_file or _LOOKS_BLOCKED.search(output))
+async def _end(jobs: list[Job]) -> None:
+    for job in jobs:
+        job.stopping.cancel()
+    for job in jobs:
+        await job.ended.wait()

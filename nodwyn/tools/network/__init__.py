@@ -1,0 +1,1 @@
+"""The commands' own network, and the gate that is its only way out."""

@@ -1,0 +1,136 @@
+"""The files that no checkpoint holds: commands cannot change them, and see masks of the secret."""
+
+import os
+import re
+import time
+from bisect import bisect_right
+from collections import deque
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from nodwyn.checkpoints.omissions import Omissions
+from nodwyn.checkpoints.store.trees import FOLDER
+from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
+from nodwyn.tools.call import ToolError
+from nodwyn.tools.sandbox.git import git_text
+from nodwyn.tools.secrets.known import learn, learn_file
+from nodwyn.tools.secrets.masks import mask_settings
+from nodwyn.tools.secrets.values import STAND_IN
+from nodwyn.tools.setting import ToolSetting
+
+# Limit on the files that no checkpoint holds, each of which is a mount: commands are refused.
+MAX_UNHELD = 1000
+# Limit on the folders searched for secrets files where there is no checkpoint: the deepest are not.
+MAX_SEARCHED = 20_000
+
+_GIT_CONFIG = re.compile(r"/\.git/(.*/)?config$")
+_FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which Linux dates files
+
+
+class Unheld(Struct, frozen=True):
+    """A read-only file, as a command is shown it."""
+
+    source: str
+    is_masked: bool = False
+
+
+class UnheldFiles:
+    def __init__(self, setting: ToolSetting) -> None:
+        self._setting = setting
+        self._project = project = setting.project
+        self._omissions = Omissions(project.root, project.own_folders)
+        # Once the user's, always: a command could make its folder look like one of dependencies.
+        self._secrets: set[str] = set()
+        self._masks: dict[str, tuple[tuple[int, ...], bytes]] = {}  # each with the file's stamp
+        self._starts: list[int] = []
+        self._ends: list[int] = []  # of the times during which a foreground command ran
+
+    def now(self) -> int:
+        return time.clock_gettime_ns(_FILE_CLOCK)
+
+    def ran_since(self, start: int) -> None:
+        """A new secrets file that dates from a command's run is taken as that command's work."""
+        while self._ends and self._ends[-1] >= start:
+            start = min(start, self._starts.pop())
+            self._ends.pop()
+        self._starts.append(start)
+        self._ends.append(time.time_ns())
+
+    def _is_a_commands(self, path: str, status: os.stat_result) -> bool:
+        run = bisect_right(self._starts, status.st_ctime_ns) - 1
+        return path not in self._secrets and run >= 0 and status.st_ctime_ns <= self._ends[run]
+
+    def search(self) -> list[str]:
+        """What a checkpoint would have found. It blocks."""
+        found, waiting = [], deque(self._project.writable_folders())
+        for _ in range(MAX_SEARCHED):
+            if not waiting:
+                break
+            folder = waiting.popleft()
+            with suppress(OSError), os.scandir(folder) as scan:
+                entries = list(scan)
+                names = {os.fsencode(entry.name) for entry in entries}
+                if self._omissions.folder_kind(os.fsencode(folder), names) != FOLDER:
+                    continue
+                for entry in entries:
+                    path = entry.path
+                    if entry.name == ".git":
+                        path += "/config"
+                    elif entry.is_dir(follow_symlinks=False):
+                        waiting += [] if self._project.is_own(path) else [path]
+                        continue
+                    elif not (
+                        may_hold_secrets(entry.name) and entry.is_file(follow_symlinks=False)
+                    ):
+                        continue
+                    if self._omissions.is_secret(os.fsencode(path), os.fsencode(path)):
+                        found.append(path)
+        return found
+
+    def show(self, paths: Iterable[str]) -> dict[str, Unheld]:
+        """How to show each of these, and each secrets file that was found before."""
+        shown = {}
+        for path in {*paths, *self._secrets}:
+            with suppress(OSError):
+                status = os.lstat(path)
+                if Path(path).is_symlink():
+                    continue
+                if _GIT_CONFIG.search(path):
+                    shown[path] = self.settings(path)
+                elif path not in self._secrets and not (
+                    Path(path).is_file() and is_secrets_file(path)
+                ):
+                    shown[path] = Unheld(path)
+                elif not self._is_a_commands(path, status):
+                    self._secrets.add(path)
+                    shown[path] = self._secret(path, status)
+        if len(shown) > MAX_UNHELD:
+            raise ToolError(
+                f"The project has over {MAX_UNHELD:,} untracked secrets files or very large files,"
+                f" such as {self._project.name(max(shown))}, which is more than the sandbox can"
+                " guard. The user can track them, or put a CACHEDIR.TAG file in their folder."
+            )
+        return shown
+
+    def settings(self, path: str) -> Unheld:
+        """A file of git's, with stand-ins for any passwords."""
+        found: set[str] = set()
+        masked = mask_settings(git_text(Path(path)), found)
+        if not found:
+            return Unheld(path)
+        learn(found, self._setting.door.redactor)
+        return Unheld(str(self._project.scratch.file(os.fsencode(f"{masked}\n"))))
+
+    def _secret(self, path: str, status: os.stat_result) -> Unheld:
+        stamp = status.st_ino, status.st_size, status.st_ctime_ns
+        if self._masks.get(path, (None,))[0] != stamp:
+            self._masks[path] = stamp, learn_file(path, self._setting.door.redactor)
+        mask = self._masks[path][1]
+        if self._setting.approvals.allows_secret_file(path.removeprefix(f"{self._project.root}/")):
+            return Unheld(path)
+        # With no stand-in it may still have lost a comment, and so must stay out of git too.
+        is_same = STAND_IN.encode() not in mask and mask == Path(path).read_bytes()
+        return Unheld(path) if is_same else Unheld(str(self._project.scratch.file(mask)), True)

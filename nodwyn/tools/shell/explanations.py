@@ -1,0 +1,169 @@
+"""Saying where the sandbox was the cause of what a command printed, whatever its exit status."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from nodwyn.tools.project import within
+from nodwyn.tools.sandbox.enclosure import Enclosure
+from nodwyn.tools.sandbox.policy import View
+from nodwyn.tools.secrets.values import STAND_IN
+from nodwyn.tools.setting import ToolSetting
+from nodwyn.tools.shell.job import Job
+
+_MAX_LISTED = 8
+_MAX_LINES = 20  # of one kind of error, that are looked at
+
+# As programs print them, which is not how their source, or a manual, has them.
+_READ_ONLY = re.compile(
+    r"(?im)[:\]] (Read-only file system|Device or resource busy)(: |, | \(|'?$)"
+    r"|\bE(ROFS|BUSY)\b[: ] |resource busy or locked, "
+)
+_MISSING = re.compile(
+    r"(?im)[:\]] (No such file or directory|(command |required file )?not found$)|: does not exist"
+)
+_NO_NETWORK = re.compile(
+    r"(?i)Network is unreachable|Could not resolve host|failure in name resolution|ENETUNREACH"
+    r"|EAI_AGAIN|UnknownHostException|dial (tcp|udp)|failed to lookup address"
+    r"|Failed to connect to (?!localhost|127\.|::1)"
+)
+_NO_SERVER = re.compile(r"Connection refused|ECONNREFUSED|Failed to connect to")
+_NEEDS_THE_HOST = re.compile(
+    r"docker\.sock|Host key verification failed|Permission denied \(publickey|failed to sign"
+    r"|could not read Username|no new privileges"
+)
+_GIT_IS_LOST = re.compile(r"not a git repository|bad object|unable to normalize alternate")
+_PATH = re.compile(r"(?<![\w.:/~$-])(?:~|\$HOME|\.\.)?/[\w.@+/-]+")
+_NO_PROGRAM = re.compile(r"([\w.+-]+)['’]?: (?:command not found|not found|No such file)")
+_MOVES_TO_TMP = re.compile(r"\bmv\s[^;&|\n]*\s[\"']?(/var)?/tmp(/[^\s;&|]*)?\s*(?=[;&|\n]|$)")
+_WAY_OUT = "unsandboxed=true asks the user."
+
+
+def listed(names: Iterable[str]) -> str:
+    names = sorted(set(names))
+    more = f" and {len(names) - _MAX_LISTED} more" if len(names) > _MAX_LISTED else ""
+    return ", ".join(names[:_MAX_LISTED]) + more
+
+
+def _lines_with(pattern: re.Pattern[str], text: str) -> str:
+    if not pattern.search(text):
+        return ""
+    lines = [line[:500] for line in text.splitlines() if pattern.search(line)]
+    return "\n".join(lines[:_MAX_LINES])
+
+
+def _mentions(text: str, name: str) -> bool:
+    return (
+        name in text and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.-]\w|\w)", text) is not None
+    )
+
+
+class Explainer:
+    def __init__(self, setting: ToolSetting) -> None:
+        self._setting = setting
+        self._project = setting.project
+        self._told: set[str] = set()  # the withheld variables and masked files named so far
+
+    def explain(self, job: Job, view: View, enclosure: Enclosure, withheld: list[str]) -> None:
+        printed, say = job.output.both_ends, job.refused.append
+        if lines := _lines_with(_READ_ONLY, printed):
+            why = self._why(lines, view)
+            say(f"The sandbox refused a change, so this may be only partly done: {why}")
+        if (lines := _lines_with(_MISSING, printed)) and (hidden := self._hidden(lines, job, view)):
+            say(
+                f"The sandbox hides {listed(hidden)}. The user can show a folder with --add-dir or"
+                f" [sandbox] read; {_WAY_OUT}"
+            )
+        if view.repository and _GIT_IS_LOST.search(printed):
+            stores = view.repository.stored_elsewhere()
+            if hidden := [store for store in stores if not view.mounts.shows(store)]:
+                say(
+                    f"The sandbox hides {listed(hidden)}, where git keeps the project's objects."
+                    " The user can add it to [sandbox] write."
+                )
+        if cut_off := self._why_no_network(printed, enclosure):
+            say(cut_off)
+        if job.status and _NEEDS_THE_HOST.search(printed):
+            say(f"The sandbox has none of the user's logins, keys or sockets; {_WAY_OUT}")
+        if job.status == 0 and _MOVES_TO_TMP.search(job.command):
+            say("/tmp is the sandbox's own: the user cannot see it, and it goes with the session.")
+        masked = [path for path, shown in view.unheld.items() if shown.is_masked]
+        self.explain_secrets(job, withheld, masked)
+
+    def explain_secrets(self, job: Job, withheld: list[str], masked: list[str]) -> None:
+        """Each is named whenever it comes up, and besides at the first failure."""
+        printed, failed = job.output.both_ends, job.status != 0
+
+        def concerned(names: Iterable[str]) -> list[str]:
+            found = [
+                name
+                for name in names
+                if (failed and name not in self._told)
+                or _mentions(job.command, name.rpartition("/")[2])
+                or ((failed or STAND_IN in printed) and _mentions(printed, name.rpartition("/")[2]))
+            ]
+            self._told.update(found)
+            return found
+
+        # nodwyn's own keys are no project's business, and nobody can allow them.
+        if names := concerned(name for name in withheld if not name.startswith("NODWYN_KEY_")):
+            job.refused.append(
+                f"The secret in ${listed(names).replace(', ', ', $')} is withheld from commands."
+                " If it is needed, the user can name it in [sandbox] env."
+            )
+        if names := concerned(map(self._project.name, masked)):
+            job.refused.append(
+                f"Commands see stand-ins for the secrets in {listed(names)}, which git ignores"
+                " here. If the real ones are needed, the user can name it in [sandbox] secrets."
+            )
+
+    def _why(self, lines: str, view: View) -> str:
+        if view.read_only:
+            return "this is plan mode, which keeps the project read-only."
+        unheld = [p for p in view.unheld if _mentions(lines, p.rpartition("/")[2])]
+        if unheld:
+            names = listed(map(self._project.name, unheld))
+            return f"no checkpoint holds {names}, so commands cannot change it; {_WAY_OUT}"
+        if re.search(r"\.nodwyn|\.git(config|/)|hooks/|\.scm\b", lines):
+            return f"git's hooks and settings, and strategies, are read-only; {_WAY_OUT}"
+        return (
+            f"only the project can be written. The user can add a folder with --add-dir; {_WAY_OUT}"
+        )
+
+    def _hidden(self, lines: str, job: Job, view: View) -> list[str]:
+        """The paths and programs, among those that were not found, that are out of view."""
+        hidden = []
+        for name in _PATH.findall(lines):
+            path = re.sub(r"^(~|\$HOME)", lambda _: view.home, name)
+            real = os.path.realpath(Path(self._project.start, path))
+            is_in_view = view.mounts.shows(real) or within(real, self._project.root)
+            # In the home folder, not even whether it exists is told.
+            is_personal = within(real, view.home) and "/." not in real.removeprefix(view.home)
+            if not is_in_view and not real.startswith(("/proc/", "/dev/")):
+                hidden += [name] if is_personal or os.access(real, os.F_OK) else []
+        for name in _NO_PROGRAM.findall(lines):
+            program = shutil.which(name, path=self._setting.environment.get("PATH"))
+            if program and not within(os.path.realpath(program), self._project.root):
+                hidden += [] if view.mounts.shows(os.path.realpath(program)) else [program]
+        return hidden
+
+    def _why_no_network(self, printed: str, enclosure: Enclosure) -> str | None:
+        network = self._setting.config().sandbox.network
+        is_cut_off = network is False or enclosure.gate is None  # even from this machine's servers
+        if network or not (
+            _NO_NETWORK.search(printed) or (is_cut_off and _NO_SERVER.search(printed))
+        ):
+            return None
+        if network is False:
+            return "The sandbox has no network: sandbox.network is false."
+        if enclosure.gate is None:
+            return (
+                f"The sandbox has no network, as it cannot go by host ({enclosure.why_no_gate})."
+                " sandbox.network = true gives commands the open network."
+            )
+        return (
+            "In the sandbox, only programs that use $HTTPS_PROXY reach other machines. For any"
+            ' other, the user can add "HOST:PORT" to sandbox.hosts in their config.'
+        )
