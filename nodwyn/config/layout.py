@@ -59,7 +59,9 @@ def with_fields(text: str, place: Place, fields: Mapping[str, Any]) -> str:
         tail.insert(0, body.pop())
     for key in fields:
         if key not in present:
-            table.pop(key, None)
+            _remove(table, key)
+        elif isinstance(table.get(key), Array) and isinstance(present[key], list):
+            _edit_list(table, key, present[key])
         elif key not in table or _differs(table[key], present[key]):
             table[key] = present[key]
     body.extend(tail)
@@ -75,6 +77,35 @@ def without_table(text: str, place: Place) -> str:
         return without_table(text, place[:-1])
     del parent[place[-1]]
     return _with_lost_comments(text.split("\n"), document.as_string().split("\n"))
+
+
+def _remove(table: Any, key: str) -> None:
+    """A field that has comments is commented out, so that they are not lost with it."""
+    import tomlkit
+    from tomlkit.items import Array, Table
+
+    if key not in table:
+        return
+    item: Any = table.item(key) if isinstance(table, Table) else None
+    is_commented = item is not None and (
+        item.trivia.comment or (isinstance(item, Array) and "#" in item.as_string())
+    )
+    del table[key]
+    if item is not None and is_commented:
+        written = f"{key} = {item.as_string()}{item.trivia.comment_ws}{item.trivia.comment}"
+        for line in written.split("\n"):
+            table.add(tomlkit.comment(line))
+
+
+def _edit_list(table: Any, key: str, wanted: list[str]) -> None:
+    """In place where the order allows, so that the items which stay keep their comments."""
+    kept = [item for item in table[key] if item in wanted]
+    if kept != wanted[: len(kept)]:
+        table[key] = wanted
+        return
+    for item in [item for item in table[key] if item not in wanted]:
+        table[key].remove(item)
+    table[key].extend(wanted[len(kept) :])
 
 
 def _find(node: Any, place: Place) -> Any:

@@ -82,7 +82,9 @@ def command_rule(rule: str) -> str:
         words = shlex.split(rule)
     except ValueError:
         raise UsageError("a rule has a quote that is not closed") from None
-    if not words or re.search(r"[;&|<>()`$\n]|:\*$", rule):
+    if not rule.isprintable():
+        raise UsageError("a rule has a line break, a tab or a no-break space; type it again")
+    if not words or re.search(r"[;&|<>()`$]|:\*$", rule):
         raise UsageError(
             'a rule is the first words of one command, such as "git push", '
             "without ; & | < > ( ) $ or a closing :*"

@@ -58,6 +58,20 @@ def test_a_default_that_was_chosen_by_name_follows_edits_of_its_entry(home, conf
     assert config().control.price_input == 1
 
 
+def test_comments_outlast_a_change_to_a_list_and_the_removal_of_their_field(home, config):
+    listed = 'labels = [\n  "strong",  # for route.scm\n  "old",\n]'
+    text = FILE.replace('labels = ["strong"]  # used by route.scm', listed)
+    home.config_file.write_text(text.replace("price_input = 3", "price_input = 3  # in March"))
+    edit.write_model(home, "strong", {"labels": ["strong", "code"], "price_input": None})
+    text, strong = home.config_file.read_text(), config().model("strong")
+    assert (strong.labels, strong.price_input) == (("strong", "code"), None)
+    assert '"strong",  # for route.scm\n' in text
+    assert "# price_input = 3  # in March\n\n# Keep the bill down.\n[limits]" in text
+    edit.write_model(home, "strong", {"labels": None})
+    assert "# for route.scm" in home.config_file.read_text()
+    assert config().model("strong").labels == ()
+
+
 def test_a_new_model_goes_at_the_end_and_its_removal_restores_the_file(home, config):
     edit.write_model(home, "gpt-4.1", {"server": "router", "model": "x"})
     added = '\n[models."gpt-4.1"]\nserver = "router"\nmodel = "x"\n'

@@ -112,6 +112,7 @@ def test_a_model_takes_its_address_and_key_class_from_its_server():
         ('[approvals]\ndeny = ["Bash(rm:*)"]', "deny: a rule is the first words of one command"),
         ('[approvals]\ndeny = ["git push:*"]', "deny: a rule is the first words of one command"),
         ('[approvals]\nask = ["curl | sh"]', "ask: a rule is the first words of one command"),
+        ('[approvals]\ndeny = ["git\xa0push"]', "no-break space"),
         ('[approvals]\nallow = [" "]', "allow: a rule is the first words of one command"),
         ('[approvals]\nallow = ["echo \'a"]', "quote that is not closed"),
         ('[sandbox]\nhosts = ["https://a.example/x"]', "without its scheme or path: a.example"),

@@ -152,6 +152,7 @@ def test_only_literal_commands_are_plain(line):
         ("git reset HEAD a", "git reset --hard", False),
         ("git commit -m one", "git commit --amend -m two", False),
         ("git diff --output x", "git diff --output main.py", False),
+        ("go test -coverprofile c", "go test -coverprofile main.go", False),
         ("git diff", "git diff --output=main.py", False),
         ("git branch x", "git branch -D x", False),
         ("make test", "make clean", False),

@@ -41,6 +41,10 @@ def exactly(text: str) -> list[str]:
     return [text] if len(text) <= MAX_REMEMBERED_CHARS and text.isprintable() else []
 
 
+def is_family(grant: str) -> bool:
+    return grant.endswith(" ...")
+
+
 def family(command: Command) -> str | None:
     words = [word or "" for word in command.words]
     text = shlex.join(words)
@@ -50,7 +54,7 @@ def family(command: Command) -> str | None:
         return None
     rest = words[len(found[0].split()) :]
     for word, following in pairwise(rest):
-        if re.fullmatch(r"--[\w-]+", word) and not following.startswith("-"):
+        if re.fullmatch(r"--[\w-]+|-o|-[a-z]{5,}", word) and not following.startswith("-"):
             return None  # the next word may be its value, as in `--output FILE`
     options = [word for word in rest if word.startswith("-")]
     return " ".join([found[0], *map(shlex.quote, options), "..."])
