@@ -11,7 +11,10 @@ const OPEN_DIALOG_LINES = 400;
 
 const VERBS = { added: "New", modified: "Changed", removed: "Removed" };
 
-const lineCount = (text = "") => text.split("\n").length - 1;
+const lineCount = (text) => text.split("\n").length - 1;
+
+/** Without the heading, whose facts are in the fold's own line. */
+const hunksOf = (diff = "") => /^@@ [^]*/m.exec(diff)?.[0];
 
 /** A fold for each file. They start open for as long as their diffs fit in `room` lines. */
 function fileList({ files = [], more }, room) {
@@ -22,11 +25,12 @@ function fileList({ files = [], more }, room) {
       h("code.subject", printable(path)),
       h("span.state", remark, added + removed > 0 && stat(added, removed)),
     ];
+    const hunks = hunksOf(diff);
     const row = fold("file", summary, () => [
-      diff ? diffView(parseDiff(diff)) : h("p.hint", "There is no text to show."),
+      diff ? diffView(parseDiff(hunks || diff)) : h("p.hint", "There is no text to show."),
       cut && h("p.hint", "The rest is too long to show; nodwyn diff prints it all."),
     ]);
-    row.open = Boolean(diff) && (room -= lineCount(diff)) >= 0;
+    row.open = Boolean(hunks) && (room -= lineCount(hunks)) >= 0;
     return row;
   });
   return [rows, more > 0 && h("p.hint", `And ${plural(more, "more file")}.`)];
@@ -62,7 +66,7 @@ export async function showDiff({ call }, scope) {
   };
   await draw();
   chooser.onchange = () => draw().catch((error) => fill(body, problem(error.message)));
-  dialog("Changes", h("div.stack", field("Of", chooser), body), "drawer");
+  dialog("Changes", h("div.stack", field("Show", chooser), body), "drawer");
 }
 
 /** `action` is "undo" or "redo". Nothing changes before the person has seen what would. */

@@ -135,10 +135,9 @@ async function helpers({ connection, call, details }, names) {
   formDialog("Change helpers", { action: "Save", submit: () => set(chooser.chosen()) }, chooser);
 }
 
-function deleteTask({ connection, call, details }) {
+function deleteTask({ call, details }) {
   const submit = async () => {
     await call("session.delete");
-    connection.dispatchEvent(new CustomEvent("deleted", { detail: details.id }));
     ACTIONS.quit();
   };
   const warning = h(

@@ -17,7 +17,7 @@ export class Composer {
   #sending = false;
   #commands = h("div.commands");
   #stop = h("button.danger", "Stop");
-  #steer = h("button", { title: "Add it to this turn (Ctrl+Enter)" }, "Steer");
+  #steer = h("button.steer", { title: "Add it to this turn (Ctrl+Enter)" }, "Steer");
   #send = h("button.primary", { onclick: () => this.#submit("queue") });
   #busy = false;
 

@@ -39,8 +39,7 @@ export class Sidebar {
     );
     this.filter.oninput = () => this.#draw();
     this.node.onkeydown = (event) => this.#key(event);
-    connection.on("sessions.changed", ({ rows }) => this.#take(rows));
-    connection.on("deleted", (id) => this.#rows.delete(id) && this.#draw());
+    connection.on("sessions.changed", ({ rows, deleted }) => this.#take(rows, deleted));
     connection.on("open", () => this.#load(connection));
     addEventListener("focus", () => this.#load(connection)); // for tasks begun outside the daemon
     this.#load(connection);
@@ -67,9 +66,10 @@ export class Sidebar {
     listening.abort();
   }
 
-  #take(rows) {
+  #take(rows, deleted = []) {
     this.#rows ??= new Map();
     for (const row of rows) this.#rows.set(row.id, row);
+    for (const id of deleted) this.#rows.delete(id);
     this.#draw();
   }
 

@@ -72,7 +72,10 @@ export class TaskPage {
     );
     connection.on(
       "sessions.changed",
-      ({ rows }) => rows.some((row) => row.id === this.#id) && this.#refresh(),
+      ({ rows, deleted }) => {
+        if (deleted?.includes(this.#id)) location.hash = "#/";
+        else if (rows.some((row) => row.id === this.#id)) this.#refresh();
+      },
       signal,
     );
     connection.on("open", () => this.#subscribe(), signal);
