@@ -28,8 +28,8 @@ def test_a_commands_changes_are_shown_and_undone_after_a_question_and_redone(cha
     screen.see("\nb.txt → +1 -1\n1 -old b\n1 +new b")
 
     screen.say("/undo")
-    screen.see("┃ Undo this?", "[y] yes")
-    assert all(name in screen.text.partition("Undo this?")[2] for name in (*BEFORE, "made.bin"))
+    screen.see('┃ Undo the changes of "rename it"?', "[y] yes")
+    assert all(name in screen.text.partition("Undo the")[2] for name in (*BEFORE, "made.bin"))
     screen.type(ESCAPE)
     screen.see("┃ → no")
     assert files() == AFTER
@@ -39,7 +39,7 @@ def test_a_commands_changes_are_shown_and_undone_after_a_question_and_redone(cha
     screen.see("Restored a.txt, b.txt, gone.txt\nRemoved made.bin")
     assert files() == BEFORE
     screen.say("/redo")
-    screen.see("┃ Redo this?", "[y] yes")
+    screen.see("┃ Redo ", "[y] yes")
     screen.say("y")
     screen.see("Removed gone.txt")
     assert files() == AFTER

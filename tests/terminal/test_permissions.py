@@ -43,7 +43,7 @@ def test_a_decline_says_why_and_always_is_listed_and_revoked(chat, server):
     screen.say("/permissions")
     screen.see("Revoke which?", "1 of 1")
     screen.type(ENTER)
-    screen.see("Revoked: ", " ls")
+    screen.see("Revoked: command ls")
     screen.say("once more")
     screen.see("[y] yes")
 

@@ -123,7 +123,7 @@ def test_a_revised_reply_stays_as_written_and_its_answer_is_not_shown_again():
     assert transcript.has_shown("It is four.")
     assert stream.getvalue().splitlines() == [
         "<think>Hmm.</think>It is four.",
-        "the strategy revised that reply: it took part of it as thinking, kept 3 words",
+        "the strategy revised that reply: took part of it as thinking",
     ]
 
 

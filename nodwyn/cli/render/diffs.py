@@ -102,5 +102,5 @@ def _numbered(diff: str) -> Iterator[DiffLine]:
             if begun:
                 yield DiffLine("⋮", "")
             begun = True
-        elif begun:
+        elif begun or line.startswith(("old mode ", "new mode ")):
             yield DiffLine("", line)

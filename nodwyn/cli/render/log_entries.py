@@ -22,7 +22,8 @@ class Describer:
     def __init__(self, *, full: bool) -> None:
         self._full = full
         self._calls: dict[str, tuple[ShownCall, str]] = {}  # with the arguments
-        self._replies: dict[int, tuple[ev.LlmResp, list[Entry]]] = {}
+        self._replies: dict[int, tuple[ev.LlmResp | ev.LlmRevised, list[Entry]]] = {}
+        self._revised = ""  # the text of the latest revision, which may be the answer too
         self._queued: dict[int, str] = {}
         self._models: dict[int, str] = {}  # by request
         self._speakers: dict[int, str] = {}  # by context: the model last named in this turn
@@ -115,6 +116,7 @@ class Describer:
         """Only --full keeps what the model wrote beside what later requests hold."""
         self._expect(revised.calls)
         reply, said = self._replies[revised.ctx]
+        self._replies[revised.ctx], self._revised = (revised, said), revised.content
         entries = [Entry("· ", revision_of(reply, revised))]
         text = revised.content.strip() or f"({counted(len(revised.calls), 'call')})"
         if self._full:
@@ -143,9 +145,10 @@ class Describer:
 
     def _ending(self, end: ev.TurnEnd) -> list[Entry]:
         reason = f": {end.error}" if end.error and end.error != self._failure else ""
-        self._speakers, self._failure = {}, ""
+        is_new = end.answer and end.answer != self._revised
+        self._speakers, self._failure, self._revised = {}, "", ""
         if end.outcome == "done":
-            return [Entry("answer: ", end.answer, "")] if end.answer else []
+            return [Entry("answer: ", end.answer or "", "")] if is_new else []
         return [Entry("✗ ", f"the turn {ENDINGS[end.outcome]}{reason}", "red")]
 
     def _clipped(self, text: str) -> str:

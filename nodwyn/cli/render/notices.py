@@ -104,20 +104,19 @@ def failure_of(end: ev.TurnEnd) -> Notice:
     return Notice("Stopped." if end.outcome == "stopped" else f"The turn {ending}.", "yellow")
 
 
-def revision_of(reply: ev.LlmResp, revised: ev.LlmRevised) -> str:
-    """How a strategy's revision differs from what the model wrote."""
-    content = revised.content.strip()
-    changes = [
-        revised.thinking.strip() != reply.thinking.strip() and "took part of it as thinking",
-        len(revised.calls) > len(reply.calls)
-        and f"took {counted(len(revised.calls) - len(reply.calls), 'call')} from its text",
-        len(revised.calls) < len(reply.calls)
-        and f"dropped {counted(len(reply.calls) - len(revised.calls), 'call')}",
-        content != reply.content.strip()
-        and (f"kept {counted(len(content.split()), 'word')}" if content else "kept no text"),
-    ]
-    told = ", ".join(map(str, filter(None, changes)))
-    return f"the strategy revised that reply{told and ': it '}{told}"
+def revision_of(before: ev.LlmResp | ev.LlmRevised, after: ev.LlmRevised) -> str:
+    """What a strategy's revision changed in a reply."""
+    text, gained = after.content.strip(), len(after.calls) - len(before.calls)
+    changes = []
+    if gained > 0:
+        changes.append(f"took {counted(gained, 'call')} from its text")
+    elif gained < 0:
+        changes.append(f"dropped {counted(-gained, 'call')}")
+    if after.thinking.strip() != before.thinking.strip():
+        changes.append("took part of it as thinking")
+    elif text != before.content.strip():
+        changes.append(f'its text is now "{one_line(text, 60)}"' if text else "it has no text now")
+    return "the strategy revised that reply" + (f": {'; '.join(changes)}" if changes else "")
 
 
 def _restored(event: ev.FilesRestored) -> str:

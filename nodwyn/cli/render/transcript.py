@@ -68,7 +68,7 @@ class _Context(Struct):
     branch: str = ""
     model: str | None = "control"  # who was last announced as answering here
     task: str = ""
-    reply: ev.LlmResp | None = None  # the latest, which a strategy may revise
+    reply: ev.LlmResp | ev.LlmRevised | None = None  # the latest, which a strategy may revise
     calls: int = 0  # of its last reply, still unanswered
 
     @property
@@ -182,6 +182,7 @@ class Transcript:
         self._expect(revised.calls, context)
         if not (reply := context.reply):
             return
+        context.reply = revised
         self.screen.note(revision_of(reply, revised), "dim", context.margin)
         content = revised.content.strip()
         if content not in reply.content:

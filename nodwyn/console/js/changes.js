@@ -74,7 +74,8 @@ export async function takeBack({ call }, action) {
   const plan = await call(`session.${action}`, { dry_run: true });
   if (!plan.paths.length) return notify(plan.text);
   const submit = () => call(`session.${action}`, { expect: plan.token });
-  formDialog(sentence(action), { action: sentence(action), submit }, planView(plan));
+  const turn = plan.message && h("p", "The changes of ", h("b", firstLine(plan.message)));
+  formDialog(sentence(action), { action: sentence(action), submit }, turn, planView(plan));
 }
 
 export async function rewind({ connection, call, composer }, argument) {

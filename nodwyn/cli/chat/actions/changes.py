@@ -24,11 +24,11 @@ async def diff(chat: Chat, argument: str) -> None:
 
 
 async def undo(chat: Chat, _: str) -> None:
-    await _take_back(chat, "session.undo", "Undo this?")
+    await _take_back(chat, "undo")
 
 
 async def redo(chat: Chat, _: str) -> None:
-    await _take_back(chat, "session.redo", "Redo this?")
+    await _take_back(chat, "redo")
 
 
 async def rewind(chat: Chat, argument: str) -> None:
@@ -59,8 +59,12 @@ async def rewind(chat: Chat, argument: str) -> None:
         chat.person.hand_back((await link.call("session.rewind", seq=int(seq)))["text"])
 
 
-async def _take_back(chat: Chat, method: str, question: str) -> None:
-    await _carry_out(chat, await chat.link.call(method, dry_run=True), question, method)
+async def _take_back(chat: Chat, action: str) -> None:
+    """The question names the turn, since the last that changed files may be long past."""
+    method = f"session.{action}"
+    plan = await chat.link.call(method, dry_run=True)
+    turn = f'the changes of "{one_line(plan["message"], 60)}"' if plan["message"] else "this"
+    await _carry_out(chat, plan, f"{action.capitalize()} {turn}?", method)
 
 
 async def _carry_out(
