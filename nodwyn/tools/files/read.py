@@ -35,9 +35,9 @@ class Reader:
                 return Outcome(self._redactor.redact(listing))
             size, head = status.st_size, os.pread(file, SNIFF_BYTES, 0)
             if image_type(head):
-                data = os.pread(file, size, 0) if size <= MAX_IMAGE_BYTES else head
+                data = os.pread(file, min(size, MAX_IMAGE_BYTES + 1), 0)
                 name = self._redactor.redact(shown(place.name))
-                text, image = await offer_image(name, data, size, scope)
+                text, image = await offer_image(name, data, scope)
                 return Outcome(text, images=[image]) if image else Outcome(text, "error")
             require_text(head, place.name, size)
             if size <= INLINE_BYTES:

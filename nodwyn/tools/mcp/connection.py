@@ -2,10 +2,11 @@
 
 import logging
 import os
+import re
 import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import httpx2
 import trio
@@ -15,28 +16,38 @@ from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp_types import CONNECTION_CLOSED, CallToolResult, Tool
 
 from nodwyn.config.schema import McpServer
-from nodwyn.egress.door import Door, Record
+from nodwyn.egress.door import Record
 from nodwyn.errors import first_cause
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.mcp.http import DoorTransport
+from nodwyn.tools.setting import ToolSetting
 
-MAX_TOOLS = 200  # of one server
+# Limit on the tools that are offered of one MCP server: the rest are left out, with a notice.
+MAX_TOOLS = 200
 STDERR_BYTES = 64 * 1024  # how much of its end is searched for the server's last words
+# Behind a company's proxy, npx and uvx cannot so much as fetch a server without these.
+_NETWORK_VARIABLES = re.compile(
+    r"(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE"
+    r"|NODE_(EXTRA_CA_CERTS|USE_ENV_PROXY|USE_SYSTEM_CA)|UV_NATIVE_TLS"
+)
+
+# A result that does not fit its own schema is still news of a call that has had its effect.
+_OPTIONS: dict[str, Any] = {"cache": None, "validate_tool_results": False}
 
 # Unhandled, the SDK's records would go to the terminal as tracebacks, and unredacted.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
 
 
-class Link:
-    """One life of a connection. Once it is over, a new Link takes its place."""
+class Connection:
+    """One life of a connection. Once it is over, a new one takes its place."""
 
-    def __init__(self, server: McpServer, project: str, door: Door, record: Record) -> None:
+    def __init__(self, server: McpServer, setting: ToolSetting, record: Record) -> None:
         self.server = server
         self.tools: list[Tool] = []
-        self._project = project
-        self._door = door
-        self._http = DoorTransport(door, server.credential, record)
+        self.instructions = ""
+        self._setting = setting
+        self._http = DoorTransport(setting.door, server.credential, record)
         self._stderr: int | None = None
         self._client: Client | None = None
         self._failure = "it was closed"
@@ -56,7 +67,7 @@ class Link:
                         self._stderr = stderr.fileno()
                         client = await held.enter_async_context(await self._connect(held, stderr))
                         await self._list_tools(client)
-                        self._client = client
+                        self._client, self.instructions = client, client.instructions or ""
                         self._settled.set()
                         await trio.sleep_forever()
                 except Exception as error:
@@ -80,25 +91,27 @@ class Link:
                 terminate_on_close=not server.credential,  # a key is not usually bound for DELETE
                 keep_open_on_network_error=True,
             )
-            return Client(transport, cache=None)
+            return Client(transport, **_OPTIONS)
 
         def expand(text: str) -> str:
-            return text.replace("${project}", self._project)
+            return text.replace("${project}", self._setting.project.start)
 
+        environment = self._setting.environment.items()
+        network = {name: value for name, value in environment if _NETWORK_VARIABLES.fullmatch(name)}
         # Not in the project: there `python -m` or `npx` would run the project's code, unasked.
         parameters = StdioServerParameters(
             command=os.path.expanduser(expand(server.command or "")),  # noqa: PTH111
             args=list(map(expand, server.args)),
-            env={name: expand(value) for name, value in server.env.items()},
+            env=network | {name: expand(value) for name, value in server.env.items()},
             cwd=Path.home(),
         )
-        return Client(stdio_client(parameters, errlog=stderr), cache=None)
+        return Client(stdio_client(parameters, errlog=stderr), **_OPTIONS)
 
     async def _list_tools(self, client: Client) -> None:
         cursor = None
         for _ in range(MAX_TOOLS):
             page = await client.list_tools(cursor=cursor)
-            self.tools += page.tools
+            self.tools += (tool for tool in page.tools if self.server.offers(tool.name))
             cursor = page.next_cursor
             if not cursor or len(self.tools) > MAX_TOOLS:
                 break
@@ -146,7 +159,7 @@ class Link:
             return ""
         start = max(os.fstat(self._stderr).st_size - STDERR_BYTES, 0)
         text = os.pread(self._stderr, STDERR_BYTES, start).decode(errors="replace")
-        words = self._door.redactor.redact(text).strip()[-400:]
+        words = self._setting.door.redactor.redact(text).strip()[-400:]
         return f"; it last said: {words}" if words else ""
 
     def end(self) -> None:

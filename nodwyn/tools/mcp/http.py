@@ -10,6 +10,7 @@ from nodwyn.egress.door import Door, Outbound, Record
 from nodwyn.egress.response import Response
 from nodwyn.errors import NodwynError
 
+# Limit on an MCP server's response over HTTP: the call fails.
 MAX_RESPONSE_BYTES = 32 * 1024 * 1024
 
 _PASSED_ON = ("accept", "content-type", "last-event-id")
