@@ -1,25 +1,18 @@
 """The folders that a session works in, and which of their paths are closed or guarded."""
 
 import os
-import stat
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 
-from nodwyn.config.files import replace_in
 from nodwyn.config.schema import Config
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
-from nodwyn.tools.call import ToolError
 from nodwyn.tools.sandbox.git import find_repository
 from nodwyn.tools.sandbox.scratch import Scratch
 
 # These matter when the project is the home folder itself.
 PRIVATE_IN_HOME = (".ssh", ".gnupg", ".aws", ".local/share/keyrings", ".local/share/kwalletd")
-
-_FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
-_KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
 
 
 def within(path: str, folder: str) -> bool:
@@ -39,7 +32,7 @@ class Project:
     """Paths here are strings with every link resolved: pathlib would double the cost of a read."""
 
     def __init__(
-        self, start: Path, own_folders: Iterable[Path], config: Callable[[], Config] | None = None
+        self, start: Path, own_folders: Iterable[Path], config: Callable[[], Config]
     ) -> None:
         self.start = os.path.realpath(start)  # where commands and relative paths begin
         self.root = project_root(self.start)
@@ -48,37 +41,21 @@ class Project:
         self.protected: set[Path] = set()  # the loaded strategy files
         self.scratch = Scratch()
         self.home = os.path.realpath(Path.home())
-        self.outputs: str | None = None  # where commands' output is kept, once there is any
 
     def writable_folders(self) -> list[str]:
         """The root, and then those of --add-dir and [sandbox] write."""
-        return [self.root, *self._granted(self._config().sandbox.write if self._config else ())]
+        return [self.root, *self._granted(self._config().sandbox.write)]
 
     def readable_folders(self) -> list[str]:
         """Those of [sandbox] read."""
-        return self._granted(self._config().sandbox.read if self._config else ())
+        return self._granted(self._config().sandbox.read)
 
     def _granted(self, names: Iterable[str]) -> list[str]:
         return [os.path.realpath(Path(self.root, Path(name).expanduser())) for name in names]
 
     @cached_property
     def private_folders(self) -> tuple[str, ...]:
-        home = Path.home()
-        return tuple(os.path.realpath(home / name) for name in PRIVATE_IN_HOME)
-
-    def resolve(self, given: str, *, reading: bool = False) -> str:
-        if not given or "\0" in given:
-            raise ToolError("path must name a file, such as src/main.py.")
-        if given == "~" or given.startswith("~/"):
-            given = f"{Path.home()}{given[1:]}"
-        path = os.path.realpath(given if given[0] == "/" else f"{self.start}/{given}")
-        if reading and self.outputs and within(path, self.outputs):
-            return path
-        if self.is_own(path):
-            raise ToolError(f"{given} is in one of nodwyn's own folders, which no tool can reach.")
-        if not within(path, self.root):
-            raise ToolError(f"{given} leads outside the project; file tools stay in {self.root}.")
-        return path
+        return tuple(os.path.realpath(f"{self.home}/{name}") for name in PRIVATE_IN_HOME)
 
     def is_own(self, path: str) -> bool:
         # Folded, because the file system may ignore case.
@@ -104,60 +81,17 @@ class Project:
 
     def why_guarded(self, path: str, given: str) -> str | None:
         """Why only a person may allow a write to `path`, if that is so."""
-        root = Path(self.root)
-        strategy = root / PROJECT_STRATEGY
+        strategies = [Path(folder, PROJECT_STRATEGY) for folder in {self.root, self.start}]
         parts = {part.lower() for name in (path, given) for part in Path(self.name(name)).parts}
-        repository = find_repository(root)
+        repository = find_repository(Path(self.root))
         git = [repository.common, *repository.settings()] if repository else []
         for why, named, places in (
             ("belongs to git", ".git" in parts, git),
             ("is a loaded strategy", False, self.protected),
-            ("is in .nodwyn", ".nodwyn" in parts, [strategy.parent, strategy]),
+            ("is in .nodwyn", ".nodwyn" in parts, [*strategies, *(s.parent for s in strategies)]),
         ):
             if named or any(within(path.lower(), os.path.realpath(p).lower()) for p in places):
                 return why
         names = {name.rpartition("/")[2] for name in (path, given)}
         is_secret = is_secrets_file(path) or (len(names) > 1 and any(map(may_hold_secrets, names)))
         return "may hold secrets" if is_secret or self.is_private(path) else None
-
-    @contextmanager
-    def parent(self, path: str, *, create: bool = False) -> Iterator[tuple[int, str]]:
-        """The open folder of `path`, and its last name.
-
-        A running command could put a link in the way after `resolve`, so none is followed.
-        """
-        start = self.root if within(path, self.root) else "/"
-        *folders, name = (path[len(start) :].lstrip("/") or ".").split("/")
-        folder = os.open(start, _FOLDER)
-        try:
-            for step in folders:
-                if create:
-                    with suppress(FileExistsError):
-                        os.mkdir(step, dir_fd=folder)
-                folder, outer = os.open(step, _FOLDER, dir_fd=folder), folder
-                os.close(outer)
-            yield folder, name
-        finally:
-            os.close(folder)
-
-    @contextmanager
-    def open(self, path: str, *, folders: bool = False) -> Iterator[tuple[int, os.stat_result]]:
-        """Never opens a pipe or a device: that alone can block, or have an effect."""
-        with self.parent(path) as (folder, name):
-            kind = stat.S_IFMT(os.stat(name, dir_fd=folder, follow_symlinks=False).st_mode)
-            if kind not in (stat.S_IFREG, stat.S_IFLNK) and not (folders and kind == stat.S_IFDIR):
-                what = _KINDS.get(kind, "a device")
-                raise ToolError(f"{self.name(path)} is {what}, not a regular file.")
-            file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        try:
-            yield file, os.fstat(file)
-        finally:
-            os.close(file)
-
-    def replace(self, path: str, data: bytes) -> None:
-        """Write atomically, keeping the mode and owner."""
-        try:
-            with self.parent(path, create=True) as (folder, name):
-                replace_in(folder, name, data)
-        except OSError as error:  # it would name the draft
-            raise OSError(error.errno, error.strerror, self.name(path)) from None

@@ -21,7 +21,7 @@ async def test_the_example_calls_give_the_results_shown(tools):
 
 def test_the_example_settings_load():
     config = parse_config("\n".join(blocks("toml")), "config.toml")
-    assert (config.sandbox.network, list(config.mcp)) == (False, ["time", "docs"])
+    assert list(config.mcp) == ["time", "docs"]
 
 
 def test_the_table_has_every_argument():

@@ -9,8 +9,6 @@ import trio
 from nodwyn.egress.redact import MARKER, Redactor
 from nodwyn.tools.files.encoding import UTF8, Encoding, encoding_of, shown
 
-__all__ = ["Excerpts", "Span", "secret_spans", "shown"]
-
 # Limit on how far around a page or a hit a secret is looked for: a longer one may be missed.
 CONTEXT_BYTES = 32 * 1024
 SCAN_BYTES = 256 * 1024

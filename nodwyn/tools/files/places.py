@@ -6,6 +6,7 @@ path leads to the private copy, and /tmp is the session's.
 
 import errno
 import os
+import re
 import stat
 import unicodedata
 from collections.abc import Iterator
@@ -21,12 +22,14 @@ from nodwyn.text import did_you_mean
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.files.encoding import shown
 from nodwyn.tools.project import Project, within
+from nodwyn.tools.sandbox.git import git_text
 
 # Limit on the names in a folder that are compared with one that is missing: the rest are not.
 MAX_NAMES_COMPARED = 2000
 _MAX_LINKS = 40  # as in Linux
 
 _TEMPORARY = ("/tmp", "/var/tmp")
+_GIT_SETTINGS = re.compile(r"/\.git(/(.*/)?)?config(\.worktree)?\Z")
 _FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
 _AS_TYPED = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\u200e\u200f\ufeff")
@@ -101,7 +104,7 @@ class Places:
         if given == "~" or given.startswith("~/"):
             spelled = f"{Path.home()}{given[1:]}"
         path = self._resolve(spelled, project.start)
-        outputs = f"{project.scratch.path}/output" if project.scratch.path else project.outputs
+        outputs = project.scratch.path and f"{project.scratch.path}/output"
         if outputs and within(path, outputs) and not writing:
             return Place(given, path, path, path, outputs, False)
         if project.is_own(path):
@@ -133,7 +136,7 @@ class Places:
         """A link that is named like a secrets file counts too."""
         name = place.given.rpartition("/")[2]
         is_alias = name != place.path.rpartition("/")[2] and may_hold_secrets(name)
-        return is_alias or is_secrets_file(place.real) or self.project.is_private(place.path)
+        return is_alias or holds_secrets(place.real) or self.project.is_private(place.path)
 
     def _temporary(self, path: str) -> str | None:
         """The one of /tmp and /var/tmp through which `path` leads to the session's own."""
@@ -187,6 +190,16 @@ class Places:
             return self._entry(folder, twin) if twin else (name, None)
         except OSError:
             return name, None
+
+
+def holds_secrets(real: str) -> bool:
+    """A secrets file does, and so do git's settings if a remote's address has a password."""
+    if not ("/.git" in real and _GIT_SETTINGS.search(real)):
+        return is_secrets_file(real)
+    from nodwyn.tools.secrets.masks import mask_settings
+
+    mask_settings(git_text(Path(real)), found := set[str]())
+    return bool(found)
 
 
 def _names_in(folder: str) -> list[str]:

@@ -1,8 +1,6 @@
 """One session's file tools. Only reading is imported at the start; the rest load on first use."""
 
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import trio
 
@@ -15,9 +13,6 @@ from nodwyn.tools.files.seen import Sightings
 from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.specs import Edit, Read, Search, Write
 
-if TYPE_CHECKING:
-    from nodwyn.tools.files.undo import UndoJournal
-
 # Limit on the paths that project-files gives: the call fails.
 MAX_LISTED_FILES = 200_000
 
@@ -29,16 +24,16 @@ class FileTools:
         self._redactor = setting.door.redactor
         self._reader = Reader(self._redactor)
         self._sightings = Sightings()
+        self._knows_secrets = False
 
-    @cached_property
-    def journal(self) -> "UndoJournal":
-        from nodwyn.tools.files.undo import UndoJournal
+    def learn_secrets(self) -> None:
+        """Before anything is read or run, so that they are redacted from whatever comes back."""
+        if not self._knows_secrets:
+            from nodwyn.tools.secrets.known import learn_secrets
 
-        folder = self._setting.paths.data_dir / "undo" / self._setting.session_id
-        return UndoJournal(folder, self._project)
-
-    def begin_turn(self) -> None:
-        pass
+            folders = [*self._project.writable_folders(), self._project.start]
+            learn_secrets(folders, self._setting.environment, self._redactor)
+            self._knows_secrets = True
 
     async def run(self, call: Read | Write | Edit | Search, scope: CallScope) -> Outcome:
         places = Places(self._project, scope.workspace)
@@ -60,6 +55,7 @@ class FileTools:
             return None
         if places.is_secret(place):
             raise ToolError(f"{path} may hold secrets. Only fs-read, which asks, can read it.")
+        self.learn_secrets()
         text, seen = await trio.to_thread.run_sync(self._reader.whole, place)
         self._sightings.strategy_saw(seen)
         return text

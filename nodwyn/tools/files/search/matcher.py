@@ -20,7 +20,7 @@ from nodwyn.tools.files.walk import Area
 
 BLOCK_BYTES = 64 * 1024
 # Limit on the memory of a search that ripgrep does not run: the call fails.
-MAX_MEMORY_BYTES = 2**30
+MAX_MEMORY_BYTES = 512 * 2**20
 
 _ODD = re.compile("[\r\udc80-\udcff]")
 

@@ -45,12 +45,22 @@ def read_pattern(pattern: str) -> Pattern:
         for before, token in zip(["", *tokens], tokens, strict=False)
     )
     text = "".join(tokens)
-    if not is_plain:
+    if not (is_plain and _ends_at_each_dollar(tokens)):
         return Pattern(text, False, text)
     guarded = (
         f"(?:{_NOT_A_CHARACTER}{t})" if _MATCHES_ANYTHING.fullmatch(t) else t for t in tokens
     )
     return Pattern(text, True, "".join(guarded))
+
+
+def _ends_at_each_dollar(tokens: list[str]) -> bool:
+    """In ripgrep 13, $ takes the CR of a CRLF, which changes what can match after it."""
+    has_groups = ")" in tokens
+    return all(
+        {*tokens[at + 1 :]} <= {")"} or (tokens[at + 1] == "|" and not has_groups)
+        for at, token in enumerate(tokens)
+        if token == "$"
+    )
 
 
 def _usual(token: str) -> str:

@@ -13,12 +13,11 @@ from typing import NamedTuple
 import trio
 
 from nodwyn.egress.redact import Redactor
-from nodwyn.egress.secret_files import is_secrets_file
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.files.encoding import SNIFF_BYTES, require_text, shown
 from nodwyn.tools.files.excerpts import Excerpts
 from nodwyn.tools.files.globs import alternatives
-from nodwyn.tools.files.places import Places
+from nodwyn.tools.files.places import Places, holds_secrets
 from nodwyn.tools.files.search.patterns import read_pattern
 from nodwyn.tools.files.search.selection import Selection
 from nodwyn.tools.shell.processes import find_program, spawn, tethered
@@ -35,7 +34,8 @@ MAX_CONTEXT_LINES = 100
 FOOTER_BYTES = 130
 
 _FILE = re.compile(rb"\./([^\0]*)\0()()()")
-_HIT = re.compile(rb"\./([^\0]*)\0(\d+):(\d+):(\d+):.*\n")
+# ripgrep 13 gives no column for an empty match at the end of a last line that has no newline.
+_HIT = re.compile(rb"\./([^\0]*)\0(\d+):(?:(\d+):)?(\d+):.*\n")
 
 
 class Hit(NamedTuple):
@@ -68,7 +68,9 @@ class EngineOutput:
         self.last_words = (self.last_words + chunk)[-1000:]
         for path, records in groupby(self._record.findall(whole + ending), lambda r: r[0]):
             if self._wanted(name := os.fsdecode(path)):
-                self.hits += (Hit(name, *(int(n or 0) for n in record[1:])) for record in records)
+                self.hits += (
+                    Hit(name, int(n or 0), int(c or 1), int(o or 0)) for _, n, c, o in records
+                )
         if len(self.hits) > MAX_HITS:
             self.enough.cancel()
 
@@ -88,7 +90,7 @@ class Searcher:
             )
 
         def wanted(name: str) -> bool:
-            return selection.wants(name) and not (pattern and is_secrets_file(top + name))
+            return selection.wants(name) and not (pattern and holds_secrets(top + name))
 
         runs = [EngineOutput(not pattern, wanted)]  # the last one counts, even if time runs out
 
@@ -157,7 +159,7 @@ class Searcher:
         if not pattern:
             return [*argv, "--files", where]
         argv += ["--no-heading", "--with-filename", "--line-number", "--column", "--byte-offset"]
-        return [*argv, "--crlf", "--no-mmap", "--max-columns=1", f"--regexp={text}", where]
+        return [*argv, "--crlf", "--no-mmap", "--max-columns=1", "--regexp", text, where]
 
     def _matcher(self, pattern: str) -> list[str]:
         # With -P, nothing in the project is imported.
