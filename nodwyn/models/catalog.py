@@ -104,9 +104,6 @@ class Catalog:
             return await lookup.protocol.native_provider(lookup, server.url)
         return None
 
-    async def is_ollama(self, server: Server) -> bool:
-        return await self.native_provider(server) == "ollama"
-
     async def statuses(self, models: Sequence[Model]) -> list[Status]:
         found: dict[int, Status] = {}
 

@@ -56,7 +56,7 @@ class Requester:
         self.journal = journal
         self.transport = transport
         self.bodies = Bodies(journal.blobs.get)
-        self.adjustments = self.shapes = Adjustments()
+        self.adjustments = Adjustments()
 
 
 class Asker(Struct):

@@ -285,3 +285,15 @@ def test_ollamas_compatible_endpoint_earns_a_warning():
     reply = decode(sse(delta("stop") | {"system_fingerprint": "fp_ollama"}))
     assert 'provider = "ollama"' in reply.warning
     assert streamed().warning is None
+
+
+@pytest.mark.parametrize(
+    ("counts", "read", "written"),
+    [
+        ({"prompt_tokens_details": {"cached_tokens": 5, "cache_write_tokens": 90}}, 5, 90),
+        ({"num_cached_tokens": 98}, 98, 0),
+    ],
+)
+def test_what_was_read_from_the_cache_and_written_to_it_is_counted(counts, read, written):
+    usage = decode(sse(delta("stop"), {"usage": {"prompt_tokens": 100} | counts})).usage
+    assert (usage.cached_tokens, usage.cache_write_tokens) == (read, written)

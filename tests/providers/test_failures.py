@@ -25,6 +25,12 @@ def said(message, **fields):
         (429, [said("You exceeded your current quota, check billing")], "rate-limit", True),
         (429, said("no", type="insufficient_quota"), "quota", False),
         (429, said("no", code="credit_balance_exhausted"), "quota", False),
+        (429, said("Insufficient balance or no resource package.", code="1113"), "quota", False),
+        (429, said("suspended", type="exceeded_current_quota_error"), "quota", False),
+        (400, {"error": "registry.ollama.ai/library/m does not support tools"}, "no-tools", False),
+        (404, said("No endpoints found that support tool use."), "no-tools", False),
+        (400, said("Filtered by the content management policy."), "filtered", False),
+        (400, said("Invalid `signature` in `thinking` block"), "signature", False),
         (402, said("Insufficient Balance"), "quota", False),
         (401, said("who?"), "auth", False),
         (400, [said("API key not valid. Please pass a valid API key.")], "auth", False),
@@ -67,6 +73,8 @@ def test_a_failure_is_retried_only_if_that_may_help(status, body, kind, retryabl
         "prompt token count of 9000 exceeds the limit of 8192",
         "invalid params, context window exceeds limit",
         "Context size has been exceeded.",
+        "max_tokens must be at least 1, got -412.",
+        "`inputs` tokens + `max_new_tokens` must be <= 4096.",
     ],
 )
 def test_every_wording_of_an_overflow_is_known(wording):

@@ -5,12 +5,14 @@ import pytest
 from msgspec.structs import replace
 
 from nodwyn.errors import NodwynError
-from nodwyn.log.events import Call, Shape, ToolSpec
+from nodwyn.log.events import Block, Call, Shape, ToolSpec
 from nodwyn.models.protocols.protocol import Settings
 from nodwyn.models.protocols.schemas import flattened
 from nodwyn.models.protocols.table import protocol_for
+from nodwyn.protocol_table import PROTOCOLS
 from nodwyn.window.messages import AssistantMessage, Image, Result, UserMessage
-from tests.support.wire import failures
+from tests.support.scripted import delta, sse
+from tests.support.wire import decode, failures
 
 TOOL = ToolSpec("read", "Read.", {"type": "object", "properties": {"n": {"minimum": 1}}})
 CALLING = AssistantMessage("", [Call("a", "read", '{"n": 1}')], "hm", "reasoning_content")
@@ -39,7 +41,7 @@ def adjusted(shape, complaint, status=400):
     return protocol_for(shape.provider).adjust(shape, error)
 
 
-# Logs hold the hashes of such bytes. If one of these two tests fails, old sessions stop replaying.
+# Logs hold the hashes of such bytes. If one of these tests fails, old sessions stop replaying.
 def test_the_stored_format_of_chat_completions():
     quirks = ("blank-reasoning", "blank-signature")
     shape = Shape("openai", "http://h", "m", 1, {"stream": True, "temperature": 0.0}, quirks)
@@ -70,7 +72,7 @@ def test_the_stored_format_of_ollama():
     )
 
 
-@pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.mark.parametrize("provider", PROTOCOLS)
 def test_a_shape_writes_the_same_bytes_after_a_trip_through_the_log(provider):
     shape = shape_of(provider, num_ctx=9, temperature=1.0, seed=0, keep_alive=0.5, effort="low")
     logged = msgspec.json.decode(msgspec.json.encode(shape), type=Shape)
@@ -230,3 +232,81 @@ def test_ollama_is_sent_schemas_that_it_can_show():
 def test_references_that_multiply_stay_small():
     levels = {f"{n}": {"anyOf": [{"$ref": f"#/$defs/{n + 1}"}] * 9} for n in range(30)}
     assert len(json.dumps(flattened({"$defs": levels, "$ref": "#/$defs/0"}))) < 20_000
+
+
+BLOCKS = {
+    "anthropic": [
+        Block("reasoning", {"type": "thinking", "thinking": "hm", "signature": "s"}),
+        Block("call", {"type": "tool_use", "id": None, "name": None, "input": None}),
+    ],
+    "responses": [
+        Block("reasoning", {"id": "rs", "type": "reasoning", "summary": []}),
+        Block("call", {"id": "fc", "type": "function_call", "call_id": None}),
+    ],
+}
+
+
+def block_history(provider):
+    failed = Result("a", "read", "no", [Image("image/png", b"PNG")], failed=True)
+    return [
+        UserMessage("é"),
+        replace(CALLING, blocks=BLOCKS.get(provider, [])),
+        UserMessage("more", results=[failed]),
+        replace(CALLING, blocks=BLOCKS.get(provider, [])[1:], lost_reasoning=True),
+        UserMessage("", results=[Result("a", "read", "text")]),
+        AssistantMessage("ok"),
+    ]
+
+
+def test_the_stored_format_of_anthropic_messages():
+    shape = Shape("anthropic", "http://h", "m", 1, {"cache_control": {"type": "ephemeral"}})
+    assert body(shape, block_history("anthropic")).decode() == (
+        '{"model":"m","cache_control":{"type":"ephemeral"},"tools":[{"name":"read","description":'
+        '"Read.","input_schema":{"type":"object","properties":{"n":{"minimum":1}}}}],"system":'
+        '[{"type":"text","text":"Be brief.","cache_control":{"type":"ephemeral"}}],"messages":['
+        '{"role":"user","content":[{"type":"text","text":"é"}]},{"role":"assistant","content":['
+        '{"type":"thinking","thinking":"hm","signature":"s"},{"type":"tool_use","id":"a","name":'
+        '"read","input":{"n": 1}}]},{"role":"user","content":[{"type":"tool_result","tool_use_id":'
+        '"a","content":[{"type":"text","text":"no"},{"type":"image","source":{"type":"base64",'
+        '"media_type":"image/png","data":"UE5H"}}],"is_error":true},{"type":"text","text":"more"}]}'
+        ',{"role":"assistant","content":[{"type":"tool_use","id":"a","name":"read","input":'
+        '{"n": 1}}]},{"role":"user","content":[{"type":"tool_result","tool_use_id":"a","content":'
+        '"text"}]},{"role":"assistant","content":[{"type":"text","text":"ok"}]}]}'
+    )
+
+
+def test_the_stored_format_of_responses():
+    shape = Shape("responses", "http://h", "m", 1, {"store": False})
+    assert body(shape, block_history("responses")).decode() == (
+        '{"model":"m","store":false,"tools":[{"type":"function","name":"read","description":'
+        '"Read.","parameters":{"type":"object","properties":{"n":{"minimum":1}}},"strict":false}],'
+        '"instructions":"Be brief.","input":[{"type":"message","role":"user","content":[{"type":'
+        '"input_text","text":"é"}]},{"id":"rs","type":"reasoning","summary":[]},{"id":"fc","type":'
+        '"function_call","call_id":"a","name":"read","arguments":"{\\"n\\": 1}"},{"type":'
+        '"function_call_output","call_id":"a","output":[{"type":"input_text","text":"no"},{"type":'
+        '"input_image","image_url":"data:image/png;base64,UE5H","detail":"auto"}]},{"type":'
+        '"message","role":"user","content":[{"type":"input_text","text":"more"}]},{"type":'
+        '"function_call","call_id":"a","name":"read","arguments":"{\\"n\\": 1}"},{"type":'
+        '"function_call_output","call_id":"a","output":"text"},{"type":"message","role":'
+        '"assistant","content":"ok"}]}'
+    )
+
+
+@pytest.mark.parametrize("provider", PROTOCOLS)
+def test_a_request_is_shown_alike_on_every_protocol(provider):
+    shown = protocol_for(provider).show(body(shape_of(provider), block_history(provider)))
+    assert [tool.name for tool in shown.tools] == ["read"] and shown.options["model"] == "m"
+    said = [(message.role, message.text) for message in shown.messages]
+    assert said[:2] == [("system", "Be brief."), ("user", "é")]
+    assert said[-2:] == [("tool", "text"), ("assistant", "ok")]
+    calls = [(name, json.loads(args)) for m in shown.messages for name, args in m.calls]
+    assert calls == [("read", {"n": 1})] * 2
+    assert "[image" in str(said) and "UE5H" not in str(shown)
+
+
+def test_mistrals_signature_and_glms_thinking_stay_in_the_history():
+    part = {"type": "thinking", "thinking": [{"type": "text", "text": "hm"}], "signature": "s"}
+    reply = decode(sse(delta(content=[part]), delta("stop", content="ok")))
+    message = AssistantMessage("ok", [], reply.thinking, reply.thinking_field, blocks=reply.blocks)
+    assert sent(shape_of(), message)["content"][0] == part
+    assert shape_of(url="https://api.z.ai").params["thinking"]["clear_thinking"] is False

@@ -118,7 +118,16 @@ def unpaired(messages):
     return None
 
 
-def _pieces(text):
+def as_step(step, request):
+    """A Reply or a Raw."""
+    while callable(step):
+        step = step(request)
+    if isinstance(step, Raw | Reply):
+        return step
+    return Reply(step) if isinstance(step, str) else Reply(calls=[step])
+
+
+def pieces(text):
     size = max(8, len(text) // 50)
     return [text[start : start + size] for start in range(0, len(text), size)]
 
@@ -139,13 +148,13 @@ def _as_completion(step, ids, prompt_tokens, stream):
         message = {"content": step.content, "reasoning_content": step.thinking, "tool_calls": calls}
         whole = {"choices": [{"message": message, "finish_reason": finish}], "usage": usage}
         return Raw([whole], content_type=JSON)
-    events = [delta(reasoning_content=piece) for piece in _pieces(step.thinking)]
-    events += [delta(content=piece) for piece in _pieces(step.content)]
+    events = [delta(reasoning_content=piece) for piece in pieces(step.thinking)]
+    events += [delta(content=piece) for piece in pieces(step.content)]
     for index, made in enumerate(calls):
         function = made["function"]
         opening = made | {"index": index, "function": function | {"arguments": ""}}
         events.append(delta(tool_calls=[opening]))
-        for piece in _pieces(function["arguments"]):
+        for piece in pieces(function["arguments"]):
             events.append(delta(tool_calls=[{"index": index, "function": {"arguments": piece}}]))
     return Raw(sse(*events, delta(finish), {"choices": [], "usage": usage}, "[DONE]"))
 
@@ -164,8 +173,8 @@ def _as_ollama(step, ids, prompt_tokens, stream):
     if not stream:
         message = {"content": step.content, "thinking": step.thinking, "tool_calls": calls}
         return Raw([{"message": message} | last], content_type=JSON)
-    parts = [{"thinking": piece} for piece in _pieces(step.thinking)]
-    parts += [{"content": piece} for piece in _pieces(step.content)]
+    parts = [{"thinking": piece} for piece in pieces(step.thinking)]
+    parts += [{"content": piece} for piece in pieces(step.content)]
     parts += [{"tool_calls": [made]} for made in calls]
     lines = [{"message": {"role": "assistant"} | part, "done": False} for part in parts]
     return Raw(ndjson(*lines, {"message": {"content": ""}} | last), content_type=NDJSON)
@@ -242,12 +251,10 @@ class ScriptedServer:
             self.requests.append(request)
             step = error(400, fault) if fault else self._next_step(request.json["model"])
             self._arrival.notify_all()
-        while callable(step):
-            step = step(request)
-        if isinstance(step, Raw):
-            return step
-        if not isinstance(step, Reply):
-            step = Reply(step) if isinstance(step, str) else Reply(calls=[step])
+        step = as_step(step, request)
+        return step if isinstance(step, Raw) else self._as_wire(request, step)
+
+    def _as_wire(self, request, step):
         self._listener.wait(float(step.delay))
         if step.hold:
             self._listener.wait(step.hold)

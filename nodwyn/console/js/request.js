@@ -6,7 +6,8 @@ import { dotted, firstLine, money, plural, sentence, size } from "./format.js";
 import { Rows } from "./rows.js";
 import { block } from "./tools.js";
 
-export const MAX_SHOWN_CHARS = 200_000; // of one part; the download is always whole
+// Limit on one part of a request, as the console shows it: it is cut, and the download is whole.
+export const MAX_SHOWN_CHARS = 200_000;
 
 export async function showRequest(connection, id, request, response) {
   const body = h("div.stack.request", h("p.hint", "Rebuilding the request…"));
@@ -31,6 +32,7 @@ function facts(request, response, { url, sha256 }) {
   const {
     prompt_tokens: sent,
     cached_tokens: cached,
+    cache_write_tokens: written,
     output_tokens: got,
     cost,
   } = response?.usage ?? {};
@@ -40,9 +42,16 @@ function facts(request, response, { url, sha256 }) {
     Model: dotted(request.shape.model, request.attempt && `attempt ${request.attempt}`),
     Time: new Date(request.ts * 1000).toLocaleString(),
     Size: dotted(size(request.bytes), request.elided?.some(Boolean) && "older entries trimmed"),
-    Tokens: dotted(counted(sent, "in"), counted(cached, "cached"), counted(got, "out")),
+    Tokens: dotted(
+      counted(sent, "in"),
+      counted(cached, "cached"),
+      counted(written, "written to the cache"),
+      counted(got, "out"),
+    ),
     Cost: money(cost),
-    Withheld: Object.values(request.withheld ?? {}).join("; "),
+    Withheld: [...new Set(Object.values(request.withheld ?? {}))].join("; "),
+    Reasoning: request.reasoning_from && `left out before event ${request.reasoning_from}`,
+    Ignored: response?.ignored?.join(", "),
     "SHA-256": h("code", sha256),
   };
   const known = Object.entries(rows).filter(([, value]) => value);
@@ -52,12 +61,11 @@ function facts(request, response, { url, sha256 }) {
   );
 }
 
-function contents(request, { body }) {
-  const { messages, tools = [], ...options } = JSON.parse(body);
+function contents(request, { body, shown: { messages, tools, options } }) {
   const rows = new Rows();
   for (const message of messages) rows.push({ build: () => messageFold(message) });
   rows.show(false);
-  const names = tools.map((tool) => tool.function.name).join(", ");
+  const names = tools.map((tool) => tool.name).join(", ");
   return [
     h(
       "div.section-head",
@@ -80,13 +88,10 @@ function contents(request, { body }) {
   ];
 }
 
-function messageFold({ role, content, ...rest }) {
-  const text = Array.isArray(content)
-    ? content.map((piece) => piece.text ?? "[image]").join("\n")
-    : (content ?? "");
-  const calls = rest.tool_calls?.map((call) => call.function.name).join(", ");
-  return part(role, dotted(firstLine(text), calls), () => [
+function messageFold({ role, text, calls, rest }) {
+  return part(role, dotted(firstLine(text), calls.map(([name]) => name).join(", ")), () => [
     text,
+    ...calls.map((call) => call.join(" ")),
     Object.keys(rest)[0] && json(rest),
   ]);
 }

@@ -103,9 +103,6 @@ class WireProtocol(ABC):
             return _with_commas(self._user(shape, message))
         return _with_commas(self._assistant(shape, message))
 
-    def message(self, shape: Shape, message: Message) -> bytes:
-        return self.written(shape, message)[1:]
-
     def written_last(self, shape: Shape, message: UserMessage) -> bytes:
         """The message that ends a request. Later requests have it as `written` gives it."""
         return _with_commas(self._last(shape, message))

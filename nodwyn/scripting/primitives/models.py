@@ -3,11 +3,13 @@
 from functools import partial
 from typing import Any
 
+from nodwyn.config.schema import CONTROL
 from nodwyn.egress.origin import host_of
 from nodwyn.errors import ModelError, Refused
+from nodwyn.interpreter.values import Record
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import LlmResp
-from nodwyn.models.choice import CONTROL, ModelChoice
+from nodwyn.models.choice import ModelChoice
 from nodwyn.models.options import AskOptions
 from nodwyn.models.profile import Profile
 from nodwyn.models.request import Asker, Question, Requester
@@ -60,7 +62,7 @@ async def model_turn(
 
 def describe_reply(branch: Branch, model: str, reply: LlmResp) -> dict[str, Any]:
     usage, waiting = reply.usage, branch.journal.conversation.waiting
-    return {
+    fields: dict[str, Any] = {
         "tool-calls": describe_calls(branch, [c for c in reply.calls if c.id in waiting]),
         "content": reply.content,
         "done": reply.done,
@@ -73,6 +75,7 @@ def describe_reply(branch: Branch, model: str, reply: LlmResp) -> dict[str, Any]
         "cost": usage.cost,
         "ignored": reply.ignored,
     }
+    return Record(fields)
 
 
 @primitive(acts=True)
@@ -120,7 +123,7 @@ async def model_info(
             return info  # a server that is down must not hide what the config says
         return info | {"num-ctx": profile.num_ctx, "vision": profile.vision}
 
-    return await observe(dict[str, Any], find_out, name)
+    return Record(await observe(dict[str, Any], find_out, name))
 
 
 @primitive(observes=Observes(repeatable=True))
@@ -162,18 +165,17 @@ async def context_tokens(
 
 
 @primitive()
-async def window_limits(
-    branch: Branch, models: ModelChoice, /, name: str | None = None
-) -> dict[str, int | None]:
+async def window_limits(branch: Branch, models: ModelChoice, /, name: str | None = None) -> Record:
     """A model's `high-water`, `low-water`, `ceiling` and `max-result-tokens`. A request over the
     high water is trimmed to the low water. The ceiling is #f when the context is unknown."""
     marks = (await profile_for(branch, models, name or CONTROL)).marks
-    return {
+    limits = {
         "high-water": marks.high_water,
         "low-water": marks.low_water,
         "ceiling": marks.ceiling,
         "max-result-tokens": marks.max_result_tokens,
     }
+    return Record(limits)
 
 
 async def profile_for(branch: Branch, models: ModelChoice, name: str) -> Profile:

@@ -19,9 +19,7 @@ GAP = "  ..."
 _PIECE = re.compile(rf".{{1,{WIDTH}}}$|.{{1,{WIDTH}}}?[.!?] |.{{1,{WIDTH}}} |.{{{WIDTH}}}")
 
 
-def request_diff(
-    recorded: bytes, now: bytes, providers: tuple[str, str] = ("openai", "openai")
-) -> str:
+def request_diff(recorded: bytes, now: bytes, providers: tuple[str, str]) -> str:
     bodies = zip(providers, (recorded, now), strict=True)
     before, after = (list(_lines(protocol_for(name).show(body))) for name, body in bodies)
     # difflib is slow on long inputs, so it is given only the neighbourhood of the first change.
