@@ -49,5 +49,5 @@
 
 ;; A call that is in no reply's list of calls has no id. `run-calls` takes it all the same.
 (define (text-call name json)
-  `((id . #f) (name . ,name) (args . ,json)
-    (offered . ,(and (member name (current-tools)) #t))))
+  (as-record `((id . #f) (name . ,name) (args . ,json)
+               (offered . ,(and (member name (current-tools)) #t)))))

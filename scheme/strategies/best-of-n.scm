@@ -1,34 +1,39 @@
-;;; --strategy best-of-n: several helpers study the task side by side, each proposing a change.
-;;; They can only read, so they cannot get in each other's way. The conversation's model then
-;;; picks the best proposal and carries it out.
+;;; --strategy best-of-n: helpers do the task side by side, each in its own copy of the project.
+;;; Of those that pass --until, the conversation's model picks one, and only its changes are kept.
+;;; Models labelled `candidate` take turns, and see only the task. With none, that model does all.
 
 (define candidate-count 3)
 
-(define proposer-prompt
-  (string-append
-   "Study the project and propose how to do the task. You cannot change anything. "
-   "Give the exact edits, why they are right, and how to check them."))
+(define (candidate-work request number name)
+  (match (model-names "candidate")
+    (() (sub-agent #f "Do the task above." #t name '((inherit . #t))))
+    (models (sub-agent #f (task-brief request) #t name
+                       `((model . ,(list-ref models (modulo number (length models)))))))))
 
-;; The models labelled `candidate` take turns; with none, the conversation's model does it all.
-(define (candidate-model number)
-  (let ((names (model-names "candidate")))
-    (if (null? names) "control" (list-ref names (modulo number (length names))))))
+;; One attempt as an alist, or #f. A failure that escaped would cancel the other branches.
+(define (candidate-attempt request number)
+  (let ((name (concat "candidate " (+ number 1)))
+        (workspace (new-workspace)))
+    (guard (failure ((model-failure? failure)
+                     (log-note (concat name " failed: " (error-text failure)))
+                     #f))
+      (with-workspace workspace
+        (lambda ()
+          `((workspace . ,workspace)
+            (report . ,(candidate-work request number name))
+            (diff . ,(changes))
+            (passed . ,(or (not (session-until)) (assoc-ref (check-until) 'passed)))))))))
 
-;; One proposal, or #f. A failure that escaped would cancel the other branches.
-(define (candidate-proposal brief number)
-  (guard (failure ((model-failure? failure)
-                   (log-note (concat "Candidate " (+ number 1) " failed: " (error-text failure)))
-                   #f))
-    (sub-agent proposer-prompt brief '("fs-read" "fs-search")
-               (concat "candidate " (+ number 1))
-               `((model . ,(candidate-model number))))))
+(define (describe-attempt attempt)
+  (concat (assoc-ref attempt 'report) "\n" (assoc-ref attempt 'diff)))
 
 (define (agent-turn request)
-  (let* ((brief (task-brief request))
-         (branches (map (lambda (number) (lambda () (candidate-proposal brief number)))
-                        (iota candidate-count)))
-         (proposals (filter string? (apply parallel branches))))
-    (when (pair? proposals)
-      (nudge "Helpers made these proposals. Pick the best, say why, and carry it out.\n\n"
-             (string-join proposals "\n\n---\n\n")))
-    (run-rounds "control")))
+  (let* ((branch (lambda (number) (lambda () (candidate-attempt request number))))
+         (attempts (filter values (apply parallel (map branch (iota candidate-count)))))
+         (passed (filter (lambda (attempt) (assoc-ref attempt 'passed)) attempts)))
+    (when (null? attempts) (raise-error 'stuck "every candidate failed"))
+    (let ((best (choose-best (task-brief request) (if (null? passed) attempts passed)
+                             describe-attempt)))
+      (keep-workspace (assoc-ref best 'workspace))
+      (nudge "A helper did this task, and reports:\n" (assoc-ref best 'report))
+      (assoc-ref best 'report))))

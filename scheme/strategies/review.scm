@@ -1,11 +1,11 @@
 ;;; --strategy review: the model labelled `reviewer` reads the finished work, and can send it
-;;; back. It is given the task and the author's answer, and can read the project.
+;;; back. It is given the task, the author's answer and the diff, and can read the project.
 
 (define review-limit 3)
 
 (define reviewer-prompt
   (string-append
-   "You review a coding agent's work. Read the code; do not trust its report. "
+   "You review a coding agent's work. Read the diff and the code; do not trust its report. "
    "If the task is done, and done right, reply with the one word APPROVED. "
    "If not, list what must change, with file and line."))
 
@@ -15,9 +15,8 @@
 
 (define (review-verdict request answer)
   (let ((model (model-for "reviewer")))
-    (sub-agent reviewer-prompt
-               (concat "The task:\n" (task-brief request) "\n\nThe agent's report:\n" answer)
-               '("fs-read" "fs-search") "reviewer" `((model . ,model)))))
+    (sub-agent reviewer-prompt (work-brief request answer model) '("fs-read" "fs-search")
+               "reviewer" `((model . ,model)))))
 
 (define reviews-done 0)
 (add-hook! 'before-turn (lambda (request) (set! reviews-done 0)))

@@ -81,3 +81,7 @@
   (given-code (remove-tool! "shell-exec"))
   (check (evaluate (result-failed? (use-tool "shell-exec" '((command . "ls"))))))
   (check-equal '() (tools-run)))
+
+(test "a misspelt key in a hook refuses a call from text, as it does any other"
+  (given-code (add-hook! 'before-tool (lambda (call) (when (assoc-ref call 'nmae) (refuse "no")))))
+  (check-contains (evaluate (assoc-ref (use-tool "shell-exec" '()) 'text)) "no key nmae"))

@@ -31,6 +31,13 @@
   (run-turn "fix it")
   (check-contains (sent "critic") "fix it" "use tabs" "Done."))
 
+(test "the reviewer is handed the diff"
+  (given-returns 'changes "+fixed line")
+  (given-replies "control" "Done.")
+  (given-replies "critic" "APPROVED")
+  (run-turn "fix it")
+  (check-contains (sent "critic") "The diff:\n+fixed line"))
+
 (test "a plan is made and the work reviewed, when plan is loaded after it"
   (given-strategy "plan")
   (given-replies "control" "The plan." "First try." "Second try.")

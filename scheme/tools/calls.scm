@@ -101,7 +101,7 @@
 
 (define (as-result call value)
   (cond ((and (list? value) (every pair? value) (assq 'status value) (assq 'text value))
-         (cons* (assq 'id call) (assq 'name call) value))
+         (as-record (cons* (assq 'id call) (assq 'name call) value) '(exit diff)))
         (else (call-result call "ok" (if (eq? value (if #f #f)) "done" (concat value))))))
 
 ;; A mistake in a hook or a handler ends no turn, so this is where the user can learn its line.
@@ -110,5 +110,5 @@
     (concat (if place (concat place ": ") "") (error-text failure))))
 
 (define (call-result call status content)
-  `(,(assq 'id call) ,(assq 'name call) (status . ,status) (text . ,content)
-    (exit . #f) (diff . #f)))
+  (as-record `(,(assq 'id call) ,(assq 'name call) (status . ,status) (text . ,content)
+               (exit . #f) (diff . #f))))
