@@ -27,7 +27,7 @@ lint: $(VENV)/installed-dev build
 
 test: lint
 	sh tests/system-packages.sh
-	$(BIN)/nodwyn test scheme/tests
+	$(BIN)/nodwyn test scheme/tests examples/strategies
 	$(BIN)/pytest --numprocesses auto --dist worksteal -ra
 
 test-live: $(VENV)/installed-dev build

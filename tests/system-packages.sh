@@ -2,8 +2,8 @@
 # Install the programs that the tests use, if that can be done without a password.
 # A test that still lacks one is skipped by name, or fails when CI is set.
 missing=
-for pair in bwrap:bubblewrap chromium:chromium dbus-run-session:dbus git:git \
-    gnome-keyring-daemon:gnome-keyring rg:ripgrep; do
+for pair in bwrap:bubblewrap chromium:chromium dbus-run-session:dbus git:git curl:curl \
+    gnome-keyring-daemon:gnome-keyring rg:ripgrep nsenter:util-linux perl:perl; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -n "$missing" ] || exit 0

@@ -12,18 +12,25 @@ pytestmark = pytest.mark.usefixtures("models")
 
 # A method is closed to devices until it is named here as well as in the table.
 INVITED = {
+    "commands.list",
+    "commands.resolve",
     "hello",
+    "labels",
     "newtask.last",
     "run.stop",
     "session.abort",
     "session.answer",
     "session.attach",
     "session.commands",
+    "session.diff",
     "session.info",
     "session.list",
+    "session.messages",
+    "session.mode.set",
     "session.open",
     "session.request",
     "session.resume",
+    "session.rewind",
     "session.send",
     "session.subscribe",
     "session.unsubscribe",
@@ -31,14 +38,18 @@ INVITED = {
 }
 OPEN_TO = {
     "invite": INVITED,
-    "passkey": INVITED | {"models.offered", "models.servers", "models.status", "session.model.set"},
+    "passkey": INVITED
+    | {"models.offered", "models.servers", "models.status", "session.model.set"}
+    | {"session.undo", "session.redo", "session.restore", "session.delete"},
     "local": set(METHODS),
 }
-CHOICES = {"name": "strong", "server": "far", "model": "big", "effort": "high"}
+CHOICES = {"name": "strong", "server": "far", "model": "big", "effort": "high", "mode": "auto"}
 POWERS = {
     "delegates": ["strong"],
     "judge": "strong",
     "strategy": "default",
+    "add_dirs": ["/"],
+    "environment": {"PATH": "/"},
     "yes": True,
     "no_sandbox": True,
 }
@@ -72,7 +83,7 @@ async def test_a_device_cannot_choose_by_parameter_either(
             with pytest.raises(Refused, match=f"may not give `{name}`"):
                 await client.call(method, **target, **{name: value})
         told = set((await client.call("hello"))["closed_params"][method])
-    assert told - {"repo"} == set(closed)
+    assert told - {"repo", "moved_here"} == set(closed)
     fields = set(METHODS[method].params.__struct_fields__)
     assert fields - {"id", "repo", "deferred", "remember"} == {*CHOICES, *POWERS}
     assert task.logged() == before and list(hub.sessions) == [task.id]

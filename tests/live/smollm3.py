@@ -7,6 +7,7 @@ To serve it for trying nodwyn by hand, until Ctrl-C: python -m tests.live.smollm
 """
 
 import json
+import os
 import re
 import signal
 import subprocess
@@ -39,6 +40,7 @@ PARAMETER temperature 0.6
 PARAMETER top_p 0.95
 PARAMETER num_ctx 8192
 PARAMETER num_predict 700
+PARAMETER num_thread {threads}
 TEMPLATE """<|im_start|>system
 ## Metadata
 
@@ -86,6 +88,7 @@ def modelfile_text():
     )
     opening = "<|im_start|>assistant\n<think>\n\n</think>\n"
     parts = {"weights": WEIGHTS, "before_tools": before, "after_tools": after, "opening": opening}
+    parts["threads"] = os.environ.get("NODWYN_LIVE_THREADS", "0")  # 0 is one for each core
     return re.sub(r"\{(\w+)\}", lambda name: str(parts[name[1]]), MODELFILE)
 
 
