@@ -129,6 +129,8 @@ def _other_causes(model: Model, status: Status) -> str:
 
 async def _sandbox(services: Services) -> list[Finding]:
     if not (problem := await bubblewrap.probe(str(Path.cwd()))):
+        if not find_program("nsenter", str(Path.cwd())):
+            return [Finding("warn", "commands have no network without nsenter; install util-linux")]
         return [Finding("ok", "commands run under bubblewrap")]
     effect = "Until it works, each command asks, and --yes needs --no-sandbox."
     return [Finding("warn", "\n".join(filter(None, (f"{problem}.", _sandbox_cure(), effect))))]
