@@ -5,6 +5,7 @@ import io
 import json
 import random
 import re
+from itertools import accumulate
 
 import pytest
 from PIL import Image
@@ -13,7 +14,7 @@ from nodwyn.egress.redact import MARKER
 from nodwyn.log import events as ev
 from tests.support.harness import of
 from tests.support.scripted import call
-from tests.tools.test_secrets import PEM
+from tests.tools.test_secrets import KEY, PEM
 
 
 async def test_lines_are_numbered_as_an_editor_numbers_them(tools):
@@ -102,3 +103,21 @@ async def test_an_image_needs_vision_and_consent(agent, configure, server, proje
     await (await agent.open(attended=False)).run_turn("look")
     assert words in server.requests[-1].messages[-1]["content"]
     assert not images_sent(server.requests[-1])
+
+
+@pytest.mark.parametrize("seed", range(10))
+async def test_pages_of_any_size_number_every_line_rightly(tools, seed):
+    choose = random.Random(seed)
+    kinds = ["", "é x", "y" * 70, f"k = '{KEY}'", PEM, "日" * 700, "z" * 9000, "\r"]
+    lines = choose.choices(kinds, [9, 9, 9, 1, 1, 1, 1, 1], k=150)
+    tools.put("a", "\n".join([*lines, "end"]))
+    numbers = accumulate((line.count("\n") + 1 for line in lines), initial=1)
+    secretless = {PEM: MARKER, kinds[3]: f"k = '{MARKER}'", "\r": ""}
+    expected = {n: secretless.get(t, t) for n, t in zip(numbers, [*lines, "end"], strict=True)}
+    got, offset = {}, ["1"]
+    while offset:
+        args = {"offset": int(offset[0]), "limit": choose.choice([None, 2, 30])}
+        text = (await tools("fs-read", choose.choice([2600, 6000]), path="a", **args)).text
+        got |= {int(n): line for n, line in re.findall(r"(?m)^(\d+):(.*)", text)}
+        offset = re.findall(r"continue with offset=(\d+)\]", text)
+    assert {n: "z" * 9000 if "z… [" in line else line for n, line in got.items()} == expected

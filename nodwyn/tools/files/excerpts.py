@@ -60,7 +60,7 @@ class Excerpts:
         if start == 0 and self.read(0, len(BOM_UTF8)) == BOM_UTF8:
             start = len(BOM_UTF8)
         pieces = []
-        for first, last in self._secrets_in(start, end):
+        for first, last in self.secrets_in(start, end):
             pieces += [self._decode(start, first), MARKER]
             start = last
         return shown("".join([*pieces, self._decode(start, end)]))
@@ -69,16 +69,14 @@ class Excerpts:
         data = self.read(start, end)
         return data.decode() if data.isascii() else self.encoding.decode(data)
 
-    def _secrets_in(self, start: int, end: int) -> list[Span]:
+    def secrets_in(self, start: int, end: int) -> list[Span]:
         if not self._searched[0] <= start <= end <= self._searched[1]:
-            self._searched = start, end + CONTEXT_BYTES
-            origin = max(start - CONTEXT_BYTES, 0)
-            found = secret_spans(self.read(origin, end + 2 * CONTEXT_BYTES), self._redactor)
+            # A caller that has come back for more is likely to do so again.
+            reach = end + (CONTEXT_BYTES if self._searched[1] else _LINE_BYTES)
+            self._searched, origin = (start, reach), max(start - CONTEXT_BYTES, 0)
+            found = secret_spans(self.read(origin, reach + CONTEXT_BYTES), self._redactor)
             self._secrets = [(origin + first, origin + last) for first, last in found]
         return [(first, last) for first, last in self._secrets if first < end and last > start]
-
-    def is_secret(self, offset: int) -> bool:
-        return bool(self._secrets_in(offset, offset + 1))
 
     def whole_end(self, start: int, end: int) -> int:
         """`end`, or a little before it, so that no character from `start` on is split."""

@@ -85,14 +85,15 @@ class Reader:
         line, line_start = self._seek(excerpts, status, call.offset or 1)
         if line_start + (call.column or 1) > excerpts.size:
             raise ToolError("column is past the end of the file.")
-        page = Page(excerpts, line, line_start, call.column or 1)
+        page = Page(
+            excerpts, line, line_start, call.column or 1, numbered=call.numbered is not False
+        )
         is_one_line = bool(gaps) and excerpts.line_end(0) == excerpts.size
         notice = excerpts.encoding.notice
         text = page.fill(
             max_bytes - len(notice.encode()),
             call.limit,
             gaps,
-            numbered=call.numbered is not False,
             cuts_lines=size > max_bytes and not is_one_line,
         )
         if seen and page.shown != [(0, excerpts.size)]:

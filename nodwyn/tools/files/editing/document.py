@@ -7,7 +7,7 @@ there is no doubt where it goes; otherwise the change is refused.
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import accumulate
 
@@ -154,17 +154,17 @@ class Document:
             if any(new.find(secret, *part) >= 0 for part in visible) and secret not in view.text:
                 raise ToolError(f"This would uncover a secret. Keep the text next to {MARKER}.")
 
-    def _restore(self, hunks: list[Hunk]) -> list[str]:
+    def _restore(self, hunks: list[Hunk]) -> Iterable[str]:
         """The hunks' new lines, with what the view hid put back."""
         view = self.view
-        lines = [line.decode() for hunk in hunks for line in _LINE.findall(hunk.new)]
-        if any(UNKNOWN in line for line in lines):
+        lines: Iterable[str] = (line.decode() for h in hunks for line in _LINE.findall(h.new))
+        if any(UNKNOWN.encode() in hunk.new for hunk in hunks):
             hidden = self._hidden(hunks, UNKNOWN)
             if any(byte != UNKNOWN for _, found in hidden for byte in found):
-                lines = self._put_back(UNKNOWN, hidden, lines)
+                lines = self._put_back(UNKNOWN, hidden, list(lines))
         is_just_text = not view.secrets and MARKER.encode() in view.text
-        if any(MARKER in line for line in lines) and not is_just_text:
-            lines = self._put_back(MARKER, self._hidden(hunks, MARKER), lines)
+        if any(MARKER.encode() in hunk.new for hunk in hunks) and not is_just_text:
+            lines = self._put_back(MARKER, self._hidden(hunks, MARKER), list(lines))
         return lines
 
     def _hidden(self, hunks: list[Hunk], sign: str) -> list[tuple[str, list[str]]]:
@@ -204,7 +204,7 @@ class Document:
             needed != len(rest) or (sign == MARKER and len({*rest}) > 1 and not unmoved)
         ):
             raise ToolError(_CANNOT_PUT_BACK[sign])
-        lines, others = list(lines), iter(rest)
+        others = iter(rest)
         for index in wanting:
             text = lines[index].strip()
             values = iter(by_text[text].pop(0)) if text in moved else others

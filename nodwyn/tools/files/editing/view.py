@@ -49,6 +49,8 @@ class View:
                 self.secrets[text.tell()] = first, last
             add(last, MARKER * (last > first))
         self.text = text.getvalue()
+        if self.text == data:
+            self.text = data  # as it mostly is: one copy will do
 
     def line_start(self, offset: int) -> int:
         index = bisect_right(self._breaks, offset)
