@@ -27,14 +27,14 @@ TASKS = {
     "fix, in a new virtual environment": (
         CLICK,
         "pwd && git log --oneline && git status -s",
-        "rm -rf .venv && python3 -m venv .venv && .venv/bin/pip install -q -e . pytest",
+        "rm -rf .venv && python3 -m venv .venv && .venv/bin/pip install -q -e . pytest==7.4.0",
         f"echo '# fixed' >> src/click/parser.py && {PYTEST}",
         "git switch -qC fix && git commit -qam Fix && git remote | xargs -r -n1 git remote remove",
         "git init -q --bare /tmp/o && git remote add origin /tmp/o && git fetch -q origin",
     ),
     "rename, with uv": (
         CLICK,
-        "rm -rf .venv && uv venv -q && uv pip install -q -e . pytest hypothesis",
+        "rm -rf .venv && uv venv -q && uv pip install -q -e . pytest==7.4.0 hypothesis",
         r"grep -rl split_opt src tests | xargs sed -i 's/\bsplit_opt\b/split_option/g'",
         f"{PYTEST} && git diff --stat | tail -1",
     ),
