@@ -128,6 +128,13 @@ async def test_a_name_that_leads_to_this_machine_asks_about_that_too(
     assert hosts_asked(tools) == [f"a.test:{listener.port}", f"localhost:{listener.port}"]
 
 
+async def test_a_host_that_does_not_answer_is_named_with_the_cause(tools, every_name_is_loopback):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        outcome = await tools.sh(f"curl -s https://a.test:{deaf.getsockname()[1]}/")
+    assert "Connection refused" in outcome.refused[0]
+
+
 async def test_a_host_in_the_config_is_reached_without_a_proxy_or_a_question(
     tools, listener, every_name_is_loopback
 ):

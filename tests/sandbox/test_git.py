@@ -106,6 +106,17 @@ async def test_the_users_hooks_run(repository, user_home, tools, monkeypatch, se
     assert (await tools.sh("git commit --allow-empty -m x")).text == "REFUSED\n[exit 1]"
 
 
+async def test_a_submodule_can_be_added_and_updated_but_gets_no_hook(repository, tools):
+    git = "git -c protocol.file.allow=always"
+    await tools.sh(f"git clone -q . /tmp/s; {git} submodule add /tmp/s s; git commit -qm s")
+    assert (
+        await tools.sh(f"rm -r s/a; {git} submodule -q update -f; cat s/a")
+    ).text == "a\n[exit 0]"
+    outcome = await tools.sh("git -C s config core.pager x; touch .git/modules/s/hooks/x")
+    assert len(outcome.refused) == 2
+    assert "pager" not in on_host(repository, "git -C s config -l")
+
+
 async def test_a_worktree_can_be_added_and_removed(repository, tools):
     for command in ["worktree add -q w -b w --track main", "-C w status -s", "worktree remove w"]:
         assert (await tools.sh(f"git {command}")).text == "[exit 0]"

@@ -19,7 +19,7 @@ async def answer(
     visit: Visit, inside: Network, environ: Mapping[str, str], client: trio.SocketStream
 ) -> None:
     """Serve one request, so that no second one, for another host, can follow the check."""
-    parser = h11.Connection(h11.SERVER)
+    parser, origin = h11.Connection(h11.SERVER), None
     try:
         request = await _next_event(parser, client)
         if not isinstance(request, h11.Request):
@@ -48,6 +48,8 @@ async def answer(
         else:
             stream = server or await visit.connect(origin.host, origin.port, method)
     except (NodwynError, h11.ProtocolError, OSError) as error:
+        if origin and isinstance(error, OSError):  # few clients show a proxy's own words
+            visit.refusals[origin.host_port] = f"{origin.host_port} was not reached: {error}."
         await _refuse(client, error)
         return
     async with stream:

@@ -42,7 +42,9 @@ _IGNORE_ALL = b"""\
 # This folder is a read-only mount point of the sandbox, there only while a command runs.
 *
 """
-_TAKES_EVERY_FILE = re.compile(r"\bgit\b.* (clean|clone)\b|\bch(mod|own) -\w*R|\btar\b")
+_TAKES_EVERY_FILE = re.compile(
+    r"\bgit\b.* (clean|clone|add .*-[\w-]*f\w*)\b|\bch(mod|own) -\w*R|\btar\b"
+)
 
 
 class View:
@@ -165,7 +167,7 @@ class View:
 
     def _guard_repository(self, repository: Repository, background: bool) -> None:
         mounts, folders = self.mounts, list(repository.folders())
-        is_copied = self._copy_config(repository)
+        copied = {f / "config" for f in folders if not is_worktree(f) and self._copy_config(f)}
         if not mounts.is_writable(str(repository.common)):
             return
         mounts.pin(str(repository.common))
@@ -179,8 +181,7 @@ class View:
             if folder not in own_worktrees and reads_worktree_settings(folder):
                 self._hold(folder / "config.worktree", is_folder=False)
         for path in repository.settings():
-            is_the_copy = is_copied and path == repository.common / "config"
-            if not is_the_copy and path.parent not in own_worktrees:
+            if path not in copied and path.parent not in own_worktrees:
                 self._freeze(path)
         # With a HEAD beside them, git would take the project's own config and hooks as its own.
         for path in (repository.top / "HEAD", repository.top / ".git"):
@@ -203,10 +204,10 @@ class View:
         self.mounts.show(str(found.top / ".git"))
         return True
 
-    def _copy_config(self, repository: Repository) -> bool:
-        """Gives whether the command has a copy of the config that git can replace."""
-        config, namespaces = repository.common / "config", self._enclosure.namespaces
-        place = (repository.common / CONFIG_LINK).parent
+    def _copy_config(self, git_folder: Path) -> bool:
+        """Gives whether the command has a copy of its config that git can replace."""
+        config, namespaces = git_folder / "config", self._enclosure.namespaces
+        place = (git_folder / CONFIG_LINK).parent
         if namespaces is None or config.is_symlink() or not config.is_file():
             return False
         self._held.enter_context(placeholder(place, is_folder=True))

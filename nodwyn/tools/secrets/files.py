@@ -129,7 +129,7 @@ class UnheldFiles:
         if self._masks.get(path, (None,))[0] != stamp:
             self._masks[path] = stamp, learn_file(path, self._setting.door.redactor)
         mask = self._masks[path][1]
-        if self._setting.approvals.allows_secret_file(path.removeprefix(f"{self._project.root}/")):
+        if self._setting.approvals.allows_secret_file(path):
             return Unheld(path)
         # With no stand-in it may still have lost a comment, and so must stay out of git too.
         is_same = STAND_IN.encode() not in mask and mask == Path(path).read_bytes()
