@@ -171,6 +171,19 @@ def big_files(at: Scratch) -> None:
     row("`fs-read`, by line number near the end: the same", *last)
 
 
+def big_edit(at: Scratch) -> None:
+    times, memory = [], []
+    for megabytes in (3, 30):
+        with (at.project / "big.txt").open("wb") as file:
+            file.writelines([b"old\r\n", *[b"x = 1234\r\n" * 100_000] * megabytes])
+        at.server.script(call("fs-edit", path="big.txt", old="old", new="new"), "done")
+        used = at.run("run", "go")
+        times.append(ms(used.cpu))
+        memory.append(f"{used.rss_mb:.0f} MB")
+    row("a run with one `fs-edit`, CPU: 3 and 30 MB of short CRLF lines", *times)
+    row("its peak memory: the same", *memory)
+
+
 def commands(at: Scratch) -> None:
     for label, flags in (("in the sandbox", ()), ("with `--no-sandbox`", ("--no-sandbox",))):
         _, *seconds = tool_seconds(at, *[call("shell-exec", command="true")] * 11, flags=flags)
@@ -235,7 +248,7 @@ def prefixes(at: Scratch) -> None:
 
 MEASUREMENTS = (
     *(start_up, rounds_with_a_key, long_logs, many_sessions, helpers, images, search, big_files),
-    *(commands, redaction, strings, checking, prefixes),
+    *(big_edit, commands, redaction, strings, checking, prefixes),
 )
 
 if __name__ == "__main__":

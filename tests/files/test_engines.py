@@ -71,6 +71,7 @@ async def test_the_syntax_does_not_depend_on_the_engine(tools, engine):  # noqa:
         "^[[:^alpha:]]": [1],
         r"\p{Lu}": [3],
         r"foo\z": [2],
+        "=?foo": [2],
         '"{e}" {': [4],
         r"(?<n>o)\g<n>": [2],
     }.items():
@@ -121,12 +122,16 @@ async def test_a_path_narrows_a_search_and_reaches_what_is_ignored(tools, engine
     for args, found in [
         ({}, ["b", "src/c"]),
         ({"path": "src"}, ["src/c"]),
+        ({"glob": str(tools.root)}, ["b", "src/c"]),
+        ({"glob": "node_modules/x"}, ["node_modules/x/dist/e"]),
         ({"path": "a.log"}, ["a.log"]),
         ({"path": "node_modules/x"}, ["node_modules/x/dist/e"]),
         ({"path": ".venv", "glob": "*.py"}, [".venv/lib/core.py"]),
         ({"glob": ".venv/**/core.py"}, [".venv/lib/core.py"]),
     ]:
         assert await find(tools, pattern="needle", **args) == [f"{n}:1:needle" for n in found]
+    for glob in ("dist/absent/*", "b/*"):
+        assert "No matches" in (await tools("fs-search", pattern="needle", glob=glob)).text
     assert "did you mean src" in (await tools("fs-search", pattern="x", path="scr")).text
 
 

@@ -185,7 +185,13 @@ async def test_a_strategy_reads_whole_files_and_is_never_asked(tools):
     assert await files.list_files("d*", None) == ["d-long", "d/e"]
     assert await files.list_files("absent/*.md", None) == []
     tools.put("huge", "x" * 5 * 2**20)
-    for name, words in {".env": "secrets", "../x": "outside", "huge": "is over"}.items():
+    (tools.root / "loop").symlink_to("loop")
+    for name, words in {
+        "loop": "symbolic",
+        ".env": "secrets",
+        "../x": "outside",
+        "huge": "is over",
+    }.items():
         with pytest.raises(ToolError, match=words):
             await files.read_whole(name, None)
     assert not tools.asked
@@ -195,3 +201,22 @@ async def test_a_strategy_reads_whole_files_and_is_never_asked(tools):
 async def test_a_name_is_found_as_a_model_types_it(tools, on_disk):
     tools.put(f"{on_disk}/{on_disk}.txt", "body")
     assert (await tools("fs-read", path="9.15 AM é's/9.15 AM é's.txt")).text == "body"
+
+
+async def test_a_guarded_file_can_be_written_beside_a_background_command(tools, bubblewrap):
+    await tools.sh("sleep 60", background=True)
+    assert (await tools("fs-write", path=".nodwyn/init.scm", content="1")).status == "ok"
+
+
+async def test_a_strategys_edits_and_commands_meet_in_its_workspace(agent, project, bubblewrap):
+    (project / "a").write_text("old\n")
+    _, end = await agent.turn(
+        """(with-workspace (new-workspace)
+             (lambda ()
+               (project-read "a")
+               (call-tool "fs-write" '((path . "a") (content . "new\\n")))
+               (call-tool "shell-exec" '((command . "cp a b")))
+               (assoc-ref (call-tool "fs-search" '((pattern . "."))) 'text)))"""
+    )
+    assert end.answer == "a:1:new\nb:1:new"
+    assert [path.read_text() for path in project.iterdir()] == ["old\n"]

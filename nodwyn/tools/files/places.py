@@ -32,7 +32,7 @@ _TEMPORARY = ("/tmp", "/var/tmp")
 _GIT_SETTINGS = re.compile(r"/\.git(/(.*/)?)?config(\.worktree)?\Z")
 _FOLDER = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
 _KINDS = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe", stat.S_IFSOCK: "a socket"}
-_AS_TYPED = str.maketrans("‘’“”–—", "''\"\"--", "\u200b\u200e\u200f\ufeff")
+_AS_TYPED = str.maketrans("‘’“”\u00a0\u2009\u202f", "''\"\"   ", "\u200b\u200e\u200f\ufeff")
 
 
 class Place(Struct, frozen=True):
@@ -212,7 +212,7 @@ def _lookalike(folder: str, name: str) -> str | None:
     """The one other name that a model would type in this way: with a no-break space, say."""
 
     def as_typed(text: str) -> str:
-        return unicodedata.normalize("NFKC", shown(text)).translate(_AS_TYPED)
+        return unicodedata.normalize("NFC", shown(text)).translate(_AS_TYPED)
 
     typed = as_typed(name)
     found = [other for other in _names_in(folder) if other != name and as_typed(other) == typed]

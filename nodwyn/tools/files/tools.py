@@ -1,5 +1,7 @@
 """One session's file tools. Only reading is imported at the start; the rest load on first use."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import trio
@@ -50,13 +52,14 @@ class FileTools:
     async def read_whole(self, path: str, workspace: Workspace | None) -> str | None:
         """For a strategy: a file's text, or None if there is no such file. It never asks."""
         places = Places(self._project, workspace)
-        place = await self._reachable(places, places.find(path))
-        if not Path(place.real).is_file():
-            return None
-        if places.is_secret(place):
-            raise ToolError(f"{path} may hold secrets. Only fs-read, which asks, can read it.")
-        self.learn_secrets()
-        text, seen = await trio.to_thread.run_sync(self._reader.whole, place)
+        with _as_tool_error(path):
+            place = await self._reachable(places, places.find(path))
+            if not Path(place.real).is_file():
+                return None
+            if places.is_secret(place):
+                raise ToolError(f"{path} may hold secrets. Only fs-read, which asks, can read it.")
+            self.learn_secrets()
+            text, seen = await trio.to_thread.run_sync(self._reader.whole, place)
         self._sightings.strategy_saw(seen)
         return text
 
@@ -65,9 +68,8 @@ class FileTools:
         from nodwyn.tools.files.search.selection import Selection
 
         def list_them() -> list[str]:
-            selection = Selection(Places(self._project, workspace), "", glob)
-            names = []
-            for name in selection.area.names():
+            selection, names = Selection(Places(self._project, workspace), "", glob), []
+            for name in () if selection.is_empty else selection.area.names():
                 trio.from_thread.check_cancelled()
                 if selection.wants(name):
                     names.append(shown(self._project.name(selection.path(name))))
@@ -75,7 +77,8 @@ class FileTools:
                     raise ToolError(f"Over {MAX_LISTED_FILES:,} files match. Narrow the glob.")
             return sorted(map(self._redactor.redact, names))
 
-        return await trio.to_thread.run_sync(list_them)
+        with _as_tool_error(glob):
+            return await trio.to_thread.run_sync(list_them)
 
     async def _reachable(self, places: Places, place: Place) -> Place:
         """Without a sandbox, commands have the machine's /tmp, which file tools may not use."""
@@ -141,3 +144,11 @@ class FileTools:
         await self._reachable(places, selection.place)
         searcher = Searcher(places, selection, self._redactor)
         return Outcome(await searcher.search(call, scope.max_bytes))
+
+
+@contextmanager
+def _as_tool_error(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ToolError(f"cannot read {subject[:200]}: {error.strerror}") from None

@@ -67,13 +67,15 @@ class Writer:
             name, diff = self._redactor.redact(shown(place.name)), plan.outcome.diff or ""
             await self._setting.approvals.guarded_write(name, self._guard, diff, scope.ctx)
         # The second lock keeps out other sessions, in this process or another. It is on the
-        # file's folder, which a new file may not have yet.
+        # file's folder, which a new file may not have yet. Commands hold locks on guarded folders,
+        # so for those the root stands in.
+        beside = Path(self._setting.project.root, ".git") if self._guard else Path(place.real)
         async with self._setting.lock:
             with ExitStack() as held:
                 if plan.found is None:
                     await scope.before_effect(place.path)
                 folder, name = held.enter_context(place.parent(create=True))
-                await trio.to_thread.run_sync(held.enter_context, locked(Path(place.real)))
+                await trio.to_thread.run_sync(held.enter_context, locked(beside))
                 if plan.found is not None:
                     await scope.before_effect(place.path)
                 return await trio.to_thread.run_sync(self._commit, plan, folder, name)

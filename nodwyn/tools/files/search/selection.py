@@ -23,8 +23,11 @@ class Selection:
         self.place = places.find(path or ".")
         if not os.path.lexists(self.place.real):
             raise self.place.missing()
+        self.is_empty = False
         if Path(self.place.real).is_dir():
             self.place, glob = self._narrow(self.place, glob)
+            # A glob's folders may be missing, or be a file.
+            self.is_empty = not Path(self.place.real).is_dir()
         self.glob = glob  # from `place`
         self._matches = compile_glob(glob)
         self._top, self.area = self._area(self.place)
@@ -40,7 +43,13 @@ class Selection:
             raise ToolError("glob can have .. only before its wildcards. Or give a path.")
         # A leading slash anchors the glob, as in .gitignore, unless it makes a path that is there.
         is_absolute = folder.startswith(("~/", "/")) and not Path(place.real + folder).is_dir()
-        return self._places.find(folder if is_absolute else f"{place.path}/{folder}"), "/" + rest
+        start = "" if is_absolute else f"{place.path}/"
+        if (
+            not WILDCARD.search(glob)
+            and Path((whole := self._places.find(start + glob)).real).is_dir()
+        ):
+            return whole, ""
+        return self._places.find(start + folder), "/" + rest
 
     def _area(self, place: Place) -> tuple[str, Area]:
         """The area, and its top as commands see it."""

@@ -89,6 +89,9 @@ class Searcher:
                 f"{selection.place.name} may hold secrets. Only fs-read can ask for it."
             )
 
+        if selection.is_empty:
+            return self._nothing_found(call)
+
         def wanted(name: str) -> bool:
             return selection.wants(name) and not (pattern and holds_secrets(top + name))
 
