@@ -8,13 +8,14 @@ from pathlib import Path
 import trio
 from msgspec import Struct, field
 
-from nodwyn.checkpoints.copying import Copier, remove_tree
+from nodwyn.checkpoints.copying import Copier
 from nodwyn.checkpoints.disk import Disk
 from nodwyn.checkpoints.place import Place
 from nodwyn.checkpoints.recorder import Recorder
 from nodwyn.checkpoints.store.folder import folder_lock, reason
 from nodwyn.checkpoints.store.git import Unavailable
 from nodwyn.checkpoints.store.trees import PROJECT
+from nodwyn.checkpoints.system import remove_tree
 from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import TurnEnd
@@ -120,6 +121,7 @@ class Copies:
         self._ended += self._live.values()
         self._live.clear()
         await self._remove_ended()
+        await trio.to_thread.run_sync(remove_abandoned, self._folder)
 
 
 def remove_abandoned(workspaces: Path) -> None:

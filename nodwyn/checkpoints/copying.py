@@ -1,10 +1,8 @@
 """Copy the project's files for a workspace, going by the scan that has just been made of them."""
 
 import os
-import shutil
 import stat
 from contextlib import suppress
-from pathlib import Path
 
 from nodwyn.checkpoints.disk import GONE, OPEN_FILE, OPEN_FOLDER
 from nodwyn.checkpoints.omissions import BYTECODE
@@ -135,14 +133,3 @@ def _send(old: int, new: int, count: int) -> int:
         return os.copy_file_range(old, new, count)  # it shares the blocks where the system can
     except (AttributeError, OSError):  # not Linux, or not one file system
         return os.write(new, os.read(old, min(count, 2**20)))
-
-
-def remove_tree(top: Path) -> None:
-    """Even if a command left folders that cannot be written, as Go's module cache is."""
-    shutil.rmtree(top, ignore_errors=True)
-    for parent, folders, _ in os.walk(top):
-        for folder in (Path(parent, name) for name in folders):
-            with suppress(OSError):
-                if not folder.is_symlink():
-                    folder.chmod(0o700)
-    shutil.rmtree(top, ignore_errors=True)

@@ -18,6 +18,7 @@ MAX_HELD_FILE_BYTES = 128 * 2**20
 BYTECODE = b"__pycache__"
 DRAFT = re.compile(rb"\.nodwyn-[0-9a-f]+\.tmp")
 
+_SOURCES = (b".py", b".ipynb", b".toml", b".md")
 _MOUNT_POINTS = (b".nodwyn", b".git", b"nodwyn", b"hooks", b"config")
 _GIT_LOCK = re.compile(rb"\.git/.*\.lock$", re.DOTALL)
 _GIT_REF = re.compile(rb"\.git/(.*/)?refs/", re.DOTALL)
@@ -47,8 +48,11 @@ class Omissions:
     def folder_kind(self, path: bytes, names: Collection[bytes]) -> str:
         """FOLDER, unless a tool can make all of it again."""
         name = path.rpartition(b"/")[2]
-        if name == b"node_modules" or b"pyvenv.cfg" in names or b"conda-meta" in names:
+        if name == b"node_modules":
             kind = DEPENDENCIES
+        elif b"pyvenv.cfg" in names or b"conda-meta" in names:
+            # `python -m venv .` makes one of a folder that has someone's work in it.
+            kind = FOLDER if any(one.endswith(_SOURCES) for one in names) else DEPENDENCIES
         elif name == BYTECODE or b"CACHEDIR.TAG" in names:
             kind = CACHE
         else:

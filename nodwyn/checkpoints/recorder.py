@@ -20,12 +20,12 @@ from nodwyn.checkpoints.disk import Disk
 from nodwyn.checkpoints.omissions import Omissions
 from nodwyn.checkpoints.place import Place
 from nodwyn.checkpoints.store.folder import Store, reason
-from nodwyn.checkpoints.store.git import Unavailable
+from nodwyn.checkpoints.store.git import NoGit, Unavailable
 from nodwyn.checkpoints.store.objects import Expired, Objects
 from nodwyn.checkpoints.store.trees import Delta, difference, parent_of, write_delta, write_paths
 from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.config.paths import Paths
-from nodwyn.errors import ConfigError, Halt
+from nodwyn.errors import ConfigError, Halt, Refused
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import FilesChanged
 
@@ -87,6 +87,7 @@ class Recorder:
         self._writable = [around.root]
         self._running: list[Effect] = []
         self._fresh: tuple[float, str | Unavailable] | None = None
+        self._promised = False  # commands are running unasked, on the strength of a checkpoint
         self._polling: trio.CancelScope | None = None
         self._missed_in = 0  # the last turn with a call that had no checkpoint
 
@@ -111,7 +112,7 @@ class Recorder:
                 found = await self._advance()
             except Unavailable as error:
                 found = error
-            self._fresh = time.monotonic(), found
+            self._fresh, self._promised = (time.monotonic(), found), isinstance(found, str)
             return None if isinstance(found, str) else str(found)
 
     async def unheld(self) -> list[str] | None:
@@ -142,6 +143,12 @@ class Recorder:
                 else:
                     self._begin_whole(effect, await self._advance())
             except Unavailable as error:
+                must_have_one = not isinstance(error, NoGit) if file else self._promised
+                if must_have_one:
+                    self._promised = False
+                    raise Refused(
+                        f"Nothing was done, as it could not be undone: {error}."
+                    ) from None
                 effect.before = ""
                 self._missed(effect, error)
         return effect
@@ -226,8 +233,9 @@ class Recorder:
 
     async def _advance(self, ending: Effect | None = None) -> str:
         """Take a checkpoint, and log what has changed under watch."""
-        watch = self._watch
+        watch, self._fresh = self._watch, None
         if watch and watch.path:  # a crash cut an edit short
+            self.place.disk.remove_drafts([watch.path])
             await self._log_watched(watch, await self._copy_file(watch.path), None)
             self._watch = watch = None
             self._write_watch(None)

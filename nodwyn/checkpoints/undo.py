@@ -72,7 +72,7 @@ async def take_back(
 
 
 def _task(history: History, action: UndoAction, seq: int) -> _Task | None:
-    if history.unfinished and history.unfinished[0].action == action:
+    if history.unfinished and (history.unfinished[0].action == "redo") == (action == "redo"):
         undo, changes = history.unfinished
         return _Task(changes, [(undo.after, undo.before)], is_resumed=True)
     if action == "redo":
@@ -87,7 +87,7 @@ def _plan(
     recorder: Recorder, task: _Task, keep: list[bytes], objects: Objects
 ) -> tuple[Plan, UndoReport]:
     disk, clean = recorder.place.disk, recorder.clean
-    disk.remove_drafts(steps_by_path(objects, task.trees) if task.is_resumed else ())
+    disk.remove_drafts(steps_by_path(objects, task.trees))
     plan = plan_reversal(objects, disk, task.trees, keep)
     objects.flush()
     named = names_of(plan.delta)

@@ -38,7 +38,6 @@ class Toolbox:
         self._project = setting.project
         self._door = setting.door
         self._mcp: McpTools | None = None
-        self._knows_secrets = False
         setting.approvals.why_no_checkpoint = lambda: self.checkpoints.recorder.why_no_checkpoint()
 
     @property
@@ -78,7 +77,8 @@ class Toolbox:
         return Checkpoints(setting.paths, setting.journal, setting.nursery, around)
 
     async def _leave(self, workspace: Workspace) -> None:
-        pass
+        if "_shell" in vars(self):
+            await self._shell.leave(workspace)
 
     async def start(self, record: Record) -> list[str]:
         """Connect the configured MCP servers. Gives notices for the user."""
@@ -95,9 +95,6 @@ class Toolbox:
         notices = await self._mcp.connect(servers.values())
         self.specs = [*SPECS, *self._mcp.specs]
         return list(map(self._clean, notices))
-
-    def begin_turn(self) -> None:
-        pass
 
     async def run(self, name: str, args: str, scope: CallScope) -> Outcome:
         """Only cancellation and Halt escape. The text is redacted, and within `scope.max_bytes`."""
@@ -117,11 +114,12 @@ class Toolbox:
             nonlocal effect
             if effect:  # the file has changed since the first time, and not by this call
                 self.checkpoints.recorder.abandon(effect)
+                effect = None
             effect = await self._begin_effect(scope, file)
             await announce()
 
         async def call() -> Outcome:
-            self._learn_secrets()
+            self.files.learn_secrets()
             return await work(scope)
 
         scope.before_effect = before_effect
@@ -143,15 +141,6 @@ class Toolbox:
         scope.unheld = effect.unheld if effect else None
         return effect
 
-    def _learn_secrets(self) -> None:
-        """So that they are redacted from whatever any tool gives back."""
-        if not self._knows_secrets:
-            from nodwyn.tools.secrets.known import learn_secrets
-
-            folders = [*self._project.writable_folders(), self._project.start]
-            learn_secrets(folders, self._setting.environment, self._door.redactor)
-            self._knows_secrets = True
-
     def _clean(self, text: str) -> str:
         return self._door.redactor.redact(well_formed(text))
 
@@ -169,13 +158,7 @@ class Toolbox:
     async def check(self, command: str, scope: CallScope) -> tuple[bool, str]:
         """Run the user's own command, unasked, and sandboxed where that is possible."""
         outcome = await self._with_checkpoints(partial(self._shell.check, command), scope)
-        passed = outcome.status == "ok" and not outcome.exit
-        return passed, clip(self._clean(outcome.text), scope.max_bytes)
-
-    async def undo(self) -> list[str]:
-        from nodwyn.checkpoints.undo import take_back
-
-        return (await take_back(self.checkpoints.recorder, "undo")).paths
+        return outcome.exit == 0, clip(self._clean(outcome.text), scope.max_bytes)
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):

@@ -12,10 +12,9 @@ import subprocess
 
 from tests.checkpoints.rig import GIT, put, state
 
-NAMES = [
-    "a.py", "b.txt", "README", "data.db", "with space", "-dash", "ünï", "日本語", 'q"uo\'te', "new\nline",
-    "tab\there", "back\\slash", "*", ".hidden", ".gitattributes", "f644 x", os.fsdecode(b"\xff\xfe"),
-]  # fmt: skip
+NAMES = ["a.py", "b.txt", "README", "data.db", "with space", "-dash", "ünï", "日本語", "q\"uo'te"]
+NAMES += ["new\nline", "tab\there", "back\\slash", "*", ".hidden", ".gitattributes", "f644 x"]
+NAMES += [os.fsdecode(b"\xff\xfe")]
 FOLDERS = ["", "", "src/", "src/deep/", "build/", "a dir/", "vendor/lib/", "src.d/"]
 MODES = [0o644, 0o600, 0o755, 0o444, 0o664, 0o700]
 SHARED = "shared.txt"  # the agent edits its odd lines, and the user its even ones

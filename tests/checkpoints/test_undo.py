@@ -259,6 +259,6 @@ async def test_in_a_home_folder_commands_ask_and_edits_can_still_be_undone(
     with rig.turn():
         await rig.call("fs-write", path="made", content="x\n")
         await rig.sh("touch by-command")
-    assert "is your home folder" in await rig.approvals.why_no_checkpoint()
+    assert "is your home folder" in rig.asked[0].text
     report = await rig.undo()
     assert report.removed == ["made"] and "commands cannot be undone" in report.text

@@ -107,10 +107,12 @@ def _take_back(objects: Objects, path: bytes, steps: list[Step], now: Entry | No
 def _merge(
     objects: Objects, path: bytes, base: Entry | None, now: Entry | None, wanted: Entry | None
 ) -> Entry | None:
-    if kind_of(now) == FOLDER and FOLDER in (kind_of(base), kind_of(wanted)):
-        return now if kind_of(wanted) == FOLDER else wanted  # what is in it decides
-    if now is None and kind_of(base) == kind_of(wanted) == FOLDER:
-        return None
+    if kind_of(base) == kind_of(wanted) == FOLDER and kind_of(now) in (FOLDER, None):
+        return now  # only its mode had changed
+    # What is in a folder decides its fate. Nothing is there if a restore stopped between removing
+    # a file and making the folder that replaces it, or the reverse.
+    if FOLDER in (kind_of(base), kind_of(wanted)) and kind_of(now) in (FOLDER, None):
+        return wanted
     if _is_object(path) or _in_git(_RECORDS, path):
         return now or wanted
     if not (base and now and base.kind == now.kind == FILE):

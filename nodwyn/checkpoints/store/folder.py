@@ -137,13 +137,12 @@ class Store:
         if not self.folder.exists():
             return
         with folder_lock(self.folder, fcntl.LOCK_EX):
-            had_any = self._holds.exists()
             self.open_file.unlink(missing_ok=True)
             if not any(holds != self._holds for holds in self._holds.parent.glob("*")):
                 _remove_store(self.folder)
-            elif had_any:
-                self._repack([line for line in self._lines() if line[2] != self._holds])
+            elif self._holds.exists():
                 self._holds.unlink()
+                self._repack(self._lines())
 
     def tidy(self) -> None:
         """Keep within the bounds, and clear what a killed process left. It waits for nobody."""
@@ -191,9 +190,10 @@ class Store:
         self._next_generation()
         self.scan_file.unlink(missing_ok=True)  # it has the names of files
         trees = [f"{tree}\n".encode() for tree in {tree for _, tree, _ in lines}]
-        command = ("pack-objects", "-q", "--revs", "--delta-base-offset", "--window-memory=64m")
+        needed = self._git.run("rev-list", "--objects", "--ignore-missing", "--stdin", given=trees)
+        command = ("pack-objects", "-q", "--delta-base-offset", "--window-memory=64m")
         settings = ("-c", "core.fsync=objects,pack-metadata", "-c", "core.bigFileThreshold=16m")
-        name = self._git.run(*settings, *command, f"{objects}/pack/pack", given=trees).strip()
+        name = self._git.run(*settings, *command, f"{objects}/pack/pack", given=[needed]).strip()
         for file in objects.glob("*/*"):
             if file.stem != f"pack-{name.decode()}":
                 file.unlink()
@@ -205,6 +205,6 @@ def _is_unused(folder: Path) -> bool:
 
 
 def _remove_store(folder: Path) -> None:
-    (folder / "generation").unlink(missing_ok=True)
-    shutil.rmtree(folder / "holds", ignore_errors=True)  # first: a hold must name what exists
+    for name in ("generation", "scan"):  # first, so that nobody trusts a store that is half gone
+        (folder / name).unlink(missing_ok=True)
     shutil.rmtree(folder)

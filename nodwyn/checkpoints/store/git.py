@@ -1,12 +1,11 @@
 """Running git so that it reads none of the user's settings, and starts no other program."""
 
-import os
-import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from nodwyn.checkpoints.system import find_program
 from nodwyn.errors import Refused
 
 _ENVIRONMENT = {
@@ -25,18 +24,17 @@ class Unavailable(Refused):
     kind = "checkpoint"
 
 
+class NoGit(Unavailable):
+    """Unlike the other causes, this one is there to stay, and edits go on in spite of it."""
+
+
 class Git:
     def __init__(self, folder: Path, project: str) -> None:
         """`folder` is the git folder. The program never comes from `project`."""
         self._folder = folder
-        folders = [
-            entry
-            for entry in [*os.get_exec_path(), *os.defpath.split(os.pathsep)]
-            if entry.startswith("/") and not Path(os.path.realpath(entry)).is_relative_to(project)
-        ]
-        program = shutil.which("git", path=os.pathsep.join(folders))
+        program = find_program("git", project)
         if program is None:
-            raise Unavailable("git is not installed")
+            raise NoGit("git is not installed")
         self._program = program
 
     def start(
