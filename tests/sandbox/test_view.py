@@ -52,6 +52,16 @@ async def test_a_move_out_of_the_project_fails_or_says_where_it_went(open_tools,
     assert (await tools.sh("mkdir -p ~/.cache/x; touch /tmp/y")).text == "[exit 0]"
 
 
+async def test_a_file_too_large_for_a_checkpoint_is_read_only_unless_a_command_made_it(
+    tools, monkeypatch
+):
+    monkeypatch.setattr("nodwyn.checkpoints.omissions.MAX_HELD_FILE_BYTES", 1000)
+    tools.put("data.bin", "x" * 2000)
+    await tools.sh("cp data.bin built.bin")
+    assert "no checkpoint holds data.bin," in (await tools.sh("rm *.bin")).refused[0]
+    assert names_in(tools.root) == ["data.bin"]
+
+
 async def test_a_hidden_folder_is_not_just_reported_missing(tools, tmp_path):
     (tmp_path / "sibling").mkdir()
     assert "hides ../sibling" in (await tools.sh("ls ../sibling | cat")).text

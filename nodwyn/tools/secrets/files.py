@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 import time
 from bisect import bisect_right
 from collections import deque
@@ -42,7 +43,8 @@ class UnheldFiles:
         self._setting = setting
         self._project = project = setting.project
         self._omissions = Omissions(project.root, project.own_folders)
-        # Once the user's, always: a command could make its folder look like one of dependencies.
+        self._users: set[str] = set()  # those that no command made
+        # Once secret, always: a command could make its folder look like one of dependencies.
         self._secrets: set[str] = set()
         self._masks: dict[str, tuple[tuple[int, ...], bytes]] = {}  # each with the file's stamp
         self._starts: list[int] = []
@@ -52,7 +54,7 @@ class UnheldFiles:
         return time.clock_gettime_ns(_FILE_CLOCK)
 
     def ran_since(self, start: int) -> None:
-        """A new secrets file that dates from a command's run is taken as that command's work."""
+        """A new file that dates from a command's run is taken as that command's work."""
         while self._ends and self._ends[-1] >= start:
             start = min(start, self._starts.pop())
             self._ends.pop()
@@ -61,7 +63,7 @@ class UnheldFiles:
 
     def _is_a_commands(self, path: str, status: os.stat_result) -> bool:
         run = bisect_right(self._starts, status.st_ctime_ns) - 1
-        return path not in self._secrets and run >= 0 and status.st_ctime_ns <= self._ends[run]
+        return path not in self._users and run >= 0 and status.st_ctime_ns <= self._ends[run]
 
     def search(self) -> list[str]:
         """What a checkpoint would have found. It blocks."""
@@ -96,17 +98,18 @@ class UnheldFiles:
         for path in {*paths, *self._secrets}:
             with suppress(OSError):
                 status = os.lstat(path)
-                if Path(path).is_symlink():
-                    continue
-                if _GIT_CONFIG.search(path):
+                is_file = stat.S_ISREG(status.st_mode)
+                if _GIT_CONFIG.search(path) and is_file:
                     shown[path] = self.settings(path)
-                elif path not in self._secrets and not (
-                    Path(path).is_file() and is_secrets_file(path)
-                ):
+                elif stat.S_ISDIR(status.st_mode):
                     shown[path] = Unheld(path)
-                elif not self._is_a_commands(path, status):
-                    self._secrets.add(path)
-                    shown[path] = self._secret(path, status)
+                elif is_file and not self._is_a_commands(path, status):
+                    self._users.add(path)
+                    if is_secrets_file(path):
+                        self._secrets.add(path)
+                    shown[path] = (
+                        self._secret(path, status) if path in self._secrets else Unheld(path)
+                    )
         if len(shown) > MAX_UNHELD:
             raise ToolError(
                 f"The project has over {MAX_UNHELD:,} untracked secrets files or very large files,"
