@@ -42,7 +42,7 @@ class Selection:
         if ".." in rest.split("/"):
             raise ToolError("glob can have .. only before its wildcards. Or give a path.")
         # A leading slash anchors the glob, as in .gitignore, unless it makes a path that is there.
-        is_absolute = folder.startswith(("~/", "/")) and not Path(place.real + folder).is_dir()
+        is_absolute = glob.startswith(("~/", "/")) and not Path(place.real + folder).is_dir()
         start = "" if is_absolute else f"{place.path}/"
         if (
             not WILDCARD.search(glob)
