@@ -149,9 +149,7 @@ async def test_an_http_server_gets_its_key_only_while_it_is_bound(open_tools, po
 
 
 def test_the_sdk_is_not_imported_without_a_server():
-    code = (
-        "import sys, nodwyn.tools.toolbox; print({'mcp', 'pathspec', 'difflib'} & {*sys.modules})"
-    )
+    code = "import sys, nodwyn.tools.toolbox; print({'mcp', 'PIL', 'chardet'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
