@@ -21,6 +21,7 @@ struct nw_fiber {
   nw_machine *machine;
   sexp ctx;
   sexp shared; /* what the fiber hands to its branches; on its VM stack while it waits */
+  sexp newest_context; /* the last that it made since its last message; see memory.c */
   char *stack;
   size_t stack_size;
   size_t heap_bytes; /* the size to which it may grow the heap */

@@ -145,6 +145,7 @@ NW_PRIMITIVE(nw_suspend, sexp message, sexp shared) {
                             : nw_encode(&fiber->message, ctx, message, &fiber->machine->limits);
   if (problem) return sexp_user_exception(ctx, SEXP_FALSE, problem, SEXP_NULL);
   fiber->shared = shared;
+  fiber->newest_context = NULL; /* another fiber may now collect it */
   nw_leave(fiber, NW_MESSAGE);
   return nw_decode(ctx, fiber->input, fiber->input_size);
 }

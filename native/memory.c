@@ -60,6 +60,16 @@ static void skip_small_holes(sexp ctx, size_t size) {
   }
 }
 
+/* Chibi's compiler makes a context for each lambda, and allocates twice more before anything refers
+ * to it. A collection just then would free it, so the newest context always counts as in use. */
+static void collect(nw_fiber *fiber, sexp ctx) {
+  sexp_gc_var1(newest);
+  sexp_gc_preserve1(ctx, newest);
+  newest = fiber->newest_context;
+  chibi_gc(ctx, NULL);
+  sexp_gc_release1(ctx);
+}
+
 void *sexp_alloc(sexp ctx, size_t size) {
   nw_fiber *fiber = nw_current();
   if (fiber) {
@@ -70,8 +80,9 @@ void *sexp_alloc(sexp ctx, size_t size) {
     if (++fiber->allocations % ALLOCATIONS_PER_CHECK == 0 || size > SLOW_ALLOCATION)
       nw_pause_if_due(fiber, size > SLOW_ALLOCATION);
     if (limits->collect_every && fiber->allocations % limits->collect_every == 0)
-      chibi_gc(ctx, NULL);
+      collect(fiber, ctx);
     skip_small_holes(ctx, size);
+    if (size == sexp_sizeof(context)) return fiber->newest_context = chibi_alloc(ctx, size);
   }
   return chibi_alloc(ctx, size);
 }
@@ -80,7 +91,7 @@ sexp sexp_gc(sexp ctx, size_t *freed) {
   nw_fiber *fiber = nw_current();
   if (!fiber) return chibi_gc(ctx, freed);
   nw_pause_if_due(fiber, nw_heap_size(fiber->machine) > SLOW_HEAP);
-  chibi_gc(ctx, NULL);
+  collect(fiber, ctx);
   /* These two figures decide whether the heap grows, and small holes are of little use. */
   size_t usable = 0, largest = 0;
   for (sexp_heap heap = sexp_context_heap(ctx); heap; heap = heap->next)

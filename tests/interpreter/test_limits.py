@@ -99,6 +99,14 @@ async def test_a_fault_inside_chibi_is_an_error(scheme, monkeypatch):
     assert scheme.interpreter.broken
 
 
+@pytest.mark.parametrize("allocations", [11, 13])
+async def test_a_collection_while_a_lambda_compiles_does_no_harm(monkeypatch, allocations):
+    monkeypatch.setattr(bridge, "COLLECT_EVERY", allocations)
+    scheme = Scheme()
+    assert await scheme("((lambda (a) ((lambda (b) ((lambda (c) (+ a b c)) 3)) 2)) 1)") == "6"
+    scheme.interpreter.close()
+
+
 async def test_a_stop_while_scheme_waits_keeps_the_interpreter(scheme):
     async with trio.open_nursery() as nursery:
         nursery.start_soon(scheme, "(define kept 1) (dynamic-wind list hang (lambda () (note 1)))")

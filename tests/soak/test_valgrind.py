@@ -14,7 +14,7 @@ import trio
 
 from nodwyn.interpreter import bridge, stepper
 from nodwyn.interpreter.machine import SchemeError
-from nodwyn.interpreter.values import Pair, Symbol, Vector
+from nodwyn.interpreter.values import Pair, Record, Symbol, Vector
 from tests.support.interpreter import Scheme
 from tests.support.needs import need
 
@@ -25,6 +25,8 @@ PROGRAMS = {
     "(let ((t (make-hash-table))) (hash-table-set! t '(a) (echo 1)) (hash-table-size t))": "1",
     "(guard (e (#t (error-kind e))) (parallel hang refuse))": "egress",
     "(call/cc (lambda (return) (parallel hang (lambda () (return 1)))))": "1",
+    "(guard (e (#t 0)) (eval '(make-vector 9000000) (sandbox-environment)))": "0",
+    "(match 1 ((not 2) 3))": "3",
     '(string-split (string-replace "a-b" "-" " ") " ")': '("a" "b")',
 }
 MISTAKES = ["(let ((a)) a)", "(car (nowhere))", "(echo (circular-list 1))", "(a"]
@@ -40,6 +42,7 @@ async def workload():
     scheme = Scheme()
     for _ in range(23):  # so that a collection falls on each allocation of the way
         assert await scheme.call("echo", VALUE) == VALUE
+        assert await scheme.call("assoc-ref", Record({"a": 1}, ("b",)), Symbol("b")) is False
     for source, shown in PROGRAMS.items():
         assert await scheme(source) == shown
     async with trio.open_nursery() as nursery:

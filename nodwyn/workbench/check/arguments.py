@@ -8,11 +8,11 @@ from typing import Any
 
 from msgspec import Struct
 
+from nodwyn.config.schema import CONTROL
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.failures import lookalikes
 from nodwyn.interpreter.sources import Source
 from nodwyn.interpreter.values import Pair, Symbol, Value, as_dict
-from nodwyn.models.choice import CONTROL
 from nodwyn.scripting.docs import documented
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.primitives.registry import PRIMITIVES
