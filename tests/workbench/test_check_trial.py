@@ -59,6 +59,8 @@ def turn(body):
         ("(define (f m) (sub-agent 1 2 '() 3 '((model . ,m))))", "start the list with `"),
         ("(define (f) (sub-agent 1 2 '() 3 '((modle . 1))))", "modle (did you mean model?)"),
         (turn('(model-turn) (add-message "x") "a"'), "has no result yet"),
+        (turn("(run-calls (assoc-ref (model-turn) 'tool_calls))"), "no key tool_calls"),
+        (turn("(assoc-ref (model-turn) 'text)"), "in a trial turn: assoc-ref: this record has no"),
     ],
 )
 async def test_a_mistake_is_found(check, mistake, message):

@@ -16,7 +16,7 @@ from nodwyn.errors import NodwynError
 from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.sources import Source, each_file
 from nodwyn.log import events as ev
-from nodwyn.models.protocols.adapter import Reply
+from nodwyn.models.protocols.decoder import Reply
 from nodwyn.models.request import Sending
 from nodwyn.scripting.observation import Observation
 from nodwyn.services import Services, open_services
