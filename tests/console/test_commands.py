@@ -8,7 +8,7 @@ from nodwyn.log import events as ev
 from nodwyn.session.commands import COMMANDS
 from tests.console.test_browser import await_turns, button, logged, open_task, say
 from tests.support.every_event import story, unsaid, unworded
-from tests.support.scripted import call
+from tests.support.scripted import call, reply
 
 SHOW = """async (events) => {
   const { Transcript } = await import("/js/transcript.js");
@@ -62,10 +62,11 @@ def test_a_commands_changes_are_shown_undone_redone_rewound_and_deleted(
     page, server, project, home
 ):
     (project / "a.txt").write_text("old\n")
-    server.script(call("shell-exec", command="sed -i s/old/new/ a.txt; echo x > b.txt"), "Done.")
+    commands = "sed -i s/old/new/ a.txt", "echo x > b.txt"
+    server.script(reply(calls=[call("shell-exec", command=each) for each in commands]), "Done.")
     say(page, "Rename it")
     await_turns(page, 1)
-    expect(page.locator(".changes .added")).to_have_text(["+new", "+x"])
+    expect(page.locator(".tool + .changes .added")).to_have_text(["+new", "+x"])
     say(page, "/diff")
     expect(page.get_by_role("dialog").locator(".removed")).to_have_text("-old")
     page.keyboard.press("Escape")

@@ -44,6 +44,15 @@ def test_a_task_from_stdin_an_attachment_and_events_as_json(cli, server, project
     assert b"remember the milk" in server.requests[0].body
 
 
+def test_input_piped_beside_a_task_is_sent_only_if_attached(cli, server):
+    server.always("Fine.")
+    assert "stdin is not read" in cli("run", "review", stdin="PIPED").stderr
+    assert (
+        "stdin is not read" not in cli("run", "x", "--attach", "/dev/stdin", stdin="PIPED").stderr
+    )
+    assert [b"PIPED" in request.body for request in server.requests] == [False, True]
+
+
 def test_resuming_with_a_model_is_a_switch(cli, server, configure):
     configure(f'[servers.local]\nprovider = "openai"\nurl = "{server.url}"')
     server.script("One.", "Two.")

@@ -15,7 +15,7 @@ from nodwyn.cli.render.transcript import Transcript
 from nodwyn.cli.terminal.flags import add_session_flags, not_blank
 from nodwyn.cli.terminal.local_session import direct_session
 from nodwyn.cli.terminal.signals import on_stop_signal
-from nodwyn.cli.terminal.stdin import read_all
+from nodwyn.cli.terminal.stdin import has_piped_input, read_all
 from nodwyn.errors import UsageError
 from nodwyn.journal.journal import Item
 from nodwyn.log.events import Event, Output, Progress, TurnEnd
@@ -74,10 +74,16 @@ class _Run:
                         if not typed.message:
                             return await _answer_for_the_chat(session, typed.name)
                         task = typed.message
+                    self._mention_stdin()
                     end = await session.run_turn(task, until=self.args.until)
                     answer = session.answer_of(end)
                 return self._report(end, answer, session.id)
         return INTERRUPTED
+
+    def _mention_stdin(self) -> None:
+        """Reading it unasked would take the rest of the list from a shell's `while read` loop."""
+        if "/dev/stdin" not in self.args.attach and has_piped_input():
+            self.screen.note("stdin is not read; to send it, add --attach /dev/stdin", "yellow")
 
     def _stop(self, _signal: int) -> None:
         self.interrupted = True

@@ -1,7 +1,9 @@
 """Text from standard input, read without blocking the event loop."""
 
+import fcntl
 import io
 import sys
+import termios
 from collections.abc import AsyncGenerator
 
 import trio
@@ -15,6 +17,14 @@ def _text() -> io.TextIOWrapper:
 def read_all() -> str:
     with _text() as stream:
         return stream.read()
+
+
+def has_piped_input() -> bool:
+    """Whether a pipe or a file has bytes waiting. It takes none, and does not wait for any."""
+    try:
+        return not sys.stdin.isatty() and any(fcntl.ioctl(sys.stdin, termios.FIONREAD, bytes(4)))
+    except OSError:  # as for /dev/null
+        return False
 
 
 async def read_lines() -> AsyncGenerator[str, None]:

@@ -82,6 +82,9 @@ export async function rewind({ connection, call, composer }, argument) {
   const messages = (await call("session.messages")).reverse();
   if (!messages.length) return notify("There is no message to go back to.");
   const [seq, part] = argument.split(/\s+/);
+  if (seq && !messages.some((message) => String(message.seq) === seq)) {
+    return notify("That is not one of the messages in this conversation.");
+  }
   const options = messages.map((message) => [String(message.seq), firstLine(message.text)]);
   const [before, what] = [select(options, seq), select(Object.entries(labels.rewinds), part)];
   const preview = h("div");

@@ -4,6 +4,7 @@ import { fill, h, icon } from "./dom.js";
 import { complain, field, formDialog, input, select, suggesting } from "./forms.js";
 import { dotted, modelName } from "./format.js";
 import { helpersField } from "./helpers.js";
+import { labels } from "./labels.js";
 import { choiceOf, pickModel } from "./picker.js";
 
 export async function newTask(connection) {
@@ -32,6 +33,8 @@ export async function newTask(connection) {
     model.name === "control" ? "The task's own model" : model.name,
   ]);
   const judge = select([["", "None"], ...named], last.judge);
+  const modes = Object.entries(labels.modes).map(([name, does]) => [name, `${name}: ${does}`]);
+  const mode = select([["", "As in the config"], ...modes], "");
   const helpers = helpersField(models, last.delegates);
 
   let chosen = last.server
@@ -55,7 +58,7 @@ export async function newTask(connection) {
     const { id } = await connection.call("session.open", {
       repo: repo.value.trim(),
       remember: true,
-      ...(mayChoose && choice),
+      ...(mayChoose && { ...choice, mode: mode.value || undefined }),
       ...(isLocal && { judge: judge.value || undefined, delegates: helpers.chosen() }),
     });
     if (text.value.trim()) {
@@ -89,6 +92,7 @@ export async function newTask(connection) {
           isLocal && field("Judge", judge, "Scores a plan before work begins."),
         )
       : h("p.hint", "It runs on the default model. An invited device cannot choose another."),
+    mayChoose && field("Mode", mode),
     isLocal && helpers,
   );
 }

@@ -20,6 +20,15 @@ export class Rows {
     return row;
   }
 
+  insertAfter(anchor, row) {
+    const at = this.#rows.lastIndexOf(anchor) + 1;
+    this.#rows.splice(at, 0, row);
+    if (at > this.#end) return;
+    this.#end += 1;
+    if (at > this.#first) anchor.node.after(element(row));
+    else this.#startAt(this.#first + 1);
+  }
+
   remove(row) {
     const at = this.#rows.lastIndexOf(row);
     this.#rows.splice(at, 1);

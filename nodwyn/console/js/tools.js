@@ -58,7 +58,10 @@ export class ToolRow {
 
   update() {
     const { result } = this;
-    if (!result) return fill(this.#state, this.started && h("i.spinner", { title: "Running" }));
+    if (!result) {
+      const spinner = this.started && h("i.spinner", { title: "Running" });
+      return fill(this.#state, spinner, h("span.unknown.unfinished", "interrupted"));
+    }
     if (this.#shown === result) return;
     this.#shown = result;
     this.diff = !this.changesShown && result.diff ? parseDiff(result.diff) : null;

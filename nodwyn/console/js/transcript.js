@@ -109,7 +109,7 @@ export class Transcript {
     "files.changed": (event) => {
       const call = this.#calls.get(event.call);
       if (call && event.files) call.changesShown = true;
-      this.#add(event, changesRow(event));
+      this.#addUnder(call, event, changesRow(event));
     },
     "tool.start": (event) => this.#change(event, this.#calls.get(event.call))?.start(),
     "tool.result": (event) => this.#answered(event),
@@ -139,6 +139,13 @@ export class Transcript {
     return row;
   }
 
+  /** A reply's calls get their rows together, so later ones may stand below this one already. */
+  #addUnder(call, event, row) {
+    if (!row || !call || call.span?.call === call) return this.#add(event, row);
+    (call.span ?? this).rows.insertAfter(call, row);
+    this.#change(event);
+  }
+
   /** Mark a row for redrawing, with the spans around it. */
   #change(event, row) {
     for (let span = this.#spans.get(event.ctx); span; span = span.outer) this.#changed.add(span);
@@ -146,8 +153,8 @@ export class Transcript {
     return row;
   }
 
-  #notice(event, text, warning) {
-    this.#add(event, noticeRow(text, warning));
+  #notice(event, text) {
+    this.#add(event, noticeRow(text));
   }
 
   #begin(event, build) {
@@ -180,7 +187,7 @@ export class Transcript {
     if (!call) return;
     this.#calls.delete(event.call);
     this.#change(event, call).finish(event);
-    for (const refusal of event.refused ?? []) this.#notice(event, refusal, true);
+    if (event.refused) this.#addUnder(call, event, noticeRow(event.refused.join("\n"), true));
     if (call.span?.call !== call || event.text === call.span.lastReply) return;
     const build = () => folded("Answer", event.text);
     this.#change(event, call.span).rows.push({ build });
@@ -232,7 +239,7 @@ export class Transcript {
     else span.working = false;
     if (span.context) this.#replaceCall(span, this.#calls.get(event.call));
     if (event.lasting) {
-      span.subject = "The conversation goes on from what is handed over here";
+      span.subject = "The work goes on from here";
       // What a model wrote for it just before, such as a summary, is part of its cost.
       for (const row of this.#asides.get(event.ctx) ?? []) {
         span.rows.push((outer ?? this).rows.remove(row));
