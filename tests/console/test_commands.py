@@ -78,12 +78,13 @@ def test_a_commands_changes_are_shown_undone_redone_rewound_and_deleted(
         expect(page.get_by_text(f"{action} · Restored a.txt")).to_be_visible()
         assert (project / "a.txt").read_text() == text
 
+    (project / "b.txt").write_text("mine\n")
     button(page, "Rewind to before this").click()
-    expect(page.get_by_role("dialog", name="Rewind")).to_contain_text("b.txt")
+    expect(page.get_by_role("dialog", name="Rewind")).to_contain_text("left as is: b.txt")
     button(page, "Rewind").click()
     expect(page.get_by_label("Message")).to_have_value("Rename it")
     expect(page.locator(".message.struck")).to_be_visible()
-    assert [file.read_text() for file in project.glob("*.txt")] == ["old\n"]
+    assert [file.read_text() for file in sorted(project.glob("*.txt"))] == ["old\n", "mine\n"]
 
     button(page, "More").click()
     page.get_by_role("button", name="Delete the task").click()

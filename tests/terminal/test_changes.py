@@ -19,7 +19,7 @@ def files(project, server):
 
 
 def test_a_commands_changes_are_shown_and_undone_after_a_question_and_redone(chat, files):
-    screen = chat("--yes")
+    screen = chat()
     screen.say("rename it")
     screen.see("1 call")
     assert "  a.txt → +1 -1\n  1 -old a\n  1 +new a\n  b.txt → +1 -1" in screen.text
@@ -45,9 +45,21 @@ def test_a_commands_changes_are_shown_and_undone_after_a_question_and_redone(cha
     assert files() == AFTER
 
 
+def test_a_file_in_conflict_is_named_and_the_rest_is_offered(chat, files, project):
+    screen = chat()
+    screen.say("rename it")
+    screen.see("1 call")
+    (project / "a.txt").write_text("mine\n")
+    screen.say("/undo")
+    screen.see("left as is: a.txt", "[y] yes")
+    screen.say("y")
+    screen.see("Removed made.bin")
+    assert files() == BEFORE | {"a.txt": "mine\n"}
+
+
 def test_in_a_pipe_nothing_asks(cli, configure, files, home):
     configure()
-    done = cli("--yes", stdin="rename it\n/diff\n:undo\n:undo\n/rewind\n")
+    done = cli(stdin="rename it\n/diff\n:undo\n:undo\n/rewind\n")
     assert done.returncode == 0 and files() == BEFORE
     assert "1 +new a" in done.stdout and "Removed made.bin" in done.stderr
     assert done.stdout.splitlines()[-1].endswith("rename it")
@@ -58,7 +70,7 @@ def test_in_a_pipe_nothing_asks(cli, configure, files, home):
 
 def test_esc_twice_takes_back_the_conversation_and_the_files(chat, files, server):
     server.script("You are welcome.", "Not yet.")
-    screen = chat("--yes")
+    screen = chat()
     screen.say("rename it")
     screen.see("1 call")
     screen.say("thanks")

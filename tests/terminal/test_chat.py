@@ -162,7 +162,7 @@ def test_undo_refuses_a_file_that_has_changed_since(chat, server, project):
     screen.see("1 call")
     (project / "a.txt").write_text("mine")
     screen.say(":undo")
-    screen.see("changed")
+    screen.see("nothing will change: a.txt")
     assert (project / "a.txt").read_text() == "mine"
 
 

@@ -69,11 +69,24 @@ export async function showDiff({ call }, scope) {
   dialog("Changes", h("div.stack", field("Show", chooser), body), "drawer");
 }
 
+/** What a method would do, and how to do just that. A file in conflict is left out, and named. */
+async function planOf(call, method, params = {}) {
+  let plan = await call(method, { ...params, dry_run: true });
+  const keep = plan.conflicts;
+  if (keep.length) {
+    const rest = await call(method, { ...params, keep, dry_run: true });
+    if (!rest.paths.length) throw new Error(plan.text);
+    const left = `Changed since in the same places, so left as is: ${keep.join(", ")}`;
+    plan = { ...rest, text: `${left}\n${rest.text}` };
+  }
+  return { ...plan, carryOut: () => call(method, { ...params, keep, expect: plan.token }) };
+}
+
 /** `action` is "undo" or "redo". Nothing changes before the person has seen what would. */
 export async function takeBack({ call }, action) {
-  const plan = await call(`session.${action}`, { dry_run: true });
+  const plan = await planOf(call, `session.${action}`);
   if (!plan.paths.length) return notify(plan.text);
-  const submit = () => call(`session.${action}`, { expect: plan.token });
+  const submit = plan.carryOut;
   const turn = plan.message && h("p", "The changes of ", h("b", firstLine(plan.message)));
   formDialog(sentence(action), { action: sentence(action), submit }, turn, planView(plan));
 }
@@ -94,7 +107,7 @@ export async function rewind({ connection, call, composer }, argument) {
   let planned;
   const plan = () => {
     const mine = (planned = Promise.resolve(
-      what.value !== "conversation" && call("session.restore", { ...target(), dry_run: true }),
+      what.value !== "conversation" && planOf(call, "session.restore", target()),
     ));
     const show = (content) => mine === planned && fill(preview, content);
     mine.then(
@@ -106,9 +119,7 @@ export async function rewind({ connection, call, composer }, argument) {
   plan();
   const submit = async () => {
     const found = await planned;
-    if (found && (found.paths.length || found.conflicts.length)) {
-      await call("session.restore", { ...target(), expect: found.token });
-    }
+    if (found && found.paths.length) await found.carryOut();
     if (what.value !== "files") composer.restore((await call("session.rewind", target())).text);
   };
   const fields = [field("Go back to before", before), field("Take back", what), preview];

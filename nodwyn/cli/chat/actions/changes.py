@@ -71,11 +71,15 @@ async def _carry_out(
     chat: Chat, plan: dict[str, Any], question: str, method: str, **params: object
 ) -> bool:
     """Do what a dry run found, once it has been seen. Gives whether the person let it be done."""
-    if plan["conflicts"]:
-        raise Refused(plan["text"])
+    link, keep, text = chat.link, plan["conflicts"], plan["text"]
+    if keep:  # only a person may settle for the rest
+        plan = await link.call(method, dry_run=True, keep=keep, **params)
+        if not (chat.person.attended and plan["paths"]):
+            raise Refused(text)
+        text = f"Changed since in the same places, so left as is: {', '.join(keep)}\n{plan['text']}"
     if not plan["paths"]:
-        chat.screen.result(printable(plan["text"]))
+        chat.screen.result(printable(text))
         return True
-    if agreed := await chat.person.agrees(question, plan["text"]):
-        await chat.link.call(method, expect=plan["token"], **params)
+    if agreed := await chat.person.agrees(question, text):
+        await link.call(method, expect=plan["token"], keep=keep, **params)
     return agreed
