@@ -30,10 +30,10 @@
                          (try (cons (string-clip (concat report "\n" diff) 4000) dead-ends)))))))))
 
 (define (agent-turn request)
-  (unless (session-until) (raise-error 'usage "tree-search needs a goal: give --until COMMAND"))
-  (let ((check (check-until)))
+  (let ((check (if (session-until) (check-until) '((passed . #t)))))
     (match (or (assoc-ref check 'passed) (search-from (assoc-ref check 'output) search-depth))
-      (#t (run-rounds "control"))       ; there is nothing to search for
+      (#t (log-note "No --until command fails, so there is nothing to search for.")
+          (run-rounds "control"))
       (#f (raise-error 'stuck "no path passed, and the files are as they were"))
       (reports (nudge "The task was done in these steps:\n" (string-join reports "\n\n"))
                (string-join reports "\n\n")))))

@@ -38,7 +38,8 @@
    "(enum \"a\")" "JSON Schema"))
 
 (test "a wrong option, handler or schema is refused where it is declared"
-  (check-contains (check-error 'usage (evaluate (define-agent-tool "t" "d" '() list '((hiden . #t)))))
+  (check-contains (check-error 'usage
+                               (evaluate (define-agent-tool "t" "d" '() list '((hiden . #t)))))
                   "no option hiden")
   (check-error 'usage (evaluate (define-agent-tool "t" "d" '() (lambda (args) ""))))
   (check-error 'usage (evaluate (define-agent-tool "t" "d" "{\"type\":" list)))
@@ -78,7 +79,8 @@
                            (concat (assoc-ref (built-in-tool "fs-read") 'description) "12")))))
 
 (test "a new schema for a built-in tool is checked"
-  (given-code (wrap-tool! "shell-exec" #f '((schema . "{\"type\": \"object\", \"maxProperties\": 1}"))))
+  (given-code (wrap-tool! "shell-exec" #f
+                          '((schema . "{\"type\": \"object\", \"maxProperties\": 1}"))))
   (check-contains (result-of "shell-exec" '(command . "ls") '(timeout . 1)) "Bad arguments")
   (check-equal "ok" (result-of "shell-exec" '(command . "ls"))))
 

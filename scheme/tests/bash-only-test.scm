@@ -1,7 +1,8 @@
 (given-strategy "bash-only")
 
 (test "one block runs a reply, and its output comes back as a message"
-  (given-replies "control" "Looking.\n```bash\ncat a\nls\n```\nINVENTED\n```bash\nrm a\n```" "Done.")
+  (given-replies "control" "Looking.\n```bash\ncat a\nls\n```\nINVENTED\n```bash\nrm a\n```"
+                 "Done.")
   (given-results "shell-exec" (command-result 0 "hello"))
   (check-equal "Done." (run-turn "go"))
   (check-equal '() (offered "control"))
@@ -13,7 +14,8 @@
 (test "the user's hook can refuse a command"
   (given-code (add-hook! 'before-tool
                 (lambda (call)
-                  (when (string-contains (assoc-ref (call-args call) 'command) "rm") (refuse "no rm")))))
+                  (when (string-contains (assoc-ref (call-args call) 'command) "rm")
+                    (refuse "no rm")))))
   (given-replies "control" "```bash\nrm a\n```" "Sorry.")
   (run-turn "go")
   (check-equal '() (tools-run))

@@ -25,7 +25,9 @@
 (test "define-around stacks, on the library's names and on primitives"
   (given-code (define-around (agent-turn inner request) (concat "(" (inner request) ")"))
               (define-around (agent-turn inner request) (concat "[" (inner request) "]"))
-              (define-around (model-turn inner . arguments) (log-note "asked") (apply inner arguments)))
+              (define-around (model-turn inner . arguments)
+                (log-note "asked")
+                (apply inner arguments)))
   (given-replies "control" "Done.")
   (check-equal "[(Done.)]" (run-turn "go"))
   (check-equal "asked" (notes)))

@@ -69,7 +69,8 @@
   (given-code
    (add-hook! 'before-tool
      (lambda (call) (when (equal? (assoc-ref (call-args call) 'path) "key") (refuse "no keys"))))
-   (wrap-tool! "fs-read" (lambda (inner call args) (concat "<" (assoc-ref (inner args) 'text) ">"))))
+   (wrap-tool! "fs-read"
+               (lambda (inner call args) (concat "<" (assoc-ref (inner args) 'text) ">"))))
   (given-results "fs-read" "one" "two")
   (check-equal '("no keys" "<one>" "two")
                (evaluate (map (lambda (result) (assoc-ref result 'text))

@@ -1,7 +1,8 @@
 (test "the hooks run in order around each round and call"
   (given-code
    (for-each (lambda (name) (add-hook! name (lambda arguments (log-note (symbol->string name)))))
-             '(after-turn before-answer after-round after-tool before-tool before-round before-turn)))
+             '(after-turn before-answer after-round after-tool before-tool before-round
+               before-turn)))
   (given-replies "control" (call "fs-read") "Done.")
   (run-turn "go")
   (check-equal '("before-turn" "before-round" "before-tool" "after-tool" "after-round"

@@ -9,7 +9,10 @@
   (check-equal '() (evaluate (task-attachments "something else"))))
 
 (test "a brief has the task and what was added since, but no nudge and no earlier task"
-  (given-code (define (agent-turn request) (add-message "ADDED") (nudge "NUDGE") (task-brief request)))
+  (given-code (define (agent-turn request)
+                (add-message "ADDED")
+                (nudge "NUDGE")
+                (task-brief request)))
   (run-turn "first")
   (check-equal "second\n\nADDED" (run-turn "second")))
 

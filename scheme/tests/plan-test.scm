@@ -106,6 +106,9 @@
   (check-equal "Plan B." (run-turn "fix it")))
 
 (test "a plan that was just added is not made again, though a message has followed it"
-  (given-code (define (agent-turn request) (plan-gate request) (nudge "Hurry.") (plan-gate request)))
+  (given-code (define (agent-turn request)
+                (plan-gate request)
+                (nudge "Hurry.")
+                (plan-gate request)))
   (given-replies "control" "Plan A.")
   (check-equal "Plan A." (run-turn "fix it")))

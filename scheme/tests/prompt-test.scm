@@ -42,7 +42,8 @@
 (test "the prompt gives the root, the date and git's state, and a change comes once, as a message"
   (given-start '(date . "2030-01-01") '(branch . "main") '(changed . 2))
   (given-returns 'project-state '((date . "2030-01-01") (branch . "main"))
-                 '((date . "2030-01-02") (branch . "fix")) '((date . "2030-01-02") (branch . "fix")))
+                 '((date . "2030-01-02") (branch . "fix"))
+                 '((date . "2030-01-02") (branch . "fix")))
   (given-replies "control" "One." "Two." "Three.")
   (for-each run-turn '("one" "two" "three"))
   (check-contains (system-of 1) "/r/app, within /r." "2030-01-01, git branch main, 2 uncommitted")

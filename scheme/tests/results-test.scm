@@ -3,7 +3,8 @@
 
 (define (reads from count)
   (for-each (lambda (n)
-              (given-results "fs-read" (string-append "FILE" (number->string n) "." (make-string 1600 #\x))))
+              (given-results "fs-read"
+                             (string-append "FILE" (number->string n) "." (make-string 1600 #\x))))
             (iota count from))
   (apply reply "" (map (lambda (n) (call "fs-read" `(path . ,n))) (iota count from))))
 

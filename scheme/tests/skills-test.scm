@@ -2,10 +2,14 @@
 
 (define (given-skills)
   (given-files
-   '(".agents/skills/release/SKILL.md" . "---\nname: release\ndescription: Use when: shipping\n---\nTAG IT")
-   '(".claude/skills/pdf/SKILL.md" . "---\r\ndescription: >-\r\n  Fill in\r\n  forms\r\nname: pdf\r\n---\r\n")
-   '(".claude/skills/quoted/SKILL.md" . "---\ndescription: \"In quotes\"\n---\n")
-   '(".agents/skills/deploy/SKILL.md" . "---\ndescription: D\ndisable-model-invocation: true\n---\nPUSH")
+   '(".agents/skills/release/SKILL.md"
+     . "---\nname: release\ndescription: Use when: shipping\n---\nTAG IT")
+   '(".claude/skills/pdf/SKILL.md"
+     . "---\r\ndescription: >-\r\n  Fill in\r\n  forms\r\nname: pdf\r\n---\r\n")
+   '(".claude/skills/quoted/SKILL.md"
+     . "---\ndescription: \"In quotes\"\n---\n")
+   '(".agents/skills/deploy/SKILL.md"
+     . "---\ndescription: D\ndisable-model-invocation: true\n---\nPUSH")
    '(".agents/skills/bare/SKILL.md" . "description: not front matter")))
 
 (test "the prompt lists each skill's file and description, and no body"

@@ -37,7 +37,8 @@
   (check-contains (sent "control") "repeated itself"))
 
 (test "a model that always loops is given up on, and the error says so"
-  (check-contains (check-error 'stuck (apply answer-to (make-list 4 (cut-off (times 99 "Again. ")))))
+  (check-contains (check-error 'stuck
+                               (apply answer-to (make-list 4 (cut-off (times 99 "Again. ")))))
                   "repeated itself"))
 
 (test "rows that end alike are no loop, and a whole reply may repeat itself"
@@ -53,7 +54,8 @@
                (answer-to (cut-off opening) (string-append opening ". It is simple."))))
 
 (test "one that is cut off again is not fed back"
-  (check-equal "In short: simple." (answer-to (cut-off opening) (cut-off opening) "In short: simple."))
+  (check-equal "In short: simple."
+               (answer-to (cut-off opening) (cut-off opening) "In short: simple."))
   (check-equal 2 (length (string-split (sent "control") opening)))
   (check-contains (sent "control") "started over"))
 

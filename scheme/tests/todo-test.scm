@@ -1,7 +1,8 @@
 (given-strategy "todo")
 
 (define (todo . items)
-  (call "todo" `(items . ,(list->vector (map (lambda (item) (map cons '(text status) item)) items)))))
+  (call "todo"
+        `(items . ,(list->vector (map (lambda (item) (map cons '(text status) item)) items)))))
 
 (test "the user sees the list, and a wrong status is sent back"
   (given-replies "control" (todo '("read" "done") '("fix" "doing")) (todo '("fix" "over")) "Done.")
@@ -10,7 +11,8 @@
   (check-contains (sent "control") "Saved." "`items.0.status`"))
 
 (test "the newest list outlasts a resume and a compaction"
-  (given-replies "control" (todo '("old" "pending")) (todo '("new" "pending")) "Done." "Note." "Ok.")
+  (given-replies "control" (todo '("old" "pending")) (todo '("new" "pending")) "Done." "Note."
+                 "Ok.")
   (run-turn "go")
   (resume)
   (run-turn "/compact")

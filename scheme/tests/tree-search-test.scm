@@ -24,5 +24,7 @@
   (given-replies "control" "Done.")
   (check-equal "Done." (run-turn "tidy up")))
 
-(test "it needs a goal"
-  (check-contains (check-error 'usage (run-turn "fix it")) "--until"))
+(test "so it does with no command, and the user is told"
+  (given-replies "control" "Done.")
+  (run-turn "fix it")
+  (check-contains (notes) "No --until"))

@@ -1,6 +1,7 @@
 (given-code
  (define-agent-tool "put" "Put" '(("text" "string" "T") ("count" "integer" "N" optional))
-   (lambda (call args) (log-note (concat "put " (assoc-ref args 'text) (assoc-ref args 'count ""))))))
+   (lambda (call args)
+     (log-note (concat "put " (assoc-ref args 'text) (assoc-ref args 'count ""))))))
 
 (define (lines . parts) (string-join parts "\n"))
 (define (json text) (string-append "{\"name\": \"put\", \"arguments\": {\"text\": \"" text "\"}}"))
