@@ -48,13 +48,16 @@
 (define (write-note model focus)
   (define (fit share)
     (cons 'fit (ceiling (* share (min (context-tokens model) (high-water model))))))
+  (define untrimmed (cons 'fit (* 2 (context-tokens model))))
   (define (unless-it-overflows size)
     (guard (failure ((eq? (error-kind failure) 'overflow) #f))
       (with-folded-context (#f "compaction" '((inherit . #t)))
         (ask-for-report model (cons size (select-options '(tools effort) (current-options)))
                         (concat handover-prompt
                                 (if (string-blank? focus) "" "\nAbove all, keep: ") focus)))))
-  (or (unless-it-overflows (if (overflowed?) (fit 3/4) '(headroom . #t)))
+  (or (unless-it-overflows (cond ((overflowed?) (fit 3/4))
+                                 ((assoc-ref (window-limits model) 'ceiling) '(headroom . #t))
+                                 (else untrimmed)))
       (unless-it-overflows (fit 1/3))
       (note-from-pieces model)))
 

@@ -52,6 +52,22 @@ async def test_it_fires_before_any_trim_and_keeps_the_request_verbatim(
     assert any("FILE 0" in result.text for result in of(session, ev.ToolResult))
 
 
+async def test_a_note_past_the_high_water_is_asked_untrimmed_if_the_size_is_unknown(
+    agent, server, configure, project
+):
+    server.models["scripted"] = None
+    configure(num_ctx=None, high_water=4000)
+    (project / "a").write_text("some words\n" * 135)
+    read = call("fs-read", path="a")
+    server.script(read, reply(" ".join(map(str, range(5000))), calls=[read]))
+    server.always("Done.")
+    session = await agent.open()
+    await session.run_turn("go")
+    requests = of(session, ev.LlmReq)
+    assert compactions(session) and requests[2].tokens > 4000 and not any(requests[2].elided)
+    assert requests[2].num_ctx is None
+
+
 async def test_the_request_for_the_note_extends_the_one_before_it(agent, server, models, reader):
     models(control={"num_ctx": 8192})
     server.always(reader(30))

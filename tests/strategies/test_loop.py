@@ -104,7 +104,9 @@ async def test_without_the_library_ten_lines_are_a_working_agent(
 
 async def test_a_hook_cannot_allow_what_the_approvals_decline(agent, server, project):
     server.script(call("shell-exec", command="touch made"), "Done.")
-    session = await agent.open("(add-hook! 'before-tool (lambda (call) #t))", attended=False)
+    session = await agent.open(
+        "(add-hook! 'before-tool (lambda (call) #t))", attended=False, mode="ask"
+    )
     await session.run_turn("go")
     assert "Declined" in texts(server.requests[1])[-1][1]
     assert not (project / "made").exists()
