@@ -60,7 +60,7 @@ def turn(body):
         ("(define (f) (sub-agent 1 2 '() 3 '((modle . 1))))", "modle (did you mean model?)"),
         (turn('(model-turn) (add-message "x") "a"'), "has no result yet"),
         (turn("(run-calls (assoc-ref (model-turn) 'tool_calls))"), "no key tool_calls"),
-        (turn("(assoc-ref (model-turn) 'text)"), "in a trial turn: assoc-ref: this record has no"),
+        (turn("(assoc-ref (model-turn) 'text)"), "in a trial turn: this record has no key text"),
     ],
 )
 async def test_a_mistake_is_found(check, mistake, message):

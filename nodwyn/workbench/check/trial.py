@@ -118,10 +118,17 @@ async def _try_turn(session: Session, source: Source) -> list[Problem]:
             )
         except SchemeError as error:
             problem = Problem.of(error, source)
-            own = problem.file in (file.name for file in each_file([source]))
-            if error.kind == "usage" and own and MCP_MARK not in error.message:
+            misuse = error.kind == "usage" and MCP_MARK not in error.message
+            if misuse and _is_unintended(problem, source):
                 return [problem._replace(message=f"in a trial turn: {error.message}")]
     return []
+
+
+def _is_unintended(problem: Problem, source: Source) -> bool:
+    """Whether it arose on a line of the source that does not raise an error on purpose."""
+    texts = {file.name: file.text for file in each_file([source])}
+    lines = texts.get(problem.file, "").split("\n")[problem.line - 1 :]
+    return problem.file in texts and "(raise-error" not in "".join(lines[:1])
 
 
 def _problem(error: NodwynError, source: Source) -> Problem:
