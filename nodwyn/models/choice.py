@@ -11,8 +11,7 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
-from nodwyn.config.schema import CONTROL as CONTROL
-from nodwyn.config.schema import Config, Model
+from nodwyn.config.schema import CONTROL, Config, Model
 from nodwyn.egress.door import Door
 from nodwyn.egress.origin import host_of
 from nodwyn.errors import ConfigError, Halt, NodwynError, Refused, UsageError

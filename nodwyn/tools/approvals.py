@@ -124,14 +124,16 @@ class Approvals(SessionChoices):
         )
         return is_listed or self.yes or self._granted.has("host", _address(host, port))
 
-    async def host(self, host: str, port: int, ctx: int) -> None:
+    async def host(self, host: str, port: int, ctx: int, command: str = "") -> None:
         """A program tries again and again, so a yes lasts for the session, and a no until the
         next command."""
         if self.allows_host(host, port):
             return
         address = _address(host, port)
         where = ", a service on this computer" if _host_name(host) == "localhost" else ""
-        confirm = Confirm("host", f"Let commands reach {address}{where}?", everywhere=True, ctx=ctx)
+        confirm = Confirm(
+            "host", f"Let commands reach {address}{where}?", command, everywhere=True, ctx=ctx
+        )
         way_out = f'--yes allows it, and so does [sandbox] hosts = ["{address}"].'
         async with self._one_at_a_time:
             if self.allows_host(host, port):  # by the answer to another connection

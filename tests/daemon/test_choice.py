@@ -55,7 +55,7 @@ async def test_the_log_records_each_choice_and_the_model_in_force(open_task, oth
     await task.reopen()
 
     first, second = task.logged(ev.SessionModel)
-    marks = ev.Marks(774144, 387072, 16384, 1032192)
+    marks = ev.Marks(258048, 129024, 16384, 1032192)
     assert first.model == ev.ModelInForce(
         "strong", "far", "big", "high", "openai", other.url, marks
     )

@@ -60,7 +60,7 @@ async def test_a_background_command_keeps_its_session_open_until_it_ends(
 ):
     command = "until test -e finish; do sleep 0.05; done"
     server.script(call("shell-exec", command=command, background=True))
-    task = await open_task()
+    task = await open_task(mode="ask")
     await task.call("session.send", text="start it")
     await task.call("session.answer", confirm=(await task.next(ev.Confirm)).seq, answer="yes")
     await task.next(ev.TurnEnd)

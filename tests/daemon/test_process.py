@@ -104,7 +104,9 @@ async def test_after_a_kill_the_daemon_restarts_and_every_session_resumes(
             in_tool = await Task.open(client, home, project)
             await in_tool.call("run.start", text="run", no_sandbox=True)
             await eventually((project / "ran").exists)
-            in_confirm, in_request = [await Task.open(client, home, project) for _ in range(2)]
+            in_confirm, in_request = [
+                await Task.open(client, home, project, mode="ask") for _ in range(2)
+            ]
             await in_confirm.call("session.send", text="write")
             await in_confirm.next(ev.Confirm)
             await in_request.call("session.send", text="wait")

@@ -164,7 +164,7 @@ async def test_a_stop_answers_each_call_and_keeps_the_interpreter(agent, server,
 
 async def test_a_stop_at_a_confirm_says_that_the_command_did_not_run(agent, server):
     server.script(call("shell-exec", command="true"))
-    session = await agent.open()
+    session = await agent.open(mode="ask")
     session.send("go")
     await until(lambda: session.details().waiting)
     session.abort()
