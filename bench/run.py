@@ -14,6 +14,7 @@ if not (peers / "npm").exists():
     subprocess.run([HERE / "install_peers.sh", peers], check=True)
 for script, *args in (
     ["features.py"],
+    ["prices.py"],
     ["daemon.py"],
     ["chat.py"],
     ["console.py"],

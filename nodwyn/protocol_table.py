@@ -7,7 +7,7 @@ BEARER = "header:Authorization:Bearer"
 
 class Row(Struct, frozen=True):
     title: str
-    adapter: str  # "FILE:CLASS", imported on first use
+    code: str  # "FILE:CLASS", imported on first use
     key_positions: tuple[str, ...] = (BEARER,)  # the first for which a key is bound is used
 
 

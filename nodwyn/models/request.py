@@ -1,6 +1,5 @@
-"""Ask a model: size the window, log the request, send it, and log what came of it."""
+"""Ask a model: log the request, send it, log what came of it, and try again if that may help."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Protocol
@@ -16,18 +15,16 @@ from nodwyn.journal.budget import Budget
 from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.models.adjustments import Adjustments
+from nodwyn.models.draft import Draft, Drafter
 from nodwyn.models.options import AskOptions
 from nodwyn.models.profile import Profile
 from nodwyn.models.protocols.decoder import FILTERED, OVERFLOWED, Reply
 from nodwyn.models.protocols.protocol import ANY_TOOL, NO_TOOL
 from nodwyn.models.protocols.table import protocol_for
-from nodwyn.models.request_body import Bodies, Body
+from nodwyn.models.request_body import Body
 from nodwyn.text import printable
-from nodwyn.window.context import Context, Elided
-from nodwyn.window.conversation import Conversation
+from nodwyn.window.context import Context
 from nodwyn.window.sequence import portable_id
-from nodwyn.window.sizing import MOST_BYTES_PER_TOKEN, Window
-from nodwyn.window.withholding import withheld
 
 MAX_CALL_ID_CHARS = 200
 
@@ -55,8 +52,8 @@ class Requester:
     def __init__(self, journal: Journal, transport: Transport) -> None:
         self.journal = journal
         self.transport = transport
-        self.bodies = Bodies(journal.blobs.get)
         self.adjustments = Adjustments()
+        self.drafter = Drafter(journal, self.adjustments)
 
 
 class Asker(Struct):
@@ -74,143 +71,82 @@ class Question:
     """What a branch wants of a model. Each attempt at it is a request of its own."""
 
     def __init__(self, requester: Requester, asker: Asker, name: str, options: AskOptions) -> None:
-        assert requester.journal.conversation.prompt
         self._requester = requester
         self._asker = asker
         self._journal = requester.journal
-        self._prompt = requester.journal.conversation.prompt
-        self._context = asker.context
         self._name = name
         self._options = options
-        self._tools = options.chosen_tools(self._prompt)
         self._failures = Counter[str]()  # by kind
         self._is_reasoning_refused = False
 
-    async def draft(self) -> tuple[ev.LlmReq, Body]:
-        profile = self._profile = await self._asker.profile()
-        context, conversation = self._context, self._journal.conversation
-        shape, tools = self._shape_and_tools()
-        window = conversation.window(context, shape.model, profile.marks, tools)
-        elided, water = self._trim(window)
-        request = ev.LlmReq(
+    async def draft(self) -> Draft:
+        return self._requester.drafter.draft(
+            self._asker.context,
             self._name,
-            sha256="",
-            bytes=0,
-            tokens=window.tokens(elided),
-            result_cap=profile.marks.max_result_tokens,
-            shape=shape,
-            tools=tools,
-            water=water,
-            num_ctx=profile.num_ctx,
-            keep_alive=profile.settings.keep_alive,
-            branch=self._asker.branch,
-            reasoning_from=context.reasoning_from(shape.url, shape.model),
-            ctx=context.id,
+            await self._asker.profile(),
+            self._options,
+            without_reasoning=self._is_reasoning_refused,
         )
-        if any(elided):
-            request.elided = elided
-        if context.attached or context.illustrated:
-            request.withheld = withheld(context, host_of(shape.url), profile.vision)
-        body = self._requester.bodies.build(conversation, request)
-        self._drops_reasoning = body.is_outdated or self._is_reasoning_refused
-        if self._drops_reasoning:
-            request.reasoning_from = len(self._journal.events) + 1
-            body = self._requester.bodies.build(conversation, request)
-        request.sha256, request.bytes = body.sha256(), len(body)
-        return request, body
 
     async def ask(self) -> ev.LlmResp:
         attempt = 0
         while True:
             attempt += 1
             self._asker.budget.before_request()
-            request, body = await self.draft()
-            request.attempt = attempt
-            self._tell_what_is_withheld(request)
-            self._journal.append(request)
-            usage = None
+            draft, usage = await self.draft(), None
+            draft.request.attempt, draft.request.branch = attempt, self._asker.branch
+            self._tell_what_is_withheld(draft.request)
+            self._journal.append(draft.request)
             try:
-                reply = await self._send(request, body)
-                usage = self._charge(request, reply.usage)
-                _require_whole(request, reply)
+                reply = await self._send(draft)
+                usage = self._charge(draft, reply.usage)
+                _require_whole(draft.settings.model, reply)
             except Halt:
                 raise
             except NodwynError as error:
-                delay = self._record_failure(request, body, error, usage)
+                delay = self._record_failure(draft, error, usage)
                 if delay is None:
                     raise
             else:
-                return self._record_reply(request, body, reply, usage)
+                return self._record_reply(draft, reply, usage)
             await self._requester.transport.sleep(delay)
 
-    def _shape_and_tools(self) -> tuple[ev.Shape, list[str] | None]:
-        """As they were asked for, less what this server has refused."""
-        adjustments, offered = self._requester.adjustments, self._prompt.names(self._tools)
-        self._protocol = protocol = protocol_for(self._profile.provider)
-        settings = replace(self._profile.settings, cache_key=_cache_key(self._journal.conversation))
-        self._settings = self._options.laid_over(settings, offered)
-        shape = protocol.shape(self._settings)
-        self._unsendable = protocol.unsent(shape, self._settings)
-        refused = adjustments.refused_tools(shape).intersection(offered)
-        tools = [name for name in offered if name not in refused] if refused else self._tools
-        return adjustments.shape(shape), tools
-
-    async def _send(self, request: ev.LlmReq, body: Body) -> Reply:
-        asker, credential = self._asker, self._profile.credential
+    async def _send(self, draft: Draft) -> Reply:
+        asker, request, credential = self._asker, draft.request, draft.profile.credential
 
         def on_live(text: str, thinking: str) -> None:
             self._journal.publish(ev.Live(request.seq, request.ctx, text, thinking))
 
-        sending = Sending(request, body, credential, asker.record, on_live, asker.where)
+        sending = Sending(request, draft.body, credential, asker.record, on_live, asker.where)
         return await self._requester.transport.reply(sending)
 
-    def _trim(self, window: Window) -> tuple[Elided, int | None]:
-        """The elisions, and the high water that keeps them if they are to be kept."""
-        marks, water = window.marks, None
-        if self._options.fit:
-            elided = window.trimmed(high=self._options.fit, low=self._options.fit)
-        elif self._options.headroom:
-            elided = window.trimmed(high=marks.ceiling, low=marks.high_water)
-        else:
-            elided = window.trimmed()
-            water = marks.high_water if any(elided) else None
-        # Some servers cut a long prompt without a word, so one that cannot fit is not sent.
-        if marks.ceiling and window.size(elided) / MOST_BYTES_PER_TOKEN > marks.ceiling:
-            raise ModelError(
-                f"the request needs about {window.tokens(elided):,} tokens even when trimmed, and "
-                f"{self._profile.settings.model} has room for {marks.ceiling:,}. "
-                "Compact (/compact), raise num_ctx, or choose a model with a larger context",
-                kind="overflow",
-            )
-        return elided, water
-
     def _tell_what_is_withheld(self, request: ev.LlmReq) -> None:
-        for said in self._context.attached if request.withheld else ():
+        for said in self._asker.context.attached if request.withheld else ():
             if said.attachment and (why := request.withheld.get(said.seq)):
                 name, host = said.attachment.name, host_of(request.shape.url)
                 again = " Attach it again to send it there." * (host != said.attachment.host)
                 where = f"{request.shape.model} at {host}"
                 self._journal.note_once(f"{name} is withheld from {where}: {why}.{again}")
 
-    def _charge(self, request: ev.LlmReq, usage: ev.Usage) -> ev.Usage:
-        usage = replace(usage, cost=self._profile.cost(usage))
-        self._asker.budget.charge(usage, request.tokens)
+    def _charge(self, draft: Draft, usage: ev.Usage) -> ev.Usage:
+        usage = replace(usage, cost=draft.profile.cost(usage))
+        self._asker.budget.charge(usage, draft.request.tokens)
         if usage.cost is None and self._asker.budget.limits.cost is not None:
             self._journal.note_once(
-                f"the cost limit cannot count {request.shape.model}; give its table price_input "
+                f"the cost limit cannot count {draft.settings.model}; give its table price_input "
                 "and price_output"
             )
         return usage
 
     def _record_failure(
-        self, request: ev.LlmReq, body: Body, error: NodwynError, usage: ev.Usage | None
+        self, draft: Draft, error: NodwynError, usage: ev.Usage | None
     ) -> float | None:
         """The seconds to wait before the next attempt, if there is to be one."""
+        request, cure = draft.request, None
         failure = ev.LlmError(request.seq, error.kind, str(error), usage=usage, ctx=request.ctx)
-        cure = None
         if isinstance(error, ModelError):
             failure.status, failure.retry_after = error.status, error.retry_after
-            if cure := self._cure(request, body, error):
+            if cure := self._cure(draft, error):
                 failure.retry_in = 0
             else:
                 self._failures[error.kind] += 1
@@ -224,22 +160,21 @@ class Question:
             self._journal.append(ev.Note(cure, ctx=request.ctx))
         return failure.retry_in
 
-    def _cure(self, request: ev.LlmReq, body: Body, error: ModelError) -> str | None:
+    def _cure(self, draft: Draft, error: ModelError) -> str | None:
         """Leave what was refused out of the next attempt, and say so."""
-        if error.kind == "signature" and body.has_reasoning:
+        if error.kind == "signature" and draft.body.has_reasoning:
             self._is_reasoning_refused = True
-            return f"{request.shape.model} refused its earlier reasoning, which is now left out."
-        tools = self._prompt.specs(request.tools)
-        return self._requester.adjustments.learn(request.shape, tools, error)
+            return f"{draft.settings.model} refused its earlier reasoning, which is now left out."
+        return self._requester.adjustments.learn(draft.request.shape, draft.body.tools, error)
 
-    def _record_reply(
-        self, request: ev.LlmReq, body: Body, reply: Reply, usage: ev.Usage
-    ) -> ev.LlmResp:
+    def _record_reply(self, draft: Draft, reply: Reply, usage: ev.Usage) -> ev.LlmResp:
+        request = draft.request
         self._journal.note_once(reply.warning)
-        if self._drops_reasoning and not self._is_reasoning_refused:
+        if draft.history_changed:
             text = "The history has changed, so the model's earlier reasoning is left out."
             facts = {"reasoning_from": request.reasoning_from}
             self._journal.append(ev.Note(text, facts, ctx=request.ctx))
+        is_bound = protocol_for(request.shape.provider).is_bound(reply)
         return self._journal.append(
             ev.LlmResp(
                 request.seq,
@@ -251,19 +186,20 @@ class Question:
                 self._with_unique_ids(reply.calls, request),
                 usage,
                 reply.blocks,
-                body.history_digest() if self._protocol.is_bound(reply) else None,
-                self._ignored(request, reply),
+                draft.body.history_digest() if is_bound else None,
+                self._ignored(draft, reply),
                 ctx=request.ctx,
             )
         )
 
-    def _ignored(self, request: ev.LlmReq, reply: Reply) -> list[str]:
+    def _ignored(self, draft: Draft, reply: Reply) -> list[str]:
         """The options that were not honoured. The user is told of each, once."""
-        model, title = request.shape.model, self._protocol.title
-        for option in self._unsendable:
-            self._journal.note_once(f"{option} is ignored: {model} has no such option on {title}.")
-        ignored = self._protocol.unsent(request.shape, self._settings)
-        choice, called = self._settings.tool_choice, {call.name for call in reply.calls}
+        model, protocol = draft.settings.model, protocol_for(draft.profile.provider)
+        for option in draft.lacking:
+            why = f"{model} does not take it on {protocol.title}"
+            self._journal.note_once(f"{option} is ignored: {why}.")
+        ignored = protocol.unsent(draft.request.shape, draft.settings)
+        choice, called = draft.settings.tool_choice, {call.name for call in reply.calls}
         obeyed = {NO_TOOL: not called, ANY_TOOL: bool(called)}.get(choice or "", choice in called)
         if choice and not obeyed and "tool-choice" not in ignored:
             self._journal.note_once(f"{model} was sent a tool-choice, and did not keep to it.")
@@ -282,14 +218,7 @@ class Question:
         return list(unique.values())
 
 
-def _cache_key(conversation: Conversation) -> str:
-    """From the first message, so that a resume, a fork and a rerun all have the same."""
-    first = conversation.requests[0].text[:4096] if conversation.requests else ""
-    return "nodwyn-" + hashlib.sha256(first.encode()).hexdigest()[:16]
-
-
-def _require_whole(request: ev.LlmReq, reply: Reply) -> None:
-    model = request.shape.model
+def _require_whole(model: str, reply: Reply) -> None:
     if reply.done == FILTERED:
         why = f" ({printable(reply.why_cut)})" if reply.why_cut else ""
         raise ModelError(

@@ -15,7 +15,7 @@ from nodwyn.models.protocols.protocol import CLOSING, after
 from nodwyn.models.protocols.table import protocol_for
 from nodwyn.window.context import Context
 from nodwyn.window.conversation import Conversation
-from nodwyn.window.messages import AssistantMessage
+from nodwyn.window.messages import AssistantMessage, UserMessage
 from nodwyn.window.prompt import Prompt
 from nodwyn.window.sequence import Sequencer
 
@@ -35,11 +35,12 @@ class Body:
         self._shape = request.shape
         self._protocol = protocol_for(request.shape.provider)
         self._sequencer = Sequencer(request, read_image)
-        system, tools = prompt.system(context), prompt.specs(request.tools)
+        self.tools = tools = prompt.specs(request.tools)
+        system = prompt.system(context)
         head = self._protocol.head(self._shape, system, tools)
         self._settled = bytearray(head)
         self._hash = hashlib.sha256(head)
-        self._ending = b""
+        self._last, self._ending = UserMessage(""), b""
         # Reasoning is bound to the prompt and the messages, and not to a request's options.
         self._history, self._history_end = hashlib.sha256(encode((system, tools))), len(head)
 

@@ -1,6 +1,7 @@
-"""Anthropic Messages and OpenAI Responses, against real llama.cpp with a real, tiny model."""
+"""Anthropic Messages, OpenAI Responses and a reply's schema, with a real, tiny model."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -59,3 +60,17 @@ def test_a_call_made_on_one_protocol_is_answered_on_the_other(run, tmp_path, fir
                 (run-rounds "{second}" '((tools "fs-read"))))"""
     )
     assert "marmalade" in run(first, strategy)[-1].content.lower()
+
+
+@pytest.mark.parametrize("provider", ["ollama", "openai"])
+async def test_a_reply_keeps_to_its_schema(agent, configure, llama_url, provider):
+    colour = {"type": "object", "properties": {"colour": {"enum": ["red", "blue"]}}}
+    schema = json.dumps(
+        json.dumps(colour | {"required": ["colour"], "additionalProperties": False})
+    )
+    options = f"(tools . #f) (temperature . 0) (seed . 1) (max-output . 30) (schema . {schema})"
+    ask = f'(narrow-context "Be brief.") (add-message request) (model-turn "control" \'({options}))'
+    with servers.ollama() if provider == "ollama" else nullcontext(llama_url) as url:
+        configure(provider=provider, url=url, model=servers.MODEL, num_ctx=512)
+        session, _ = await agent.turn(f'{ask} ""', "What colour is the sky?")
+    assert json.loads(of(session, ev.LlmResp)[0].content)["colour"] in ("red", "blue")

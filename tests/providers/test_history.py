@@ -189,3 +189,19 @@ async def test_it_can_move_between_a_call_and_the_next_request(agent, use, vendo
     _, end = await agent.turn(f'{rounds} ""')
     assert end.error is None and vendor.refusals == []
     assert vendor.requests[-1].body.count(b"the text of a") == 20 * (len(pairs) - 1)
+
+
+async def test_the_request_for_a_note_repeats_the_history_though_the_context_is_unknown(
+    agent, use, vendor, project
+):
+    vendor.models["scripted"] = None
+    use("anthropic")
+    (project / "a").write_text(long_session.source(0, 300))
+    read = reply("", [call("fs-read", path="a")] * 2, "Again.")
+    vendor.always(lambda r: long_session.NOTE if long_session.wants_note(r) else read)
+    session = await agent.open(
+        f'(define (agent-turn _) (do ((n 0 (+ n 1))) ((= n 9) "") (maybe-compact) {ROUND}))'
+    )
+    assert (await session.run_turn("go")).error is None
+    at = [long_session.wants_note(request) for request in vendor.requests].index(True)
+    assert vendor.requests[at].body.startswith(vendor.requests[at - 1].body[:-2])

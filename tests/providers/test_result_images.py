@@ -8,9 +8,8 @@ from nodwyn.log import events as ev
 from nodwyn.protocol_table import PROTOCOLS
 from tests.support.harness import of
 from tests.support.scripted import call, reply
-from tests.support.vendor import Vendor
+from tests.support.vendor import PNG, Vendor
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(100))
 DATA = b64encode(PNG)
 LOOK = reply(calls=[call("fs-read", path="a.png"), call("fs-read", path=".")])
 ROUND = "(run-calls (assoc-ref (model-turn) 'tool-calls))"

@@ -227,7 +227,7 @@ def test_reasoning_and_ids_are_for_their_own_model_alone(run, server):
     own, other = server.requests[1:]
     assert own.messages[2]["reasoning_content"] == "my thought"
     assert calls(own)[0]["id"] == "call_3tv1ty6p"
-    assert b"my thought" not in other.body and b"reasoning" not in other.body
+    assert b"my thought" not in other.body and b'"reasoning' not in other.body
     assert re.fullmatch("[A-Za-z0-9]{9}", calls(other)[0]["id"])
 
 

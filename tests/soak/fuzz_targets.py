@@ -30,7 +30,8 @@ from nodwyn.models.protocols.decoder import Reply
 from nodwyn.text import printable
 from tests.support.daemon import Task, request
 from tests.support.interpreter import Scheme
-from tests.support.scripted import ScriptedServer, delta, ndjson, sse
+from tests.support.scripted import ScriptedServer, call, delta, ndjson, reply, sse
+from tests.support.vendor import WRITERS, Bill, Prefixes
 from tests.support.wire import failures, outcome
 
 CALL = {"index": 0, "id": "a", "function": {"name": "tool", "arguments": '{"n": 1}'}}
@@ -51,6 +52,12 @@ OLLAMA_REPLIES = [
     ndjson({"message": {"content": "a"}} | LAST),
     ndjson({"message": {"content": "a"}}, {"error": "it broke"}),
 ]
+
+
+def block_replies(provider):
+    step = reply("é", [call("a", n=1), call("b")], "hm")
+    write = partial(WRITERS[provider], step, ["x", "y"], Prefixes(), Bill(9, 2, 1))
+    return [write(True).chunks, ndjson(*write(False).chunks)]
 
 
 def replies(provider, seeds):
@@ -217,6 +224,7 @@ def source():
 TARGETS = {
     "openai": partial(replies, "openai", COMPLETIONS),
     "ollama": partial(replies, "ollama", OLLAMA_REPLIES),
+    **{name: partial(replies, name, block_replies(name)) for name in WRITERS},
     "log": log,
     "daemon": daemon,
     "values": values,

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import pytest
 
 from tests.support.scripted import call, reply
-from tests.support.vendor import Vendor
+from tests.support.vendor import PNG, Vendor
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(100))
 SCHEMA = json.dumps(json.dumps({"type": "object", "additionalProperties": False}))
 ROUND = "(run-calls (assoc-ref (model-turn \"{}\" '({})) 'tool-calls))"
 OPTIONS = (

@@ -8,6 +8,7 @@ Steps are ScriptedServer's. A step's `thinking` is put before its text, and agai
 import hashlib
 import json
 import re
+from base64 import b64decode
 from dataclasses import dataclass
 from urllib.parse import parse_qs, urlsplit
 
@@ -31,6 +32,9 @@ PROVIDERS = {
 LEAST_CACHED_TOKENS = 512
 LOOKBACK_BLOCKS = 20
 PAGE = 20
+PNG = b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
+)  # one red pixel
 BOUND = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
 
 

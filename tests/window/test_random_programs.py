@@ -52,6 +52,8 @@ class Author:
             self.expect(last, self.stack[-1], certain=True)
             self.steps[last] = reply("never", hold=self.hold)
             code += [say, "(model-turn)"]
+        else:
+            code.append('""')
         self.end_turn()
         return request, " ".join(code), ending, last
 

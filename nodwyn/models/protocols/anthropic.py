@@ -71,6 +71,7 @@ class Anthropic(WireProtocol):
         "max_output": ("max_tokens",),
         "tool_choice": ("tool_choice",),
         "schema": ("output_config.format",),
+        "effort": ("output_config.effort", "thinking"),
     }
     describes_always = True  # only its list says how a model thinks
 
@@ -210,7 +211,8 @@ def _parts(text: str, images: list[Image]) -> list[Wire]:
 
 
 def _result(result: Result) -> Wire:
-    content = _parts(result.text, result.images) if result.images else result.text
+    text = result.text if result.text.strip() else "(no output)"
+    content = _parts(text, result.images) if result.images else text
     wire = {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
     return wire | {"is_error": True} if result.failed else wire
 

@@ -65,6 +65,7 @@ class ChatCompletions(RoleMessages):
         "max_output": ("max_tokens", "max_completion_tokens"),
         "tool_choice": ("tool_choice",),
         "schema": ("response_format",),
+        "effort": ("reasoning_effort", "reasoning"),
     }
 
     def shape(self, settings: Settings) -> Shape:

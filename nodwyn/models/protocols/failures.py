@@ -47,7 +47,7 @@ _BAD_REASONING = (
     r"|thinking. blocks.{0,80}cannot be modified|in .redacted_thinking. block"
     r"|provided without its required|item with id .rs_"
 )
-_FILTERED = r"content.(filter|policy|management policy)|invalid_prompt|bio_policy|policy_violation"
+_FILTERED = r"content.(filter|policy|management policy)|bio_policy|policy_violation|usage policy"
 _SLIP = r"error parsing tool call|tool_use_failed|output_parse_failed|failed to parse input at"
 _BAD_KEY = r"invalid_api_key|api_key_invalid|api key not valid|authentication_error"
 # Faults that no retry fixes, whatever status they come with.
@@ -75,6 +75,7 @@ _ADVICE = {
 }
 _STATUS_BY_TYPE = {
     "invalid_request_error": 400,
+    "invalid_prompt": 400,
     "permission_error": 403,
     "not_found_error": 404,
     "rate_limit_error": 429,

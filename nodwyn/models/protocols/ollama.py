@@ -53,6 +53,7 @@ class Ollama(RoleMessages):
         "stop": ("options.stop",),
         "max_output": ("options.num_predict",),
         "schema": ("format",),
+        "effort": ("think",),
     }
     describes_always = needs_context = True
 

@@ -27,6 +27,7 @@ from nodwyn.window.messages import AssistantMessage, Message, UserMessage
 ENCODER = 1
 CLOSING = b"]}"  # the messages come last in every body, so that it grows only at its end
 ANY_TOOL, NO_TOOL = "required", "none"  # the tool choices that name no tool
+_OPTIONS = ("temperature", "seed", "stop", "max_output", "tool_choice", "schema", "effort")
 
 Wire = dict[str, Any]
 OptionPaths = dict[str, tuple[str, ...]]
@@ -118,7 +119,7 @@ class WireProtocol(ABC):
         """The options that `settings` ask for and `shape` does not carry, by their Scheme names."""
         return [
             option.replace("_", "-")
-            for option in ("temperature", "seed", "stop", "max_output", "tool_choice", "schema")
+            for option in _OPTIONS
             if getattr(settings, option) is not None
             and all(_at(shape, path) is None for path in self.option_paths.get(option, ()))
         ]

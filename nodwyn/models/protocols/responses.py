@@ -51,6 +51,7 @@ class Responses(WireProtocol):
         "max_output": ("max_output_tokens",),
         "tool_choice": ("tool_choice",),
         "schema": ("text.format",),
+        "effort": ("reasoning.effort",),
     }
 
     def shape(self, settings: Settings) -> Shape:

@@ -1,7 +1,7 @@
 """From a `provider` to the code that speaks its protocol."""
 
 from functools import cache
-from pkgutil import resolve_name
+from importlib import import_module
 
 from nodwyn.errors import ConfigError
 from nodwyn.models.protocols.protocol import WireProtocol
@@ -12,5 +12,6 @@ from nodwyn.protocol_table import PROTOCOLS
 def protocol_for(provider: str) -> WireProtocol:
     if provider not in PROTOCOLS:
         raise ConfigError(f'there is no provider "{provider}"; use one of {", ".join(PROTOCOLS)}')
-    protocol: WireProtocol = resolve_name(f"{__package__}.{PROTOCOLS[provider].adapter}")(provider)
+    file, _, name = PROTOCOLS[provider].code.partition(":")
+    protocol: WireProtocol = getattr(import_module(f"{__package__}.{file}"), name)(provider)
     return protocol

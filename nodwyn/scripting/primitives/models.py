@@ -91,8 +91,8 @@ async def next_request(
     """The body that `model-turn` would send with these arguments. It is not sent."""
     branch.writable_context("next-request")
     await strategy.fix_prompt()
-    _, body = await _question(branch, models, requester, name, options).draft()
-    return bytes(body).decode()
+    draft = await _question(branch, models, requester, name, options).draft()
+    return bytes(draft.body).decode()
 
 
 @primitive(observes=Observes(repeatable=True))
