@@ -8,7 +8,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import reduce
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import trio
@@ -18,11 +18,12 @@ from nodwyn.config.paths import Paths
 from nodwyn.daemon import wire
 from nodwyn.daemon.sockets import Lines, is_same_user
 from nodwyn.errors import NodwynError, Refused, UsageError
+from nodwyn.journal.journal import Item
 from nodwyn.log.codec import EVENT_TYPES
-from nodwyn.log.events import Event, Live, Note, Output, Progress
+from nodwyn.log.events import Event, Note
 from nodwyn.text import well_formed
 
-Item = Event | Live | Output | Progress
+__all__ = ["PATIENCE_SECONDS", "SILENCE", "Client", "Item", "connect", "join", "talking"]
 
 # Limit on the wait for a daemon's greeting: the chat works without it, and other commands fail.
 PATIENCE_SECONDS = 5
@@ -126,7 +127,8 @@ class Client:
                 await lines.send(frame)
 
     async def _read(self, lines: Lines) -> None:
-        kinds = reduce(operator.or_, (*EVENT_TYPES, Live, Output))
+        unlogged = [kind for kind in get_args(Item) if kind is not Event]
+        kinds = reduce(operator.or_, (*EVENT_TYPES, *unlogged))
         notice = msgspec.defstruct("Notice", [("id", str), ("event", kinds)])
         read_notice: Any = msgspec.json.Decoder(notice).decode
         read_frame = msgspec.json.Decoder(_Frame).decode
