@@ -70,13 +70,14 @@ class Gate:
 
     @asynccontextmanager
     async def visit(
-        self, scope: CallScope, timer: trio.CancelScope, *, background: bool
-    ) -> AsyncIterator[Visit]:
-        """For as long as one command runs. A proxy of its own tells whose a connection is."""
+        self, scope: CallScope, timer: trio.CancelScope, refused: list[str], *, background: bool
+    ) -> AsyncIterator[dict[str, str]]:
+        """For as long as one command runs. Gives the variables that name its own proxy, by which
+        its connections are known. At the end, `refused` is told of the hosts that it missed."""
         visit = Visit(self._setting, scope, timer, self._outside)
         listener = self._inside.listen(("127.0.0.1", 0))
         address = listener.getsockname()
-        visit.variables = {
+        variables = {
             **dict.fromkeys(_PROXY_VARIABLES.split(), f"http://127.0.0.1:{address[1]}"),
             **dict.fromkeys(("no_proxy", "NO_PROXY"), _OWN_LOOPBACK),
             "NODE_USE_ENV_PROXY": "1",
@@ -89,10 +90,13 @@ class Gate:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(serve, listener, partial(self._proxy, visit), nursery)
                 nursery.start_soon(self._keep_refreshing, visit)
-                yield visit
+                yield variables
+                if await visit.hear_out() and not visit.refusals:
+                    refused.append("It gave up on a host that is now allowed: run it again.")
                 nursery.cancel_scope.cancel()
         finally:
             visit.end()
+            refused += visit.refusals.values()
             listener.close()
             self._visits.remove(visit)
             self._proxies.remove(address)

@@ -21,7 +21,6 @@ class Visit:
         self, setting: ToolSetting, scope: CallScope, timer: trio.CancelScope, outside: Network
     ) -> None:
         self.refusals: dict[str, str] = {}  # by host, why the command did not get there
-        self.variables: dict[str, str] = {}  # which tell the command where its proxy is
         self._setting = setting
         self._scope = scope
         self._timer = timer

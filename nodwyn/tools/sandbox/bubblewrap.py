@@ -14,9 +14,10 @@ from subprocess import DEVNULL
 import trio
 from msgspec import Struct
 
+from nodwyn.checkpoints.system import find_program
 from nodwyn.errors import Refused
 from nodwyn.tools.sandbox.mounts import Mounts
-from nodwyn.tools.shell.processes import Child, Popen, find_program, spawn
+from nodwyn.tools.shell.processes import Child, Popen, spawn
 
 PROBE_SECONDS = 10
 # Limit on an isolated child's output: the rest is dropped.

@@ -52,9 +52,7 @@ class Watch:
     def __init__(self, project: str) -> None:
         self._project = project
         self._expected: dict[Path, Path | None] = {}  # a link's target, or None for nothing
-        self._folders: dict[
-            Path, set[Path] | None
-        ] = {}  # by repository, the git folders that it had
+        self._folders: dict[Path, set[Path] | None] = {}  # each repository's known git folders
         self._unread: set[Path] = set()  # absent config.worktree files
         self._blocked: list[Path] = []
 
@@ -87,11 +85,7 @@ class Watch:
         self.sweep()
         for top, known in self._folders.items():
             entry = top / ".git"
-            if (
-                known == set()
-                and os.path.lexists(entry)
-                and (entry.is_symlink() or not entry.is_dir())
-            ):
+            if known == set() and (entry.is_symlink() or entry.is_file()):
                 self._block(entry)
             _unlock(entry)
             repository = find_repository(top)

@@ -15,8 +15,8 @@ from pathlib import Path
 import trio
 from msgspec import Struct
 
+from nodwyn.checkpoints.system import find_program
 from nodwyn.tools.sandbox.bubblewrap import PROBE_SECONDS, Bubblewrap
-from nodwyn.tools.shell.processes import find_program
 
 CONFIG_LINK = "nodwyn/config"  # where the link over git's config leads, from the .git folder
 

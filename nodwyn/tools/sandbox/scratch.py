@@ -5,11 +5,12 @@ Its session holds a lock on it, so one that a killed session left is known, and 
 
 import fcntl
 import os
-import shutil
 import tempfile
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
+
+from nodwyn.checkpoints.system import remove_tree
 
 _PREFIX = "nodwyn-"
 _MARK = "scratch"  # made once the lock is held, so that a folder in the making is left alone
@@ -53,7 +54,7 @@ class Scratch:
 
     def remove(self) -> None:
         if self.path and self._lock is not None:
-            _remove_tree(self.path)
+            remove_tree(self.path)
             os.close(self._lock)
         self.path = self._lock = None
 
@@ -65,17 +66,6 @@ def _remove_abandoned() -> None:
             try:
                 if os.fstat(lock).st_uid == os.geteuid():
                     fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    _remove_tree(mark.parent)
+                    remove_tree(mark.parent)
             finally:
                 os.close(lock)
-
-
-def _remove_tree(top: Path) -> None:
-    shutil.rmtree(top, ignore_errors=True)
-    if top.exists():  # a command left folders that are read-only, as Go's module cache is
-        for parent, folders, _ in os.walk(top):
-            for folder in (Path(parent, name) for name in folders):
-                with suppress(OSError):
-                    if not folder.is_symlink():
-                        folder.chmod(0o700)
-        shutil.rmtree(top, ignore_errors=True)

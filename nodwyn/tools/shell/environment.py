@@ -27,9 +27,7 @@ _NOBODY_IS_TYPING = {
 }
 
 
-def environment(
-    setting: ToolSetting, view: View | None, *, gated: bool
-) -> tuple[dict[str, str], list[str]]:
+def environment(setting: ToolSetting, view: View | None) -> tuple[dict[str, str], list[str]]:
     """Also gives the names of what is withheld. With no `view`, the command is not sandboxed."""
 
     def is_allowed(name: str) -> bool:
@@ -38,6 +36,7 @@ def environment(
 
     users = dict(setting.environment)
     if view:
+        gated = not setting.config().sandbox.network
         users = {n: v for n, v in users.items() if not _is_of_the_host(n, v, view, gated)}
     env, withheld = without_secrets(users, setting.door.redactor, is_allowed)
     env |= _NOBODY_IS_TYPING

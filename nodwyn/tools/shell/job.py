@@ -15,6 +15,7 @@ class Job(Struct):
     output: CommandOutput
     background: bool = False
     stopping: trio.CancelScope = field(default_factory=trio.CancelScope)
+    timer: trio.CancelScope = field(default_factory=trio.CancelScope)
     started: trio.Event = field(default_factory=trio.Event)  # or has failed to
     ended: trio.Event = field(default_factory=trio.Event)
     status: int | None = None

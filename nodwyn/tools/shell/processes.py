@@ -2,7 +2,6 @@
 
 import math
 import os
-import shutil
 import signal
 import subprocess
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -10,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 import trio
 
-from nodwyn.tools.project import within
+from nodwyn.checkpoints.system import find_program as find_program
 
 DRAIN_SECONDS = 0.25  # for output still on its way, once the process has ended
 GRACE_SECONDS = 1.0  # between SIGTERM and SIGKILL
@@ -25,15 +24,6 @@ exit $status"""
 
 Popen = subprocess.Popen[bytes]
 Launch = Callable[[Callable[[], Popen]], Popen]
-
-
-def find_program(name: str, project: str | None) -> str | None:
-    """Never from inside the project, where a sandboxed command could have put it."""
-    for folder in (*os.get_exec_path(), *os.defpath.split(os.pathsep)):
-        program = shutil.which(f"{folder}/{name}") if folder.startswith("/") else None
-        if program and not (project and within(os.path.realpath(folder), project)):
-            return program
-    return None
 
 
 def tethered(argv: Sequence[str]) -> list[str]:

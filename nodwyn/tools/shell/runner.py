@@ -1,15 +1,16 @@
 """Running one command, in the sandbox or outside it, and finding out what the sandbox did to it."""
 
 import os
-from contextlib import AsyncExitStack, ExitStack, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import trio
 
 from nodwyn.checkpoints.store.git import Unavailable
+from nodwyn.checkpoints.system import find_program
 from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.tools.call import ToolError
-from nodwyn.tools.network.visit import Visit
 from nodwyn.tools.sandbox.bubblewrap import Bubblewrap, find_bubblewrap
 from nodwyn.tools.sandbox.enclosure import Enclosure
 from nodwyn.tools.sandbox.policy import View
@@ -18,7 +19,7 @@ from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.shell.environment import environment
 from nodwyn.tools.shell.explanations import Explainer, listed
 from nodwyn.tools.shell.job import Job
-from nodwyn.tools.shell.processes import Child, find_program, spawn, tethered
+from nodwyn.tools.shell.processes import Child, spawn, tethered
 
 SWEEP_SECONDS = 1
 
@@ -44,13 +45,12 @@ class Runner:
         if job.sandboxed:
             await self._run_sandboxed(job, argv)
             return
-        env, withheld = environment(self._setting, None, gated=False)
+        env, withheld = environment(self._setting, None)
         cwd = project.start
         if workspace:
             cwd = workspace.path + cwd.removeprefix(project.root)
         async with spawn(tethered(argv), cwd=cwd, env={**env, "PWD": cwd}) as child:
-            job.started.set()
-            await _follow(job, child, trio.CancelScope())
+            await _follow(job, child)
         self._explainer.explain_secrets(job, withheld, [])
 
     async def _run_sandboxed(self, job: Job, argv: list[str]) -> None:
@@ -61,47 +61,51 @@ class Runner:
         has_others = job.scope.workspace and len(self._project.writable_folders()) > 1
         if unheld is None or has_others:  # a workspace knows only of the project's own
             unheld = await trio.to_thread.run_sync(self._files.search)
-        network, namespaces = self._setting.config().sandbox.network, enclosure.namespaces
-        gate = enclosure.gate if network is None else None
-        timer, visit = trio.CancelScope(), None
         with ExitStack() as held:
             view = View(self._setting, enclosure, self._files, held)
             view.build(unheld, job.command, background=job.background)
-            env, withheld = environment(self._setting, view, gated=not network)
+            env, withheld = environment(self._setting, view)
             in_the_home, began = _visible_in(enclosure.private_home), self._files.now()
             try:
-                async with AsyncExitStack() as stack:
-                    if gate:
-                        visiting = gate.visit(job.scope, timer, background=job.background)
-                        visit = await stack.enter_async_context(visiting)
-                        env |= visit.variables
-                        self._name_hosts(view, dict(gate.aliases))
-                    options = [*view.mounts.arguments(), "--chdir", self._project.start]
-                    async with (
-                        bubblewrap.spawn(
-                            options if gate or network else [*options, "--unshare-net"],
-                            argv,
-                            env | {"PWD": self._project.start},
-                            joining=namespaces.joining(network=bool(gate)) if namespaces else (),
-                            descriptors=namespaces.descriptors if namespaces else (),
-                        ) as child,
-                        trio.open_nursery() as watching,
-                    ):
-                        watching.start_soon(self._keep_watch, job, view, enclosure)
-                        job.started.set()
-                        await _follow(job, child, timer)
-                        watching.cancel_scope.cancel()
+                async with self._start(job, bubblewrap, enclosure, view, argv, env) as child:
+                    await _follow(job, child)
                     if not job.background:
                         self._files.ran_since(began)
-                    if visit and await visit.hear_out() and not visit.refusals:
-                        job.refused.append(
-                            "It gave up on a host that is now allowed: run it again."
-                        )
             finally:
                 with trio.CancelScope(shield=True):
-                    await self._settle(job, view, visit)
+                    await self._settle(job, view)
             self._report_strays(job, view, enclosure, in_the_home)
             self._explainer.explain(job, view, enclosure, withheld)
+
+    @asynccontextmanager
+    async def _start(
+        self,
+        job: Job,
+        bubblewrap: Bubblewrap,
+        enclosure: Enclosure,
+        view: View,
+        argv: list[str],
+        env: dict[str, str],
+    ) -> AsyncIterator[Child]:
+        network, namespaces = self._setting.config().sandbox.network, enclosure.namespaces
+        gate = enclosure.gate if network is None else None
+        async with AsyncExitStack() as stack:
+            if gate:
+                visiting = gate.visit(job.scope, job.timer, job.refused, background=job.background)
+                env = env | await stack.enter_async_context(visiting)
+                self._name_hosts(view, dict(gate.aliases))
+            options = [*view.mounts.arguments(), "--chdir", self._project.start]
+            spawning = bubblewrap.spawn(
+                options if gate or network else [*options, "--unshare-net"],
+                argv,
+                env | {"PWD": self._project.start},
+                joining=namespaces.joining(network=bool(gate)) if namespaces else (),
+                descriptors=namespaces.descriptors if namespaces else (),
+            )
+            async with spawning as child, trio.open_nursery() as watching:
+                watching.start_soon(self._keep_watch, job, view, enclosure)
+                yield child
+                watching.cancel_scope.cancel()
 
     async def _enclosure(self, bubblewrap: Bubblewrap, workspace: Workspace | None) -> Enclosure:
         key = workspace.id if workspace else None
@@ -136,7 +140,7 @@ class Runner:
                 job.refused.append("It was ended, as plan mode keeps the project read-only.")
                 job.stopping.cancel()
 
-    async def _settle(self, job: Job, view: View, visit: Visit | None) -> None:
+    async def _settle(self, job: Job, view: View) -> None:
         """What must follow even a command that was stopped."""
         name = self._project.name
         if blocked := view.watch.finish():
@@ -155,7 +159,6 @@ class Runner:
                 except (OSError, Unavailable) as error:
                     job.thwart(f"The sandbox could not keep the changes to {file}: {error}.")
                 draft.unlink(missing_ok=True)
-        job.refused += visit.refusals.values() if visit else ()
 
     def _report_strays(self, job: Job, view: View, enclosure: Enclosure, before: _Listing) -> None:
         changed = _visible_in(enclosure.private_home) - before - self._reported
@@ -184,9 +187,10 @@ class Runner:
             self._enclosures.popitem()[1].close()
 
 
-async def _follow(job: Job, child: Child, timer: trio.CancelScope) -> None:
-    timer.deadline = trio.current_time() + job.seconds
-    with timer:
+async def _follow(job: Job, child: Child) -> None:
+    job.started.set()
+    job.timer.deadline = trio.current_time() + job.seconds
+    with job.timer:
         job.status = await child.follow(job.output.take)
     if job.status is None and child.has_exited:
         job.status = await child.follow(job.output.take)
