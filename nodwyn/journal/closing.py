@@ -8,6 +8,7 @@ from nodwyn.window.context import Context
 
 OUTPUT_SO_FAR = "\nIts output until then:\n"
 
+_ASKED_BEFORE_ACTING = ("command", "write", "read", "tool")  # a host is asked about midway
 _REASONS = {
     "done": "the turn ended",
     "error": "the turn failed",
@@ -25,13 +26,13 @@ def interrupted(call: str, ctx: int, reason: str, *, started: bool) -> ev.ToolRe
     return ev.ToolResult(call, f"not executed: {reason}.", "skipped", ctx=ctx)
 
 
-def abandon_calls(journal: Journal, context: Context, reason: str, *, helped: bool = False) -> None:
-    """`helped` says that a helper may have been at work on them."""
+def abandon_calls(journal: Journal, context: Context, reason: str) -> None:
     for call in context.waiting():
-        started = journal.conversation.waiting[call.id].started
-        result = interrupted(call.id, context.id, reason, started=started)
-        if not started and (helped or context.children):
-            result.text = f"not executed to its end: {reason}. Changes made for it so far remain."
+        waiting = journal.conversation.waiting[call.id]
+        result = interrupted(call.id, context.id, reason, started=waiting.started)
+        if waiting.helped and not waiting.started:
+            result.status = "unknown"
+            result.text = f"stopped part of the way: {reason}. Changes made for it so far remain."
         journal.append(result)
 
 
@@ -51,11 +52,10 @@ def end_turn(journal: Journal, end: ev.TurnEnd) -> ev.TurnEnd:
 
     context = lasting = journal.conversation.base
     while True:
-        helped = bool(context.children)
         for child in list(context.children):
             if child.folds or child.half_made or context.waiting():
                 fold(journal, child, reason)
-        abandon_calls(journal, context, reason, helped=helped)
+        abandon_calls(journal, context, reason)
         if not context.children:
             break
         (child,) = context.children
@@ -78,6 +78,10 @@ def end_turn(journal: Journal, end: ev.TurnEnd) -> ev.TurnEnd:
 
 def recover(journal: Journal) -> None:
     """Close what a crash, or a log that could not be written, left open."""
+    for confirm in journal.state.confirms.values():
+        waiting = journal.conversation.waiting.get(confirm.call or "")
+        if waiting and confirm.topic in _ASKED_BEFORE_ACTING:
+            waiting.started = False
     withdraw_confirms(journal)
     if journal.state.turn_start:
         end_turn(journal, ev.TurnEnd("crashed"))

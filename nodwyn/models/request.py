@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -114,11 +115,19 @@ class Question:
     async def _send(self, draft: Draft) -> Reply:
         asker, request, credential = self._asker, draft.request, draft.profile.credential
 
+        streamed: list[str] = []
+
         def on_live(text: str, thinking: str) -> None:
+            streamed.append(text)
             self._journal.publish(ev.Live(request.seq, request.ctx, text, thinking))
 
         sending = Sending(request, draft.body, credential, asker.record, on_live, asker.where)
-        return await self._requester.transport.reply(sending)
+        try:
+            return await self._requester.transport.reply(sending)
+        except trio.Cancelled:
+            if text := "".join(streamed):
+                self._journal.append(ev.LlmCut(request.seq, text, ctx=request.ctx))
+            raise
 
     def _tell_what_is_withheld(self, request: ev.LlmReq) -> None:
         for said in self._asker.context.attached if request.withheld else ():

@@ -30,6 +30,7 @@ class Details(Struct):
     waiting: list[Confirm]
     queued: list[str]
     delegates: list[str]
+    may_delegate: bool  # it opened with helpers, so they can be changed
     judge: str | None
     model: ModelDetails | None
     context_tokens: int  # of the next request, untrimmed
@@ -71,6 +72,7 @@ def details_of(
         waiting=list(state.confirms.values()),
         queued=[message.text for message in state.queue.values()],
         delegates=state.delegates,
+        may_delegate=state.opened_with_delegates,
         judge=state.judge,
         model=model,
         context_tokens=window.tokens(),

@@ -87,7 +87,6 @@ async def resume(resources: Resources, options: Options, set_aside: Path | None)
     strategies = resolve_strategies(options.strategy or moved, options.repo)
 
     closing.recover(journal)
-    unsent = [message.text for message in state.queue.values()]
     closing.drop_queue(journal)
     models.restore(state.choice)
     judge = options.judge or state.judge
@@ -99,8 +98,6 @@ async def resume(resources: Resources, options: Options, set_aside: Path | None)
     set_permissions(resources, options)
     if set_aside:
         journal.note(f"the log's last line was cut short, and is kept in {set_aside}")
-    for text in unsent:
-        journal.note(f"this queued message was never sent: {text}")
 
     still_offered = [name for name in state.delegates if name in config.models]
     if options.delegates is not None:

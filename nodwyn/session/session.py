@@ -141,6 +141,11 @@ class Session:
         with contextlib.suppress(Halt):
             closing.drop_queue(self.journal)
 
+    def unqueue(self, seq: int) -> None:
+        if seq not in self.journal.state.queue:
+            raise Refused("that message is no longer queued; it may have been sent")
+        self.journal.append(ev.UserDropped([seq]))
+
     def answer(
         self, confirm: int, answer: ev.Answer, by: ev.Via = "local", reason: str | None = None
     ) -> None:

@@ -23,6 +23,7 @@ class WaitingCall(Struct):
     entry: Replied
     position: int
     started: bool = False
+    helped: bool = False  # a helper, or a call of the strategy's, has been at work on it
 
 
 class Conversation:
@@ -81,6 +82,9 @@ class Conversation:
                 parent = self.contexts[event.ctx]
                 self.contexts[event.seq] = child = Context(event, parent)
                 parent.children.append(child)
+                self._mark_helped(parent, event.call)
+            case ev.ToolCall():
+                self._mark_helped(self.contexts[event.ctx], None)
             case ev.ContextFold():
                 self._close(self.contexts[event.ctx])
             case ev.ContextWiden():
@@ -123,6 +127,10 @@ class Conversation:
             elif entry.results[position] is None:
                 self.waiting[call.id] = WaitingCall(call, context, entry, position)
                 self.call_ids.add(call.id)
+
+    def _mark_helped(self, context: Context, only: str | None) -> None:
+        for call in context.waiting():
+            self.waiting[call.id].helped |= only in (None, call.id)
 
     def _elide(self, event: ev.ContextElide) -> None:
         context = self.contexts[event.ctx]

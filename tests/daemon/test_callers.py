@@ -33,6 +33,7 @@ INVITED = {
     "session.rewind",
     "session.send",
     "session.subscribe",
+    "session.unqueue",
     "session.unsubscribe",
     "sessions.watch",
 }

@@ -195,6 +195,16 @@ async def abort(caller: Connection, params: Target) -> None:
         session.abort()
 
 
+class Unqueue(Target):
+    seq: int
+
+
+@method("session.unqueue", callers=EVERYONE)
+async def unqueue(caller: Connection, params: Unqueue) -> None:
+    """Take back the message that the `user.queued` event with this seq holds."""
+    (await acting_on(caller, params.id)).unqueue(params.seq)
+
+
 class Answering(Target):
     confirm: int
     answer: Answer

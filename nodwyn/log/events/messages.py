@@ -24,7 +24,8 @@ class UserQueued(Event, tag="user.queued"):
 
 
 class UserDropped(Event, tag="user.dropped"):
-    """These queued messages will not be sent, since the user stopped or the process ended."""
+    """These queued messages will not be sent, since the user took them back or stopped, or the
+    process ended."""
 
     queued: list[int]
 
@@ -47,6 +48,13 @@ class LlmRevised(Event, tag="llm.revised"):
     content: str = ""
     thinking: str = ""
     calls: list[Call] = []
+
+
+class LlmCut(Event, tag="llm.cut"):
+    """What had streamed of a reply when it was stopped. No model is sent it."""
+
+    req: int
+    text: str
 
 
 class Rewind(Event, tag="rewind"):

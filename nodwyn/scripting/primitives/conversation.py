@@ -57,12 +57,15 @@ async def take_steering(branch: Branch, observe: Observe, /) -> str | None:
     if branch.path or context.helper or context.waiting():
         return None
 
+    began = branch.journal.state.turn_start or 0  # what missed an earlier turn gets one of its own
+    steering = [typed for typed in queue.values() if typed.steer and typed.seq > began]
+
     def find_out() -> list[tuple[str, Via]] | None:
-        return [(typed.text, typed.by) for typed in queue.values() if typed.steer] or None
+        return [(typed.text, typed.by) for typed in steering] or None
 
     taken = await observe.now(list[tuple[str, Via]] | None, find_out) or []
     for text, by in taken:
-        seq = next((seq for seq, typed in queue.items() if typed.steer), None)
+        seq = steering.pop(0).seq if steering else None  # a rerun has no queue
         branch.journal.append(UserMsg(text, steer=True, queued=seq, by=by, ctx=context.id))
     return "\n\n".join(text for text, _ in taken) or None
 
