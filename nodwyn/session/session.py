@@ -238,6 +238,13 @@ class Session:
         specs = await self.strategy.value_of("command-specs", "commands") or []
         return dict(convert(specs, list[tuple[str, str]], "command-specs"))
 
+    async def loaded(self) -> list[str]:
+        """Short phrases for a banner, such as "AGENTS.md" and "3 skills"."""
+        if self.strategy.interpreter.broken:
+            return []
+        phrases = await self.strategy.value_of("loaded-summary", "commands") or []
+        return list(map(self.resources.world.clean, convert(phrases, list[str], "loaded-summary")))
+
     async def close(self) -> None:
         if self._closed:
             return

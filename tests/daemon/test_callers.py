@@ -25,6 +25,7 @@ INVITED = {
     "session.diff",
     "session.info",
     "session.list",
+    "session.loaded",
     "session.messages",
     "session.mode.set",
     "session.open",

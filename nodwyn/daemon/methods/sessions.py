@@ -280,6 +280,13 @@ async def commands(caller: Connection, params: Target) -> dict[str, str]:
     return await session.commands() if session else {}
 
 
+@method("session.loaded", callers=EVERYONE, slow=True)
+async def loaded(caller: Connection, params: Target) -> list[str]:
+    """What the strategy has loaded, such as instructions and skills, in short phrases."""
+    session = _if_open(caller, params.id)
+    return await session.loaded() if session else []
+
+
 @method("session.names", slow=True)
 async def names(caller: Connection, params: Target) -> list[str]:
     """The names that the session's Scheme defines, for completion."""
