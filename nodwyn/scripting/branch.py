@@ -31,6 +31,7 @@ class Job(Struct):
     message: UserMsg | None = None  # none for a turn that is stepped by hand
     until: str | None = None  # as it is run; the message has it redacted
     budget: Budget = field(default_factory=lambda: Budget(Limits()))
+    is_traced: bool = False
 
 
 class Branch:

@@ -5,7 +5,7 @@ import subprocess
 
 import trio
 
-from nodwyn.tools.shell.processes import find_program
+from nodwyn.checkpoints.system import find_program
 
 # Limit on asking git about the project: the model is not told.
 GIT_SECONDS = 0.5

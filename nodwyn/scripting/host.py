@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import Value
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.primitives.registry import PRIMITIVES
+from nodwyn.scripting.tracing import traced
 from nodwyn.scripting.world import World
 
 
@@ -28,7 +30,8 @@ class BranchHost:
                 "call it from a procedure such as agent-turn"
             )
         branch.where = where
-        value = await primitive.call(branch, self._resources, args)
+        calling = partial(primitive.call, branch, self._resources, args)
+        value = await (traced(branch, name, args, calling) if branch.job.is_traced else calling())
         if not branch.path:
             self._world.stepped(branch.steps)
         return value

@@ -4,18 +4,16 @@ import msgspec
 
 from nodwyn.errors import UsageError
 from nodwyn.interpreter import json_values
-from nodwyn.interpreter.sources import Source, read_source, scheme_dir
 from nodwyn.interpreter.values import UNSPECIFIED
 from nodwyn.journal import closing
 from nodwyn.journal.budget import Budget
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Confirm, Eval, Note, TurnEnd, UserMsg, UserWithdrawn, Via
 from nodwyn.scripting.branch import Branch
-from nodwyn.scripting.docs import documented
 from nodwyn.scripting.observation import Observes
-from nodwyn.scripting.primitives.registry import PRIMITIVES, Observe, primitive
+from nodwyn.scripting.primitives.registry import Observe, primitive
 from nodwyn.scripting.strategy import Strategy
-from nodwyn.text import clip, did_you_mean
+from nodwyn.text import clip
 from nodwyn.tools.approvals import Approvals
 
 # Limit on a note's text, and on its data: the text is cut, and the data refused.
@@ -117,31 +115,3 @@ async def end_turn(branch: Branch, /) -> object:
     branch.begin(journal.conversation.base)
     branch.job.budget = Budget(branch.job.budget.limits)
     return UNSPECIFIED
-
-
-@primitive()
-async def describe(branch: Branch, strategy: Strategy, /, name: object) -> object:
-    """Display `(documentation name)`."""
-    branch.display(f"{await documentation(strategy, name)}\n")
-    return UNSPECIFIED
-
-
-@primitive()
-async def documentation(strategy: Strategy, /, name: object) -> str:
-    """The text that documents a primitive, or a definition with a `;;>` comment."""
-    if not isinstance(name, str):
-        raise UsageError("quote the name, as in (describe 'model-turn)")
-    runtime: list[Source] = [read_source(file) for file in (scheme_dir() / "runtime").glob("*.scm")]
-    docs = {
-        **{doc.name: (doc.signature, doc.text) for doc in documented(runtime).values()},
-        **{known.name: (known.signature, known.doc) for known in PRIMITIVES.values()},
-        **{doc.name: (doc.signature, doc.text) for doc in documented(strategy.sources).values()},
-    }
-    if name not in docs and strategy.interpreter.defines(name):
-        raise UsageError(
-            f"{name} has no entry here: it is standard Scheme (R7RS, SRFI 1 or 69), "
-            "or has no ;;> comment"
-        )
-    if name not in docs:
-        raise UsageError(f"nothing documents {name}{did_you_mean(name, docs)}")
-    return "\n".join(docs[name])
