@@ -74,6 +74,7 @@ async def test_a_service_of_this_machine_asks_once_and_each_command_is_logged(to
             "servedserved\n[exit 0]"
         )
     assert hosts_asked(tools) == [f"localhost:{listener.port}"]
+    assert tools.asked[-1].detail.startswith("curl")
     assert checks(tools) == [(f"127.0.0.1:{listener.port}", "TCP", True)] * 2
 
 
@@ -81,7 +82,7 @@ async def test_a_service_of_this_machine_asks_once_and_each_command_is_logged(to
 async def test_a_declined_host_gets_nothing_and_both_are_told(tools, listener, flags):
     answer_hosts(tools, no)
     outcome = await tools.sh(f"curl -s {flags} -d x {listener.url} || true")
-    assert f"did not let this reach 127.0.0.1:{listener.port}" in outcome.refused[0]
+    assert f"did not let this reach localhost:{listener.port}" in outcome.refused[0]
     assert outcome.refused[0] in outcome.text
     assert not listener.requests
     assert [allowed for *_, allowed in checks(tools)] == [False]

@@ -64,6 +64,7 @@ def test_ordinary_settings_stay_and_the_file_still_parses():
     ordinary = (
         "PORT=3000\nNODE_ENV=development\nDEBUG=true\nEMPTY=\nDB_HOST=db.internal.test\n"
         "API_URL=https://api.test/v1\nMAX_TOKENS=4096\nAPP_NAME='My shop'\nLOG_DIR=/var/log/app\n"
+        "ALLOWED_HOSTS=localhost,.example.test\nPEERS=localhost, 127.0.0.1\n"
     )
     assert masked(ordinary) == ordinary
     assert masked("U=redis://:pw@db:6379/0") == f"U=redis://:{STAND_IN}@db:6379/0"
@@ -125,6 +126,14 @@ async def test_an_untracked_secrets_file_cannot_be_changed_moved_or_deleted(tool
     path = tools.put("app/deep/.env", DOTENV)
     assert "only partly done" in (await tools.sh(attempt)).refused[0]
     assert path.read_text() == DOTENV
+
+
+async def test_a_note_names_the_file_that_was_meant_and_is_not_repeated(tools):
+    for name in (".env", "app/.env"):
+        tools.put(name, DOTENV)
+    assert "in app/.env, which" in (await tools.sh("cat app/.env")).refused[0]
+    assert not (await tools.sh("cat app/.env")).refused
+    assert "holds .env, which" in (await tools.sh("echo A=1 >> .env")).refused[0]
 
 
 async def test_its_neighbours_can_be_renamed_across_its_folder(tools):

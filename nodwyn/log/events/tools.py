@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from msgspec import Struct
+
 from nodwyn.log.events.base import Event, Record
 from nodwyn.log.events.models import Call
 
@@ -59,3 +61,11 @@ class ToolResult(Event, tag="tool.result"):
     images: list[StoredImage] = []
     trailer: int = 0  # this many last lines of the text are nodwyn's own, not the command's
     refused: list[str] = []  # what the sandbox refused, a sentence each, for the user
+
+
+class LiveOutput(Struct, tag="command.output", tag_field="kind"):
+    """The newest lines of a running command. Clients are sent it; the log is not."""
+
+    call: str
+    ctx: int
+    text: str

@@ -15,12 +15,12 @@ from ipaddress import IPv4Address
 import trio
 
 from nodwyn.errors import NodwynError
-from nodwyn.tools.call import CallScope
 from nodwyn.tools.network.sockets import Address, Network, relay, serve
 from nodwyn.tools.network.upstream import upstream_for
 from nodwyn.tools.network.visit import Visit
 from nodwyn.tools.sandbox.namespaces import Namespaces
 from nodwyn.tools.setting import ToolSetting
+from nodwyn.tools.shell.job import Job
 
 # Limit on the servers that are forwarded into or out of the sandbox: the highest ports are not.
 MAX_FORWARDED = 256
@@ -69,12 +69,10 @@ class Gate:
         return sorted({port for _, port in self._published})
 
     @asynccontextmanager
-    async def visit(
-        self, scope: CallScope, timer: trio.CancelScope, refused: list[str], *, background: bool
-    ) -> AsyncIterator[dict[str, str]]:
+    async def visit(self, job: Job) -> AsyncIterator[dict[str, str]]:
         """For as long as one command runs. Gives the variables that name its own proxy, by which
-        its connections are known. At the end, `refused` is told of the hosts that it missed."""
-        visit = Visit(self._setting, scope, timer, self._outside)
+        its connections are known. At the end, the job is told of the hosts that it missed."""
+        visit = Visit(self._setting, job, self._outside)
         listener = self._inside.listen(("127.0.0.1", 0))
         address = listener.getsockname()
         variables = {
@@ -84,7 +82,7 @@ class Gate:
         }
         self._visits.append(visit)
         self._proxies.add(address)
-        self._background += background
+        self._background += job.background
         try:
             self.refresh()
             async with trio.open_nursery() as nursery:
@@ -92,15 +90,15 @@ class Gate:
                 nursery.start_soon(self._keep_refreshing, visit)
                 yield variables
                 if await visit.hear_out() and not visit.refusals:
-                    refused.append("It gave up on a host that is now allowed: run it again.")
+                    job.refused.append("It gave up on a host that is now allowed: run it again.")
                 nursery.cancel_scope.cancel()
         finally:
             visit.end()
-            refused += visit.refusals.values()
+            job.refused += visit.refusals.values()
             listener.close()
             self._visits.remove(visit)
             self._proxies.remove(address)
-            self._background -= background
+            self._background -= job.background
             if self._published:
                 self.refresh()
 
@@ -162,7 +160,7 @@ class Gate:
             return
         visit, port = self._visits[-1], address[1]
         with suppress(NodwynError):
-            await visit.admit(host, port, "TCP")
+            await visit.admit(host, port, "TCP", "\n".join(each.command for each in self._visits))
             is_web = port in (80, 443) and host in self._aliases
             upstream = is_web and upstream_for("https", host, port, self._setting.environment)
             if upstream:

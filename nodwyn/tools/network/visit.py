@@ -11,33 +11,35 @@ import trio
 from nodwyn.config.urls import join_host
 from nodwyn.errors import NodwynError, Refused
 from nodwyn.log.events import EgressCheck
-from nodwyn.tools.call import CallScope
 from nodwyn.tools.network.sockets import Address, Network
 from nodwyn.tools.setting import ToolSetting
+from nodwyn.tools.shell.job import Job
 
 
 class Visit:
-    def __init__(
-        self, setting: ToolSetting, scope: CallScope, timer: trio.CancelScope, outside: Network
-    ) -> None:
+    def __init__(self, setting: ToolSetting, job: Job, outside: Network) -> None:
         self.refusals: dict[str, str] = {}  # by host, why the command did not get there
+        self.command = setting.door.redactor.redact(job.command)
         self._setting = setting
-        self._scope = scope
-        self._timer = timer
+        self._scope = job.scope
+        self._timer = job.timer
         self._outside = outside
         self._logged: set[tuple[str, bool]] = set()
         self._questions: set[trio.CancelScope] = set()
         self._seconds_left = math.inf
 
-    async def admit(self, host: str, port: int, method: str) -> None:
-        """Return once the host is allowed and that is logged; else raise Refused."""
+    async def admit(self, host: str, port: int, method: str, suspects: str = "") -> None:
+        """Return once the host is allowed and that is logged; else raise Refused.
+
+        `suspects` are the commands to show in the question, if it may not be this one's.
+        """
         approvals, name = self._setting.approvals, join_host(host, port)
         check = EgressCheck(name, method, False, reason="the command ended before the answer")
         try:
             if self._is_console(host, port):
                 raise Refused("That is nodwyn's console, which no command can reach.")
             with self._question():
-                await approvals.host(host, port, self._scope.ctx)
+                await approvals.host(host, port, self._scope.ctx, suspects or self.command)
                 check.allowed, check.reason = True, None
         except NodwynError as refusal:
             check.reason = str(refusal)
@@ -48,6 +50,7 @@ class Visit:
         except NodwynError as failure:
             check.reason = str(failure)
         if check.reason:
+            name = f"localhost:{port}" if host in ("127.0.0.1", "::1") else name  # as it was asked
             self.refusals[name] = f"The sandbox did not let this reach {name}. {check.reason}"
             raise Refused(self.refusals[name], kind="egress")
 

@@ -24,7 +24,7 @@ _ANY_LINE = re.compile(rf"^(?:{_SETTING.pattern}|[^\n]+)", re.VERBOSE | re.MULTI
 _STRUCTURE = re.compile(r"""\s*(\[+[\w .":/-]{1,100}\]+|[{}\[\],]*|---)\s*""")
 _PEM = re.compile(r"(?s)(-----BEGIN [A-Z0-9 ]+-----)(.*?)(?=-----END |\Z)")
 _ORDINARY_NAME = re.compile(
-    r"(?i)(^|[_.-])(host(name)?|port|name|user(name)?|env|environment|mode|level|region|dir|path"
+    r"(?i)(^|[_.-])(hosts?|hostname|origins|port|name|user(name)?|env|environment|mode|level|region|dir|path"
     r"|file|domain|database|db|locale|lang|tz|timezone|timeout|version|driver|model|type|registry"
     r"|module|bucket|email|title|connection)$"
 )
@@ -115,7 +115,8 @@ def _mask_value(name: str, value: str, found: set[str]) -> str:
     if "://" in value:
         return masked if _PLAIN_URL.fullmatch(masked) else STAND_IN
     looks_random = is_distinctive(value) and bool(re.search(r"[A-Za-z0-9+/]{11}", value))
-    if _ORDINARY_VALUE.fullmatch(value) or (_ORDINARY_NAME.search(name) and len(value) < 100):
+    is_ordinary = all(_ORDINARY_VALUE.fullmatch(item.strip()) for item in value.split(",", 20))
+    if is_ordinary or (_ORDINARY_NAME.search(name) and len(value) < 100):
         return value
     if looks_random:
         found.add(value)

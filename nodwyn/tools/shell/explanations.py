@@ -54,10 +54,15 @@ def _lines_with(pattern: re.Pattern[str], text: str) -> str:
     return "\n".join(lines[:_MAX_LINES])
 
 
-def _mentions(text: str, name: str) -> bool:
-    return (
-        name in text and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.-]\w|\w)", text) is not None
-    )
+def _named_in(text: str, names: list[str]) -> list[str]:
+    """Those that the text spells out; failing that, the files whose last names it has."""
+
+    def is_there(name: str, not_after: str) -> bool:
+        pattern = rf"(?<![\w.{not_after}]){re.escape(name)}(?![.-]\w|\w)"
+        return name in text and re.search(pattern, text) is not None
+
+    exact = [name for name in names if is_there(name, "/")]
+    return exact or [name for name in names if is_there(name.rpartition("/")[2], "")]
 
 
 class Explainer:
@@ -93,17 +98,20 @@ class Explainer:
         self.explain_secrets(job, withheld, masked)
 
     def explain_secrets(self, job: Job, withheld: list[str], masked: list[str]) -> None:
-        """Each is named whenever it comes up, and besides at the first failure."""
-        printed, failed = job.output.both_ends, job.status != 0
+        """Each is named at its first mention, at the first failure, and at any that mentions it."""
+        text, failed = f"{job.command}\n{job.output.both_ends}", job.status != 0
 
         def concerned(names: Iterable[str]) -> list[str]:
-            found = [
-                name
-                for name in names
-                if (failed and name not in self._told)
-                or _mentions(job.command, name.rpartition("/")[2])
-                or ((failed or STAND_IN in printed) and _mentions(printed, name.rpartition("/")[2]))
-            ]
+            names = list(names)
+            new = [name for name in names if name not in self._told]
+            if failed:
+                found = _named_in(text, names) or new
+            else:
+                found = [
+                    name
+                    for name in _named_in(text if STAND_IN in text else job.command, names)
+                    if name in new
+                ]
             self._told.update(found)
             return found
 
@@ -116,16 +124,14 @@ class Explainer:
         if names := concerned(map(self._project.name, masked)):
             job.refused.append(
                 f"Commands see stand-ins for the secrets in {listed(names)}, which git ignores"
-                " here. If the real ones are needed, the user can name it in [sandbox] secrets."
+                " here. If the real ones are needed, the user can add to [sandbox] secrets."
             )
 
     def _why(self, lines: str, view: View) -> str:
         if view.read_only:
             return "this is plan mode, which keeps the project read-only."
-        unheld = [p for p in view.unheld if _mentions(lines, p.rpartition("/")[2])]
-        if unheld:
-            names = listed(map(self._project.name, unheld))
-            return f"no checkpoint holds {names}, so commands cannot change it; {_WAY_OUT}"
+        if names := listed(_named_in(lines, list(map(self._project.name, view.unheld)))):
+            return f"no checkpoint holds {names}, which commands can only read; {_WAY_OUT}"
         if re.search(r"\.nodwyn|\.git(config|/)|hooks/|\.scm\b", lines):
             return f"git's hooks and settings, and strategies, are read-only; {_WAY_OUT}"
         return (

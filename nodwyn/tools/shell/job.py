@@ -7,6 +7,11 @@ from nodwyn.tools.call import CallScope
 from nodwyn.tools.shell.output import CommandOutput
 
 
+class JobRow(Struct):
+    number: int
+    command: str
+
+
 class Job(Struct):
     command: str
     scope: CallScope
@@ -24,6 +29,10 @@ class Job(Struct):
     refused: list[str] = []
     # Whatever its exit status says, some of its work was taken back, or is not where it seems.
     was_thwarted: bool = False
+
+    async def end(self) -> None:
+        self.stopping.cancel()
+        await self.ended.wait()
 
     def thwart(self, why: str) -> None:
         self.refused.append(why)

@@ -91,8 +91,7 @@ class Runner:
         gate = enclosure.gate if network is None else None
         async with AsyncExitStack() as stack:
             if gate:
-                visiting = gate.visit(job.scope, job.timer, job.refused, background=job.background)
-                env = env | await stack.enter_async_context(visiting)
+                env = env | await stack.enter_async_context(gate.visit(job))
                 self._name_hosts(view, dict(gate.aliases))
             options = [*view.mounts.arguments(), "--chdir", self._project.start]
             spawning = bubblewrap.spawn(
