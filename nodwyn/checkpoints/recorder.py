@@ -352,6 +352,13 @@ class Recorder:
 
         return await self.place.using_store(work)
 
+    def from_start(self, name: str) -> str:
+        """As the user types it and the tools name it: from where the session started."""
+        if not self._depth or name.startswith("/"):
+            return name
+        near = os.path.relpath(Path(self.root, name), self.around.start)
+        return near + "/" * name.endswith("/")
+
     def paths_of(self, names: Iterable[str]) -> list[bytes]:
         """Names are relative to the project's root, or absolute."""
         folders = [self.root, *self._folders()]

@@ -1,7 +1,9 @@
 """Undo, redo and rewind: which changes each takes back, and what it tells the user."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+import re
+import shlex
+from collections.abc import Sequence
 from functools import partial
 
 import trio
@@ -21,6 +23,8 @@ from nodwyn.log.events import FilesChanged, FilesRestored, FilesUndo, UndoAction
 from nodwyn.log.index import title_of
 
 _NAMED_IN_TEXT = 12
+_BRANCH = re.compile(r"\.git/refs/heads/(.+)")
+_IN_GIT = re.compile(r"(.*?/)??\.git(?=/)")
 
 
 class _Task(Struct):
@@ -35,9 +39,17 @@ def some(names: Sequence[str]) -> str:
 
 
 def conflict(names: Sequence[str], consequence: str) -> Refused:
-    verb = "has" if len(names) == 1 else "have"
-    text = f"{some(names)} {verb} been changed since in the same places, so {consequence}"
-    return Refused(text, kind="conflict")
+    return Refused(f"{_in_the_way(names)}, so {consequence}", kind="conflict")
+
+
+def _in_the_way(names: Sequence[str]) -> str:
+    branches = [found[1] for name in names if (found := _BRANCH.search(name))]
+    # Once a branch has moved on, the index and the rest of git's files say nothing more.
+    files = [name for name in names if not (branches and _IN_GIT.match(name))]
+    verb = "has" if len(files) == 1 else "have"
+    clauses = [f"the branch {branch} has moved on since" for branch in branches]
+    clauses += [f"{some(files)} {verb} been changed since in the same places"] * bool(files)
+    return ", and ".join(clauses)
 
 
 async def take_back(
@@ -45,7 +57,7 @@ async def take_back(
     action: UndoAction,
     *,
     seq: int = 0,
-    keep: Iterable[str] = (),
+    keep: Sequence[str] = (),
     dry_run: bool = False,
     expect: str | None = None,
 ) -> UndoReport:
@@ -61,11 +73,11 @@ async def take_back(
             work = partial(_plan, recorder, task, recorder.paths_of(keep))
             plan, report = await recorder.place.using_store(work)
             if not dry_run:
-                _check(report, expect)
+                _check(recorder, report, action, expect)
                 await _carry_out(recorder, action, task, plan, report)
     except Unavailable as error:
         raise Refused(f"cannot {action}: {error}", kind="checkpoint") from None
-    report.text = _text(report, action, dry_run)
+    report.text = _text(recorder, report, action, dry_run=dry_run, keeps=bool(keep))
     for names in (report.paths, report.restored, report.removed, report.left, report.unclear):
         del names[MAX_LISTED_FILES:]
     return report
@@ -108,14 +120,14 @@ def _plan(
     )
 
 
-def _check(report: UndoReport, expect: str | None) -> None:
-    if report.conflicts:
-        raise conflict(report.conflicts, f"nothing was changed. {_WAY_OUT}")
+def _check(recorder: Recorder, report: UndoReport, action: UndoAction, expect: str | None) -> None:
+    if names := list(map(recorder.from_start, report.conflicts)):
+        kept = dict.fromkeys(found[0] if (found := _IN_GIT.match(one)) else one for one in names)
+        flags = shlex.join(word for name in [*kept][:_NAMED_IN_TEXT] for word in ("--keep", name))
+        way_out = f". To do the rest: nodwyn {action} {recorder.journal.id} {flags}"
+        raise conflict(names, "nothing was changed" + way_out * (action != "rewind"))
     if expect not in (None, report.token):
         raise Refused("the files have changed since you were asked, so nothing was done; try again")
-
-
-_WAY_OUT = "To leave such a file as it is and go on with the rest: nodwyn undo --keep PATH"
 
 
 async def _carry_out(
@@ -142,17 +154,20 @@ async def _carry_out(
         journal.sync()
 
 
-def _text(report: UndoReport, action: UndoAction, dry_run: bool) -> str:
+def _text(
+    recorder: Recorder, report: UndoReport, action: UndoAction, *, dry_run: bool, keeps: bool
+) -> str:
+    if report.conflicts:
+        return f"Nothing will change: {_in_the_way([*map(recorder.from_start, report.conflicts)])}."
     restore, remove = ("Will restore", "Will remove") if dry_run else ("Restored", "Removed")
     back = "undo" if action == "redo" else "redo"
     lines = [
-        f"{words} {some(names)}"
+        f"{words} {some(list(map(recorder.from_start, names)))}"
         for words, names in (
             (restore, report.restored),
             (remove, report.removed),
             (f"These changes may have been yours ({back} brings them back):", report.unclear),
             ("In no checkpoint, so left as they are:", report.left),
-            ("Changed since in the same places, so nothing will change:", report.conflicts),
         )
         if names
     ]
@@ -160,4 +175,5 @@ def _text(report: UndoReport, action: UndoAction, dry_run: bool) -> str:
         f"Some commands cannot be undone, as there was no checkpoint: {why}"
         for why in report.missed
     ]
-    return "\n".join(lines) or "The files are already as they were."
+    nothing = "all that differs is kept" if keeps else "the files are already as they were"
+    return "\n".join(lines) or f"Nothing to change: {nothing}."

@@ -52,10 +52,10 @@ class Toolbox:
     @property
     def has_background(self) -> bool:
         """Whether a background command is running."""
-        return "_shell" in vars(self) and bool(self._shell.running())
+        return "shell" in vars(self) and bool(self.shell.running())
 
     @cached_property
-    def _shell(self) -> "Shell":
+    def shell(self) -> "Shell":
         from nodwyn.tools.shell.tool import Shell
 
         return Shell(self._setting)
@@ -77,8 +77,8 @@ class Toolbox:
         return Checkpoints(setting.paths, setting.journal, setting.nursery, around)
 
     async def _leave(self, workspace: Workspace) -> None:
-        if "_shell" in vars(self):
-            await self._shell.leave(workspace)
+        if "shell" in vars(self):
+            await self.shell.leave(workspace)
 
     async def start(self, record: Record) -> list[str]:
         """Connect the configured MCP servers. Gives notices for the user."""
@@ -149,7 +149,7 @@ class Toolbox:
             case Read() | Write() | Edit() | Search():
                 return await self.files.run(call, scope)
             case Exec():
-                return await self._shell.run(call, scope)
+                return await self.shell.run(call, scope)
         names = [spec.name for spec in self.specs]
         if self._mcp and name in names:
             return await self._mcp.call(name, args, scope)
@@ -157,13 +157,13 @@ class Toolbox:
 
     async def check(self, command: str, scope: CallScope) -> tuple[bool, str]:
         """Run the user's own command, unasked, and sandboxed where that is possible."""
-        outcome = await self._with_checkpoints(partial(self._shell.check, command), scope)
+        outcome = await self._with_checkpoints(partial(self.shell.check, command), scope)
         return outcome.exit == 0, clip(self._clean(outcome.text), scope.max_bytes)
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):
-            if "_shell" in vars(self):
-                await self._shell.aclose()
+            if "shell" in vars(self):
+                await self.shell.aclose()
             if self._mcp:
                 await self._mcp.aclose()
             if "checkpoints" in vars(self):

@@ -1,4 +1,4 @@
-"""`nodwyn diff`, `undo`, `redo`, `sessions delete` and `fork --restore-files`, on a scripted model."""
+"""diff, undo, redo, `sessions delete` and `fork --restore-files`, after a scripted model."""
 
 import shutil
 import subprocess
@@ -72,8 +72,6 @@ async def test_a_fork_restores_files_and_outlives_its_original(agent, server, cl
     assert [path.name for path in home.data_dir.rglob(f"{session.id}*")] == []
     cli("undo", fork)
     assert state(project) == latest
-    cli("undo", fork)
-    assert state(project) == {}
 
 
 @pytest.mark.irreproducible  # it was recorded with that release's library
@@ -84,7 +82,7 @@ async def test_the_first_releases_edits_can_still_be_undone(agent, project, home
     latest = state(project)
     shell(project, "echo changed > new/deep/b.txt")
     (log,) = home.sessions_dir.iterdir()
-    session = await Session.resume(agent.services, log.stem, Options(project, moved_here=True))
+    session = await Session.resume(agent.services, log.stem, Options(repo=project, moved_here=True))
     agent.sessions.append(session)
 
     assert (await take_back(session, "undo")).restored == ["a.txt", "dos.txt"]

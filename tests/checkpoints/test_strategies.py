@@ -130,9 +130,9 @@ async def test_keeping_never_overwrites_what_the_user_changed_meanwhile(
 async def test_keeping_passes_the_guards_on_writes(agent, project):
     body = """(let ((space (new-workspace)))
                 (with-workspace space
-                  (lambda () (sh "touch fine; mkdir -p sub/.nodwyn; echo x > sub/.nodwyn/init.scm")))
+                  (lambda () (sh "touch a; mkdir -p sub/.nodwyn; touch sub/.nodwyn/init.scm")))
                 (kind-of (lambda () (keep-workspace space))))"""
-    assert await answer(agent, body, yes=True) == "refused"
+    assert await answer(agent, body, yes=True, attended=False) == "refused"
     assert (
         await answer(agent, "(kind-of (lambda () (keep-workspace (new-workspace))))", mode="plan")
         == "refused"

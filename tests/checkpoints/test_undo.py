@@ -70,6 +70,14 @@ async def test_a_branch_comes_back_whole_after_the_user_has_pruned(rig, project,
     assert shell(project, "GIT show side:side.py") == "side\n"
 
 
+async def test_a_commit_with_the_users_on_top_is_refused_in_gits_words(rig, project, repository):
+    await rig.turn_of("echo more > more; GIT add more; GIT commit -qm agent")
+    shell(project, "GIT commit -qam user")
+    with pytest.raises(Refused, match=r"^the branch main has moved on .* undo one --keep \.git$"):
+        await rig.undo()
+    assert (await rig.undo(keep=[".git"])).paths == ["more"]
+
+
 async def test_a_new_repository_goes_only_if_nobody_has_used_it(rig, project):
     put(project, {"a": "a\n"})
     before = state(project)

@@ -200,7 +200,7 @@ async def test_joining_without_yes_does_not_inherit_it(open_task, server):
     task = await open_task(yes=True)
     await task.call("session.resume")
     assert task.logged(ev.SessionResume) == []
-    await task.call("session.resume", yes=False)
+    await task.call("session.resume", yes=False, mode="ask")
     server.script(call("shell-exec", command="true"))
     await task.call("session.send", text="write it")
     await task.next(ev.Confirm)
@@ -243,7 +243,7 @@ async def test_watchers_hear_when_a_session_works_waits_rests_and_closes(open_ta
             pass
 
     await wire.ask(request(1, "sessions.watch"))
-    task = await open_task()
+    task = await open_task(mode="ask")
     await row_becomes(id=task.id, open=True, busy=False)
     server.script(call("shell-exec", command="true"))
     await task.call("session.send", text="write it")
