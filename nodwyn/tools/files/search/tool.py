@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import trio
 
+from nodwyn.checkpoints.system import find_program
 from nodwyn.egress.redact import Redactor
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.files.encoding import SNIFF_BYTES, require_text, shown
@@ -20,7 +21,7 @@ from nodwyn.tools.files.globs import alternatives
 from nodwyn.tools.files.places import Places, holds_secrets
 from nodwyn.tools.files.search.patterns import read_pattern
 from nodwyn.tools.files.search.selection import Selection
-from nodwyn.tools.shell.processes import find_program, spawn, tethered
+from nodwyn.tools.shell.processes import spawn, tethered
 from nodwyn.tools.specs import Search
 
 # Limit on a search's time: it stops, and says so.
