@@ -136,6 +136,12 @@ async def test_a_note_names_the_file_that_was_meant_and_is_not_repeated(tools):
     assert "holds .env, which" in (await tools.sh("echo A=1 >> .env")).refused[0]
 
 
+async def test_a_copy_of_a_secret_is_redacted_before_any_command_has_run(tools):
+    tools.put("apps/web/.env", DOTENV)
+    tools.put("debug.log", f"logging in with {SECRET}")
+    assert (await tools("fs-read", path="debug.log")).text == f"logging in with {MARKER}"
+
+
 async def test_its_neighbours_can_be_renamed_across_its_folder(tools):
     tools.put("app/.env", DOTENV)
     on_host(tools.root, "git init -q; touch app/a; git add app/a")

@@ -1,6 +1,7 @@
 """Teaching the redactor the user's secret values, so that no result shows one, by any route."""
 
 import os
+from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import islice
@@ -17,28 +18,40 @@ from nodwyn.tools.secrets.variables import secrets_in
 MAX_MASKED_BYTES = 256 * 2**10
 # Limit on the values of one secrets file that are redacted elsewhere: the rest are only masked.
 MAX_LEARNED = 500
+# Limit on the names searched for secrets files before a first command: the rest wait for that.
+MAX_NAMES_SEEN = 2000
 
 
 def learn_secrets(folders: Iterable[str], environ: Mapping[str, str], redactor: Redactor) -> None:
-    """Those that are cheap to find: in the environment, git's settings, and atop these folders."""
+    """Those that are cheap to find: in the environment, git's settings and nearby files."""
     found = secrets_in(environ)
     settings = user_settings(Path(environ.get("HOME") or Path.home()), environ)
     for folder in set(folders):
         if repository := find_repository(Path(folder)):
             settings.append(repository.common / "config")
-        for path in secrets_files_in(folder):
+        for path in secrets_files_in(folder, depth=2):
             learn_file(path, redactor)
     for file in settings:
         mask_settings(git_text(file), found)
     learn(found, redactor)
 
 
-def secrets_files_in(folder: str) -> list[str]:
-    """Those directly in it."""
-    with suppress(OSError), os.scandir(folder) as entries:
-        named = (entry for entry in entries if may_hold_secrets(entry.name))
-        return [entry.path for entry in named if entry.is_file() and is_secrets_file(entry.path)]
-    return []
+def secrets_files_in(top: str, depth: int = 0) -> list[str]:
+    """Those in it, and in its subfolders down to `depth`, nearest first."""
+    found, waiting, room = [], deque([(top, depth)]), MAX_NAMES_SEEN
+    while waiting and room > 0:
+        folder, deeper = waiting.popleft()
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                room -= 1
+                if entry.is_dir(follow_symlinks=False):
+                    is_work = entry.name[0] != "." and entry.name != "node_modules"
+                    waiting += [(entry.path, deeper - 1)] if deeper and is_work else []
+                elif (
+                    may_hold_secrets(entry.name) and entry.is_file() and is_secrets_file(entry.path)
+                ):
+                    found.append(entry.path)
+    return found
 
 
 def learn_file(path: str, redactor: Redactor) -> bytes:
