@@ -12,6 +12,8 @@ from nodwyn.errors import UsageError
 # Limit on a Scheme file: it is refused.
 MAX_SOURCE_BYTES = 4 * 2**20
 
+SHIPPED = "<shipped>/"
+
 
 class Source(NamedTuple):
     name: str
@@ -48,7 +50,10 @@ def decode_source(path: Path | str, content: bytes) -> Source:
 
 
 def included_name(includer: str, path: str) -> str:
-    """The name of the file that `(include "path")` means in the file `includer`."""
+    """The name of the file that `(include "path")` means in the file `includer`.
+    A bare name is a shipped strategy's, and gives the same name wherever nodwyn is installed."""
+    if "." not in path and "/" not in path:
+        return f"{SHIPPED}{path}.scm"
     return normpath(Path(includer).parent / path)
 
 

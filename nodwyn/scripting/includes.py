@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.failures import error_at
-from nodwyn.interpreter.sources import Source, included_name, read_source
+from nodwyn.interpreter.sources import SHIPPED, Source, included_name, read_source, scheme_dir
 
 # Limit on includes within includes: the strategy does not load.
 MAX_INCLUDE_DEPTH = 16
@@ -39,8 +39,8 @@ def with_includes(source: Source, project: Path | None = None) -> Source:
             name = included_name(includer.name, path)
             try:
                 count += 1
-                _check(name, chain, count, project)
-                found[name] = found.get(name) or read_source(name)
+                _check_chain(name, chain, count)
+                found[name] = found.get(name) or _read(name, project)
             except UsageError as error:
                 raise error_at(includer.name, line, f"include: {error}", "usage") from None
             follow(found[name], [*chain, name])
@@ -49,9 +49,17 @@ def with_includes(source: Source, project: Path | None = None) -> Source:
     return source._replace(includes=tuple(found.values()))
 
 
-def _check(name: str, chain: list[str], count: int, project: Path | None) -> None:
-    if not name.isprintable() or "\\" in name:
-        raise UsageError("write the file's name with no backslash and no control character")
+def shipped_strategies() -> list[str]:
+    return sorted(file.stem for file in (scheme_dir() / "strategies").glob("*.scm"))
+
+
+def _read(name: str, project: Path | None) -> Source:
+    if name.startswith(SHIPPED):
+        file = scheme_dir() / "strategies" / Path(name).name
+        if file.stem not in shipped_strategies():
+            known = ", ".join(shipped_strategies())
+            raise UsageError(f"give a file's name with its .scm, or one of: {known}")
+        return Source(name, read_source(file).text)
     real = Path(os.path.realpath(name))
     if project and not real.is_relative_to(project.resolve()):
         raise UsageError(f"{name} is outside the project; copy it into .nodwyn/")
@@ -59,7 +67,13 @@ def _check(name: str, chain: list[str], count: int, project: Path | None) -> Non
         raise UsageError(f"{real} is no Scheme file; its name must end in .scm")
     if os.path.lexists(real) and not real.is_file():
         raise UsageError(f"{name} is not a plain file")
-    if real in (Path(each).resolve() for each in chain):
+    return read_source(name)
+
+
+def _check_chain(name: str, chain: list[str], count: int) -> None:
+    if not name.isprintable() or "\\" in name:
+        raise UsageError("write the file's name with no backslash and no control character")
+    if os.path.realpath(name) in map(os.path.realpath, chain):
         circle = " -> ".join(Path(each).name for each in [*chain, name])
         raise UsageError(f"a file cannot include itself: {circle}")
     if len(chain) > MAX_INCLUDE_DEPTH:

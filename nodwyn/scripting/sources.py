@@ -9,9 +9,10 @@ from msgspec import Struct
 from nodwyn.config.paths import Paths
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
 from nodwyn.errors import NodwynError, UsageError
-from nodwyn.interpreter.sources import Source, decode_source, read_content, scheme_dir
+from nodwyn.interpreter.sources import SHIPPED, Source, decode_source, read_content, scheme_dir
 from nodwyn.log.events import SourceFile
 from nodwyn.scripting.includes import read_strategy, with_includes
+from nodwyn.scripting.includes import shipped_strategies as shipped_strategies
 from nodwyn.text import did_you_mean
 
 NO_STRATEGY = "default"
@@ -43,9 +44,14 @@ def project_strategy(repo: Path) -> tuple[Source, bytes]:
     file = repo / PROJECT_STRATEGY
     content = read_content(file)
     source = with_includes(decode_source(file, content), repo)
-    for name, text, _ in source.includes:
+    for name, text, _ in own_includes(source):
         content += os.fsencode(f"\0{os.path.relpath(name, repo)}\0{len(text)}\0") + text.encode()
     return source, content
+
+
+def own_includes(source: Source) -> list[Source]:
+    """A shipped strategy is part of nodwyn, so it needs no trust, and an upgrade undoes none."""
+    return [file for file in source.includes if not file.name.startswith(SHIPPED)]
 
 
 def trusted_project_strategy(paths: Paths, repo: Path) -> Source:
@@ -62,10 +68,6 @@ def to_logged(source: Source, clean: Callable[[str], str] = str) -> SourceFile:
 
 def from_logged(file: SourceFile) -> Source:
     return Source(file.name, file.text, tuple(map(from_logged, file.includes)))
-
-
-def shipped_strategies() -> list[str]:
-    return sorted(file.stem for file in (scheme_dir() / "strategies").glob("*.scm"))
 
 
 def strategy_list(given: str | list[str] | None) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 from nodwyn.errors import NodwynError
 from nodwyn.scripting import includes
 from nodwyn.scripting.includes import read_strategy
-from nodwyn.scripting.sources import user_files
+from nodwyn.scripting.sources import project_strategy, user_files
 from tests.support.scripted import call
 
 
@@ -104,3 +104,13 @@ def test_a_file_without_includes_is_trusted_by_the_hash_of_its_bytes(home, proje
     record = home.trust_dir / sha256(bytes(file.resolve())).hexdigest()
     record.write_text(sha256(content).hexdigest())
     assert len(user_files(home, project, []).sources) == 1
+
+
+async def test_a_bare_name_includes_a_shipped_strategy(agent, server, project):
+    server.script("The plan.", "Done.")
+    session = await agent.open('(include "plan")')
+    assert session.answer_of(await session.run_turn("go")) == "Done."
+    file = write(project / ".nodwyn", init='(include "plan")')
+    assert project_strategy(project)[1] == file.read_bytes()
+    with pytest.raises(NodwynError, match=r"with its \.scm, or one of: .*plan"):
+        read_strategy(write(project, main='(include "util")'))

@@ -10,7 +10,7 @@ from nodwyn.config.paths import Paths
 from nodwyn.config.trust import PROJECT_STRATEGY, distrust, is_trusted, trust
 from nodwyn.errors import Refused, UsageError
 from nodwyn.interpreter.sources import Source
-from nodwyn.scripting.sources import project_strategy
+from nodwyn.scripting.sources import own_includes, project_strategy
 from nodwyn.text import printable
 
 WARNING = (
@@ -55,8 +55,9 @@ def _read(file: Path) -> tuple[Source, bytes]:
 
 def _show(source: Source) -> None:
     """The very text that the interpreter is given, so that each line is a line to both."""
-    for file in (source, *source.includes):
-        if source.includes:
+    files = [source, *own_includes(source)]
+    for file in files:
+        if len(files) > 1:
             print(f"==> {printable(os.path.relpath(file.name))} <==", flush=True)
         for number, line in enumerate(file.text.removesuffix("\n").split("\n"), 1):
             print(f"{number:>4} | {printable(line)}", flush=True)
