@@ -1,0 +1,1 @@
+"""How `nodwyn compare` shows its progress and its result."""

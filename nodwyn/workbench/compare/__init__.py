@@ -1,0 +1,1 @@
+"""Run strategies on the same tasks, and say which does better."""
