@@ -79,7 +79,7 @@ def main() -> int:
 
 def module_of(name: str) -> ModuleType:
     if name not in COMMANDS:
-        hint = " (for a task, use nodwyn run)" if " " in name else did_you_mean(name, COMMANDS)
+        hint = did_you_mean(name, COMMANDS) or ' (put a task in quotes: nodwyn "fix the bug")'
         raise UsageError(f"no command {name!r}{hint}; see nodwyn --help")
     return import_module(f"nodwyn.cli.commands.{name}")
 
@@ -101,7 +101,9 @@ def _prepare_streams() -> None:
 
 
 def _dispatch(argv: list[str]) -> int:
-    if not argv or (argv[0].startswith("-") and argv[0] not in ("-h", "--help", "--version")):
+    first = argv[0] if argv else "-"
+    is_task = len(first.split()) > 1  # one word is more likely a mistyped command
+    if is_task or (first.startswith("-") and first not in ("-h", "--help", "--version")):
         argv = ["chat", *argv]
     name, *rest = argv
     if name in ("-h", "--help", "help"):
@@ -131,7 +133,8 @@ def _dispatch(argv: list[str]) -> int:
 def _overview() -> str:
     rows = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
     return (
-        "usage: nodwyn [COMMAND] [OPTIONS]\n\n"
+        "usage: nodwyn [COMMAND] [OPTIONS]\n"
+        '       nodwyn ["FIRST MESSAGE"] [OPTIONS]\n\n'
         "A coding agent whose loop is your own Scheme program.\n\n"
         f"{rows}\n\n"
         "nodwyn COMMAND --help lists a command's options.\n"

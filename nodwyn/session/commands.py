@@ -1,7 +1,7 @@
 """The commands that a person types, for every client, and what a typed line means.
 
 `/name` and `:name` both reach a client's command or the strategy's. Where both have the name,
-the slash is the strategy's and the colon the client's.
+the slash is the strategy's and the colon the client's. `!COMMAND` is short for `/shell COMMAND`.
 """
 
 import os
@@ -16,6 +16,7 @@ from nodwyn.text import did_you_mean
 
 # A colon takes a letter next, so that ":-D" and ":8080 is busy" are messages.
 _TYPED = re.compile(r"(/|:(?=[^\W\d_]))([\w-]{1,63})(?:\s+(.*))?", re.DOTALL)
+_SHELL = re.compile(r"!(?![\[=!])(?=.*\S)")  # not an image in Markdown, nor != or !!
 
 
 class Command(Struct, frozen=True):
@@ -123,6 +124,13 @@ COMMANDS = (
         console_only=True,
     ),
     Command("queue", "MESSAGE", "send a message when this turn has ended"),
+    Command(
+        "jobs",
+        "[end N]",
+        "list the commands that run in the background, or end one",
+        "session.jobs.end",
+        menu="Background jobs",
+    ),
     Command("new", "", "start a new session", "session.open", aliases=("clear",)),
     Command("resume", "[ID]", "go on with an earlier session", outside="--resume ID"),
     Command(
@@ -163,7 +171,7 @@ def of_client(*, console: bool) -> list[Command]:
 
 
 def looks_like_command(line: str) -> bool:
-    return bool(_TYPED.fullmatch(line.rstrip()))
+    return bool(_parsed(line))
 
 
 def listing(own: Iterable[Command], theirs: Mapping[str, str]) -> list[Command]:
@@ -183,7 +191,7 @@ async def resolve_in(session: HasCommands, line: str, *, console: bool = False) 
 
 def resolve(line: str, own: Iterable[Command], theirs: Mapping[str, str]) -> Typed | None:
     """The command on this line, or None for a message. One that is mistyped is an error."""
-    found = _TYPED.fullmatch(line.rstrip())
+    found = _parsed(line)
     if not found:
         return None
     mark, name, argument = found[1], found[2], found[3] or ""
@@ -202,6 +210,10 @@ def resolve(line: str, own: Iterable[Command], theirs: Mapping[str, str]) -> Typ
     near = did_you_mean(mark + name.lower(), swapped or known)
     way_out = ". To send it as a message, begin with a space" if argument else ""
     raise UsageError(f"there is no command {mark}{name}{near}; /help lists them{way_out}")
+
+
+def _parsed(line: str) -> re.Match[str] | None:
+    return _TYPED.fullmatch((f"/shell {line[1:]}" if _SHELL.match(line) else line).rstrip())
 
 
 def _without_help(theirs: Mapping[str, str]) -> dict[str, str]:

@@ -12,8 +12,8 @@ def test_an_unknown_command_suggests_the_nearest(cli):
     assert (done.returncode, "did you mean sessions" in done.stderr) == (2, True)
 
 
-def test_a_task_in_place_of_a_command_points_to_run(cli):
-    assert "for a task, use nodwyn run" in cli("fix it").stderr
+def test_a_task_without_quotes_is_told_so(cli):
+    assert "put a task in quotes" in cli("rename", "it").stderr
 
 
 def test_help_takes_a_command(cli):

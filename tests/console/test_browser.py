@@ -363,7 +363,9 @@ def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(
         # Helpers that run side by side may begin in either order.
         left, right = (page.locator(".span", has_text=f"Look {way}") for way in ("left", "right"))
         compaction = page.locator(".span").nth(2)
-        expect(left).to_have_text(re.compile(r"DelegateLook leftbig · .* tokens · \$0\.50$"))
+        expect(left).to_have_text(
+            re.compile(r"DelegateLook leftstrong \(big\) · .* tokens · \$0\.50$")
+        )
         expect(right).to_contain_text("failed")
         expect(compaction).to_have_text(re.compile(r"Compaction.*scripted · .* tokens · \$0\.07$"))
         expect(page.locator(".reply .prose p")).to_have_text(["Both looked.", "Going on."])

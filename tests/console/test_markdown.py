@@ -79,6 +79,11 @@ def plain(html):
             "See https://x.test/a_b_c.",
             '<p>See <a href="https://x.test/a_b_c">https://x.test/a_b_c</a>.</p>',
         ),
+        (
+            "(https://x.test/a_(b))",
+            '<p>(<a href="https://x.test/a_(b)">https://x.test/a_(b)</a>)</p>',
+        ),
+        ("a\n\n    if x:\n      y\nb", "<p>a</p><pre><code>if x:\n  y\n</code></pre><p>b</p>"),
         ("[a](JavaScript:x) [b](data:text/html,x) [c](//x.test) [d](/ws)", "<p>a b c d</p>"),
         ("<b onclick=x>a</b> &amp;", "<p>&lt;b onclick=x&gt;a&lt;/b&gt; &amp;amp;</p>"),
     ],

@@ -33,6 +33,7 @@ def story():
     add(ev.Observed("k", "a\nb\n", shown=("project-read", "AGENTS.md")), "strategy", "AGENTS.md")
     add(ev.HarnessMsg("keep going", "nudge"), "keep going")
     add(ev.ModelQueued(ev.Choice(name="next-model"), "local"), "next-model")
+    add(ev.EgressCheck("far:4", "POST", False, reason="not in your config"), "far:4")
     add(ev.LlmError(ask(), "server", "it is busy", retry_in=1), "it is busy")
 
     written = add(ev.LlmResp(ask(), "stop", "I will. <tool_call>"), "I will.")
@@ -41,7 +42,6 @@ def story():
     add(ev.ToolStart("c1"))
     question = add(ev.Confirm("host", "Reach far:3?", always="far:3", everywhere=True), "far:3")
     add(ev.ConfirmAnswer(question, "no", "local", "use the mirror"), "use the mirror")
-    add(ev.EgressCheck("far:4", "CONNECT", False, reason="declined"), "far:4")
     files = [
         ev.FileChange("x", "modified", 1, 1, diff=PATCH),
         ev.FileChange("logo.png", "removed", binary=True),
@@ -57,6 +57,7 @@ def story():
     add(ev.LlmResp(ask(helper), "stop", "Fine.", ctx=helper))
     add(ev.ContextFold(ctx=helper))
     add(ev.ContextWiden())
+    add(ev.LlmCut(ask(), "Half a thou"), "Half a thou")
     add(ev.Note("nearly there"), "nearly there")
     queued = add(ev.UserQueued("and then this"))
     add(ev.UserDropped([queued]), "not sent: and then this")

@@ -96,10 +96,10 @@ def test_lines_pastes_completion_and_history(chat, server, project):
     )
     screen.see("src/parser.py")
     screen.type(TAB)
-    screen.wait_until(lambda: screen.draft.endswith("5 src/parser.py"))
+    screen.wait_until(lambda: screen.draft.endswith("5 @src/parser.py"))
     screen.type(ENTER)
     screen.see("Fine.")
-    assert last_said(server.requests[0]) == "one\ntwo\nthree\n4\n5 src/parser.py"
+    assert last_said(server.requests[0]) == "one\ntwo\nthree\n4\n5 @src/parser.py"
 
     idle(screen)
     screen.type("log: ", pasted("row\r" * 500))

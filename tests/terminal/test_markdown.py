@@ -65,7 +65,7 @@ def test_a_link_shows_where_it_leads():
 
 def test_code_is_coloured_and_otherwise_untouched():
     code = ["```python", "def f():", "", "\treturn '**x**' + " + "y" * 60, "```"]
-    assert plain("\n".join(code)) == code
+    assert plain("\n".join(code)) == ["─── python", *code[1:-1], "───"]
     assert "\x1b[35mdef\x1b[0m" in rendered("\n".join(code))[1]
 
 

@@ -14,15 +14,15 @@ SHIFT_TAB = "\x1b[Z"
 def test_one_key_goes_through_the_modes_and_plan_refuses_an_edit(chat, server, project):
     server.script(call("fs-write", path="a.txt", content="x"), "I may not.")
     screen = chat()
-    screen.wait_until(lambda: screen.lines[-1].endswith("· auto"))
+    screen.wait_until(lambda: "· auto" in screen.lines[-1])
     screen.type(SHIFT_TAB, SHIFT_TAB)
-    screen.wait_until(lambda: "mode: plan" in screen.text and screen.lines[-1].endswith("· plan"))
+    screen.wait_until(lambda: "mode: plan" in screen.text and "· plan" in screen.lines[-1])
     screen.say("write it")
     screen.see("I may not.", "1 call")
     assert not (project / "a.txt").exists()
     screen.say("/new")
     screen.see("New session.")
-    assert screen.lines[-1].endswith("· plan")
+    assert "· plan" in screen.lines[-1]
 
 
 def test_a_decline_says_why_and_always_is_listed_and_revoked(chat, server):

@@ -107,6 +107,8 @@ def test_a_call_is_one_line(name, args, subject):
         (ev.ToolResult("1", "boom\n[A hint.]\n[exit 2]", "error", exit=2, trailer=2), "exit 2"),
         (ev.ToolResult("1", "x\n[timed out]", "error", trailer=1), "timed out"),
         (ev.ToolResult("1", "as the first release\nlogged it\n[exit 0]"), "3 lines"),
+        (ev.ToolResult("1", "", diff="@@ -0,0 +1,3000 @@\n+a\n[left out]\n"), "+3000 -0"),
+        (ev.ToolResult("1", "", diff="@@ -1,9 +1,30 @@\n-a\n[left out]\n"), "at least +22 -1"),
         (ev.ToolResult("1", "ok", diff="--- a\n+++ a\n@@ -1 +1,2 @@\n--- x\n+++ y\n+z\n"), "+2 -1"),
     ],
 )

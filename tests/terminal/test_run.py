@@ -44,13 +44,20 @@ def test_a_task_from_stdin_an_attachment_and_events_as_json(cli, server, project
     assert b"remember the milk" in server.requests[0].body
 
 
-def test_input_piped_beside_a_task_is_sent_only_if_attached(cli, server):
+def test_input_piped_beside_a_task_is_sent_with_it(cli, server):
     server.always("Fine.")
-    assert "stdin is not read" in cli("run", "review", stdin="PIPED").stderr
-    assert (
-        "stdin is not read" not in cli("run", "x", "--attach", "/dev/stdin", stdin="PIPED").stderr
-    )
-    assert [b"PIPED" in request.body for request in server.requests] == [False, True]
+    assert cli("run", "review", stdin="\ufeff+new\n").stdout == "Fine.\n"
+    assert cli("review this", stdin="-old\n+new").stdout == "Fine.\n"
+    sent = [request.messages[-1]["content"] for request in server.requests]
+    assert sent == ["review\n\n+new\n", "review this\n\n-old\n+new"]
+    assert "not text" in cli("run", "review", stdin="\0").stderr
+
+
+def test_a_pipe_that_never_closes_does_not_hang_it(server, project):
+    server.script("Fine.")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*NODWYN, "run", "x"], cwd=project, **pipes) as process:
+        assert process.stdout.read() == b"Fine.\n" and b"still open" in process.stderr.read()
 
 
 def test_resuming_with_a_model_is_a_switch(cli, server, configure):

@@ -13,6 +13,7 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from nodwyn.cli.chat.actions.context import Chat
+from nodwyn.cli.chat.actions.mentions import mention_of
 from nodwyn.cli.chat.actions.models import describe
 from nodwyn.cli.chat.session_list import resumable
 from nodwyn.cli.render.summaries import one_line
@@ -110,7 +111,7 @@ class ChatCompleter(Completer):
             names = self._files = [path[len(root) :] for path in found]
         matches = [name for name in names if part in name.lower()]
         matches.sort(key=lambda name: (part not in name.rpartition("/")[2].lower(), len(name)))
-        return ((name, "") for name in matches)
+        return ((mention_of(name), "") for name in matches)
 
 
 def _ending(pattern: re.Pattern[str], typed: str) -> str:

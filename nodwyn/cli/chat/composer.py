@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from prompt_toolkit.application import Application, run_in_terminal
@@ -31,6 +32,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
+from nodwyn.cli.chat.actions.mentions import as_pasted
 from nodwyn.cli.chat.panels import View
 from nodwyn.cli.render.summaries import counted
 from nodwyn.cli.terminal.history import PrivateHistory
@@ -102,8 +104,13 @@ class Composer:
             self.app.output.write_raw("\r\n".join(lines) + "\r\n")
             self.app.output.flush()
 
+    def notify(self, text: str) -> None:
+        """A desktop notification where the terminal has them, and the bell."""
+        self.app.output.write_raw(f"\x1b]9;{text}\x07")
+        self.app.output.bell()
+
     def paste(self, text: str) -> None:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
+        text = as_pasted(text).replace("\r\n", "\n").replace("\r", "\n")
         lines = text.removesuffix("\n").count("\n") + 1
         if lines > MAX_PASTED_LINES or len(text) > MAX_PASTED_CHARS:
             label = f"[paste {len(self._pastes) + 1}: {counted(lines, 'line')}]"
@@ -114,9 +121,13 @@ class Composer:
         text = _PASTED.sub(lambda label: self._pastes.get(label[0], label[0]), self.buffer.text)
         self.buffer.document = Document(well_formed(text))
 
-    def open_in_editor(self) -> None:
+    def edit_draft(self) -> None:
         self.unfold_pastes()
-        self.app.create_background_task(self._edit())
+        self.edit(self.buffer.text, lambda text: self.buffer.set_document(Document(text)))
+
+    def edit(self, text: str, saved: Callable[[str], None]) -> None:
+        """In the user's editor. `saved` is called only if the text was changed."""
+        self.app.create_background_task(self._edit(text, saved))
 
     def take_draft(self) -> str:
         """Empty the draft into the history."""
@@ -129,17 +140,18 @@ class Composer:
         """Put text back before whatever has been typed since."""
         self.buffer.document = Document("\n".join(filter(None, [text, self.buffer.text])))
 
-    async def _edit(self) -> None:
+    async def _edit(self, text: str, saved: Callable[[str], None]) -> None:
         # Not Buffer.open_in_editor, which loses the text if it is saved in another encoding.
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "message.md")
-            file.write_text(self.buffer.text, encoding="utf-8")
+            file.write_text(text, encoding="utf-8")
             editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
             command = ["sh", "-c", f'{editor} "$0"', str(file)]
             status = await run_in_terminal(lambda: subprocess.call(command), in_executor=True)
             if status == 0 and file.is_file():
-                text = file.read_text(encoding="utf-8-sig", errors="replace")
-                self.buffer.document = Document(text.removesuffix("\n"))
+                edited = file.read_text(encoding="utf-8-sig", errors="replace").removesuffix("\n")
+                if edited != text.removesuffix("\n"):
+                    saved(edited)
 
     def _ask_for_frame(self) -> None:
         self._frame_due = False

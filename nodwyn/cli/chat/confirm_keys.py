@@ -6,6 +6,7 @@ on show before it was typed, and the keyboard was still both before and after it
 
 from nodwyn.cli.terminal.confirm_prompt import QUIET_SECONDS, Response, answer_keys, as_typed
 from nodwyn.log.events import Confirm
+from nodwyn.session.commands import looks_like_command
 
 LONE_SECONDS = 0.35
 
@@ -40,6 +41,11 @@ class Answering:
 
     def composing(self) -> bool:
         return bool(self._draft) and not self.entered()
+
+    def is_feedback(self) -> bool:
+        """A sentence at a question about a plan says what to change in it."""
+        is_plan = self.confirm is not None and self.confirm.topic == "plan"
+        return is_plan and bool(self._draft.strip()) and not looks_like_command(self._draft)
 
     def settled(self, now: float) -> Response | None:
         if self._deliberate and now - self._stirred >= LONE_SECONDS:

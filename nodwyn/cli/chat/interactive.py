@@ -10,11 +10,11 @@ from functools import partial
 from pathlib import Path
 
 import trio
-from msgspec.structs import replace
 from rich.text import Text
 
 from nodwyn.cli.chat.actions.context import Chat, Option, Quit
 from nodwyn.cli.chat.actions.dispatch import perform
+from nodwyn.cli.chat.actions.mentions import attach_clipboard
 from nodwyn.cli.chat.canvas import Canvas
 from nodwyn.cli.chat.completion import ChatCompleter
 from nodwyn.cli.chat.composer import Composer
@@ -35,10 +35,12 @@ from nodwyn.config.paths import Paths
 from nodwyn.daemon.client import Client, Item, connect
 from nodwyn.errors import NodwynError, first_cause
 from nodwyn.log import events as ev
+from nodwyn.log.labels import ENDINGS
 from nodwyn.session.commands import looks_like_command
-from nodwyn.text import printable
+from nodwyn.text import printable, well_formed
 
 DOUBLE_ESCAPE_SECONDS = 1
+LONG_TURN_SECONDS = 20  # by then a person may be looking at another window
 
 
 async def chat(paths: Paths, args: argparse.Namespace) -> int:
@@ -76,9 +78,11 @@ class _Terminal:
     async def run(self) -> int:
         link = self.link
         async with linked(link, recall=True) as self._nursery:
-            self._greet()
+            await self._greet()
             link.listeners.append(self._heard)
             await link.begin()
+            if (link.args.task or "").strip():
+                self._lines.send_nowait((well_formed(link.args.task), "queue"))
             self._nursery.start_soon(self._submit_in_order)
             self._nursery.start_soon(self._animate)
             try:
@@ -99,14 +103,19 @@ class _Terminal:
         except (EOFError, OSError):
             self._status = INTERRUPTED
 
-    def _greet(self) -> None:
+    async def _greet(self) -> None:
         folder = self.link.details.repo
         if Path(folder).is_relative_to(Path.home()):
             folder = str("~" / Path(folder).relative_to(Path.home()))
         where = f"{' on the daemon,' * self.link.client.remote} in {one_line(folder)}"
         title = Text.assemble(("nodwyn", "bold"), (where, "dim"))
         hint = Text("/help lists commands and keys", "dim")
-        self.screen.add("greeting", [self.canvas.line(title), self.canvas.line(hint)])
+        lines = [self.canvas.line(title)]
+        with suppress(NodwynError):  # a strategy that fails here says so in its first turn
+            if loaded := await self.link.call("session.loaded"):
+                told = Text(one_line(f"with {', '.join(loaded)}", 500), "dim")
+                lines += self.canvas.wrapped(told, Text())
+        self.screen.add("greeting", [*lines, self.canvas.line(hint)])
 
     # What a command asks.
 
@@ -143,7 +152,7 @@ class _Terminal:
     def send(self, mode: str) -> None:
         if answer := self.answering.entered():
             self._answer(answer)
-        elif self.answering.explaining:
+        elif self.answering.explaining or self.answering.is_feedback():
             self._answer("no", self.composer.take_draft().strip() or None)
         elif menu := self.open_menu():
             menu.pick()
@@ -181,10 +190,29 @@ class _Terminal:
     def next_mode(self) -> None:
         self._act(self.link.next_mode)
 
-    def set_draft_aside(self) -> None:
-        if self.answering.confirm:
+    def edit(self) -> None:
+        """The plan that waits for an answer, or else the message."""
+        confirm = self.answering.confirm
+
+        def accept(plan: str) -> None:
+            if confirm is self.answering.confirm:
+                self._answer("yes", plan)
+
+        if confirm and confirm.topic == "plan" and not self.composer.buffer.text:
+            self.composer.edit(confirm.detail, accept)
+        else:
+            self.composer.edit_draft()
+
+    def paste_image(self) -> None:
+        self._act(partial(attach_clipboard, self.chat))
+
+    def make_room(self) -> None:
+        """For an answer, if a half-written message is in its way; otherwise for output."""
+        if self.answering.confirm and self.composer.buffer.text:
             self._aside = "\n".join(filter(None, [self._aside, self.composer.buffer.text]))
             self.composer.buffer.text = ""
+        else:
+            self.screen.expand()
 
     def quit(self) -> None:
         app = self.composer.app
@@ -236,6 +264,7 @@ class _Terminal:
         if isinstance(item, ev.TurnEnd):
             self.view.stopping, self.screen.waiting_for = False, ""
             self._nursery.start_soon(self.completer.refresh)
+            self._announce(item)
         elif isinstance(item, ev.ConfirmAnswer) and item.by:
             self.screen.answered(item)
         waiting = (each for each in link.state.confirms.values() if each is not self._answered)
@@ -243,8 +272,7 @@ class _Terminal:
         if confirm != self.answering.confirm:
             self.answering.ask(confirm, time.monotonic())
             if confirm:
-                question = link.transcript.without_last_reply(confirm.text)
-                self.screen.confirm(replace(confirm, text=question))
+                self.screen.confirm(link.transcript.as_asked(confirm))
                 self.composer.app.output.bell()
             elif self._aside:
                 self.composer.restore(self._aside)
@@ -260,6 +288,11 @@ class _Terminal:
         self.view.submitting = bool(self._command)
         self._stirred.set()
         self.composer.changed()
+
+    def _announce(self, end: ev.TurnEnd) -> None:
+        if self.link.transcript.tally.seconds >= LONG_TURN_SECONDS and end.outcome != "stopped":
+            ending = ENDINGS.get(end.outcome, "has ended")
+            self.composer.notify(f"nodwyn: the turn {ending}")
 
     def _act(self, call: Callable[[], Awaitable[object]]) -> None:
         """Ahead of any lines that wait to be submitted."""

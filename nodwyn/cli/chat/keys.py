@@ -28,7 +28,11 @@ class Actions(Protocol):
 
     def next_mode(self) -> None: ...
 
-    def set_draft_aside(self) -> None: ...
+    def edit(self) -> None: ...
+
+    def paste_image(self) -> None: ...
+
+    def make_room(self) -> None: ...
 
     def quit(self) -> None: ...
 
@@ -106,8 +110,9 @@ def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
     bind(Keys.BracketedPaste, filter=writing)(lambda event: composer.paste(event.data))
     bind("c-q", filter=writing)(lambda _: actions.send("queue"))
     bind("s-tab", filter=writing & ~has_completions)(lambda _: actions.next_mode())
-    bind("c-g", filter=writing)(lambda _: composer.open_in_editor())
-    bind("c-o", filter=writing)(lambda _: actions.set_draft_aside())
+    bind("c-v", filter=writing)(lambda _: actions.paste_image())
+    bind("c-g", filter=writing)(lambda _: actions.edit())
+    bind("c-o", filter=writing)(lambda _: actions.make_room())
     bind("c-c", filter=writing)(lambda _: actions.interrupt())
     bind("escape", filter=writing & ~has_completions)(lambda _: actions.escape())
     bind("escape", filter=writing & has_completions)(lambda _: buffer.cancel_completion())

@@ -63,7 +63,9 @@ class _LineReader:
     async def run(self) -> int:
         link = self.link
         async with linked(link, recall=False) as nursery:
-            self._asker = Asker(self.screen, nursery, self._answer)
+            self._asker = Asker(
+                self.screen, lambda asked: link.transcript.as_asked(asked), nursery, self._answer
+            )
             link.listeners.append(self._heard)
             await link.begin()
             async with on_stop_signal(lambda _: self._reading.cancel()):

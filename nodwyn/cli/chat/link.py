@@ -12,7 +12,7 @@ import trio
 
 from nodwyn.cli.render.diffs import DiffLine
 from nodwyn.cli.render.notices import failure_of
-from nodwyn.cli.render.summaries import counted
+from nodwyn.cli.render.summaries import counted, one_line
 from nodwyn.cli.render.transcript import Screen, Transcript
 from nodwyn.cli.terminal.flags import choice_of, read_attachment
 from nodwyn.daemon.client import PATIENCE_SECONDS, SILENCE, Client, Item
@@ -83,6 +83,8 @@ class SessionLink:
         self.state = State()
         self._began: ev.Event | None = None  # the latest turn
         self.dropped: list[str] = []
+        self.jobs: list[dict[str, Any]] = []  # rows of `session.jobs`
+        self._todo: list[Any] = []  # the `items` of the latest note that has them
         self.seq = 0
         self._replies: dict[int, str] = {}
         self._past: list[ev.Event] = []
@@ -92,6 +94,17 @@ class SessionLink:
     def turn(self) -> ev.Event | None:
         """What began the turn that is under way."""
         return self._began if self.state.turn_start else None
+
+    def todo_label(self) -> str:
+        """How far a strategy's to-do list has got, unless all of it is done."""
+        items = [item for item in self._todo if isinstance(item, dict)]
+        left = [item for item in items if item.get("status") != "done"]
+        if not left:
+            return ""
+        current = next((item for item in left if item.get("status") == "doing"), left[0])
+        return one_line(
+            f"{len(items) - len(left)} of {len(items)} done; now: {current.get('text')}"
+        )
 
     async def call(self, method: str, **params: object) -> Any:
         """Act on this session. Whatever that logged has been shown when this returns."""
@@ -228,6 +241,8 @@ class SessionLink:
                 continue  # the status line keeps what it had
             if details["id"] == self._id:
                 self.details = msgspec.convert(details, Details)
+                with suppress(NodwynError):
+                    self.jobs = await self.client.call("session.jobs", id=self._id)
                 self._tell(None)
             await trio.sleep(_REFRESH_SECONDS)
 
@@ -291,6 +306,8 @@ class SessionLink:
             return
         if isinstance(item, ev.UserDropped):
             self.dropped += [self.state.queue[seq].text for seq in item.queued]
+        elif isinstance(item, ev.Note) and isinstance(item.data.get("items"), list):
+            self._todo = item.data["items"]
         self.state.apply(item)
         if item.seq == self.state.turn_start:
             self._began, self._replies = item, {}

@@ -84,7 +84,7 @@ class MarkdownStream:
             if not mark.startswith(self._fence) or mark.strip(self._fence[0]):
                 return [self._code_line(line)]
             self._fence = ""
-            return [self._verbatim(Text(line, "dim"))]
+            return [self._fence_line(line, "")]
         if line.lstrip().startswith("|"):
             self._rows.append(line.strip())
             return self._end_table(goes_on=True) if len(self._rows) >= MAX_TABLE_ROWS else []
@@ -94,13 +94,19 @@ class MarkdownStream:
             return done
         if fence := _FENCE.match(line):
             self._fence, self._code = fence[1], Highlighter("" if self._style else fence[2])
-            return done + self._spaced([self._verbatim(Text(line, "dim"))])
+            return done + self._spaced([self._fence_line(line, line[fence.end(1) :].strip())])
         self._in_list = bool(_item_of(line)[1]) or (self._in_list and line[0].isspace())
         return done + self._spaced(self._prose(line))
 
     def _spaced(self, lines: list[str]) -> list[str]:
         gap, self._gap, self._started = self._gap, False, True
         return ["", *lines] if gap else lines
+
+    def _fence_line(self, line: str, about: str) -> str:
+        """Without colour, only the backticks tell code from prose."""
+        indent = line[: len(line) - len(line.lstrip())]
+        rule = f"{indent}─── {about}".rstrip() if self._canvas.colour else line
+        return self._verbatim(Text(rule, "dim"))
 
     def _code_line(self, line: str, *, finished: bool = True) -> str:
         return self._verbatim(self._code.line(line, finished=finished))

@@ -7,9 +7,9 @@ from rich.text import Text
 from nodwyn.cli.chat.confirm_keys import Answering
 from nodwyn.cli.chat.link import SessionLink
 from nodwyn.cli.chat.menu import Menu
-from nodwyn.cli.chat.status import status_line
+from nodwyn.cli.chat.status import place_of, status_line
 from nodwyn.cli.chat.styled import StyledScreen
-from nodwyn.cli.render.summaries import one_line
+from nodwyn.cli.render.summaries import counted, one_line
 from nodwyn.cli.render.tally import duration
 from nodwyn.cli.terminal.confirm_prompt import answer_hint
 from nodwyn.log.events import Confirm
@@ -27,6 +27,7 @@ class View:
         self._canvas = screen.canvas
         self.hint = ""  # in place of the status line
         self.menu: Menu | None = None
+        self._placed: tuple[object, str] = None, ""
         self.submitting = False
         self.stopping = False
 
@@ -46,6 +47,8 @@ class View:
             if self._link.turn or self.submitting:
                 activity = Text.assemble((spinner, "cyan"), " ", (self._activity(drafting), "dim"))
                 lines += ["", clipped(activity)]
+            if doing := self._link.todo_label():
+                lines.append(clipped(Text(f"  {doing}", "dim")))
         for queued in list(self._link.state.queue.values())[-MAX_QUEUED_SHOWN:]:
             label = "steering" if queued.steer else "queued"
             lines.append(clipped(Text(f"  {label}: {one_line(queued.text)}", "dim")))
@@ -56,15 +59,29 @@ class View:
             return self._canvas.clipped(Text(f"  {self.hint}", "dim"))
         args = self._link.args
         flags = ["--yes"] * args.yes + ["--no-sandbox"] * args.no_sandbox
-        line = status_line(self._link.details, flags, self._canvas.room(2))
+        if jobs := len(self._link.jobs):
+            flags.append(counted(jobs, "job"))
+        line = status_line(self._link.details, flags, self._place(), self._canvas.room(2))
         return self._canvas.clipped(Text("  ") + line)
+
+    def _place(self) -> str:
+        """It is read again only when the details are."""
+        details = self._link.details
+        if self._placed[0] is not details:
+            self._placed = details, place_of(details.repo)
+        return self._placed[1]
 
     def _question(self, confirm: Confirm, rows: int) -> list[str]:
         bar = Text("┃ ", "yellow")
-        if self._answering.explaining:
+        if confirm.topic == "plan":
+            hint = Text("[y] yes  [n] no  Ctrl-G edits it, or type what to change", "bold")
+        elif self._answering.explaining:
             hint = Text("Say why not, for the model. Enter declines; Esc goes back.", "bold")
         elif self._answering.composing():
-            hint = Text("Send your message, or set it aside with Ctrl-O, to answer.", "yellow")
+            hint = Text(
+                "To answer, first send your message, or set it aside with Ctrl-O.",
+                "yellow",
+            )
         else:
             hint = Text(answer_hint(confirm), "bold")
         lines = self._canvas.wrapped(hint, bar, bar)

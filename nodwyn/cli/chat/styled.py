@@ -1,6 +1,7 @@
 """The chat's screen: finished lines for the scrollback, and the few that are still changing."""
 
-from rich.cells import cell_len
+from collections import deque
+
 from rich.text import Text
 
 from nodwyn.cli.chat.canvas import Canvas
@@ -9,7 +10,12 @@ from nodwyn.cli.render.ansi import Style
 from nodwyn.cli.render.calls import ShownCall, output_of, result_style, result_summary
 from nodwyn.cli.render.diffs import DiffLine
 from nodwyn.cli.render.notices import answer_of
-from nodwyn.cli.render.summaries import confirm_lines, counted, one_line, progress_label
+from nodwyn.cli.render.summaries import (
+    confirm_lines,
+    counted,
+    one_line,
+    progress_label,
+)
 from nodwyn.cli.render.transcript import INDENT, is_numbered
 from nodwyn.log.events import Confirm, ConfirmAnswer, Progress, ToolResult
 from nodwyn.text import printable
@@ -17,6 +23,8 @@ from nodwyn.text import printable
 # Limit on a command's output in the chat: the last lines are shown, and `nodwyn log --full` has
 # it all.
 MAX_OUTPUT_LINES = 4
+# Limit on a running command's output that Ctrl-O shows: the last lines are shown.
+MAX_RUNNING_LINES = 40
 # Limit on a message as the chat repeats it: the rest is counted, and all of it is sent.
 MAX_MESSAGE_LINES = 30
 
@@ -29,7 +37,10 @@ class StyledScreen:
         self.thinking = False
         self.running: dict[str, ShownCall] = {}
         self.waiting_for = ""  # a checkpoint, with how far it has got
-        self.confirm_rows = 0  # at most, of the last confirm
+        self.confirm_rows = 0  # of the last confirm
+        self._printed: dict[str, deque[str]] = {}  # by the id of a call that is running
+        self._expanded = False
+        self._output = ""  # of the last command, until it has been shown whole
         self._finished: list[str] = []
         self._last_group = ""  # lines of one group stand together; a blank line parts groups
         self._reply: MarkdownStream | None = None
@@ -52,6 +63,10 @@ class StyledScreen:
             lines.append("")
         for call in self.running.values():
             lines.append(self.canvas.clipped(_title(Text(spinner, "cyan"), call, call.subject)))
+            printed = list(self._printed.get(call.id, ()))
+            lines += self._quoted(
+                printed[0 if self._expanded else -MAX_OUTPUT_LINES :], call.margin
+            )
         return lines
 
     def add(self, group: str, lines: list[str]) -> None:
@@ -127,7 +142,13 @@ class StyledScreen:
     def call_started(self, call: ShownCall) -> None:
         self.running[call.id] = call
 
+    def call_printed(self, call_id: str, text: str) -> None:
+        if call_id in self.running:
+            kept = self._printed.setdefault(call_id, deque(maxlen=MAX_RUNNING_LINES))
+            kept.extend(text.removesuffix("\n").split("\n"))
+
     def call_ended(self, call: ShownCall, result: ToolResult) -> None:
+        self._printed.pop(call.id, None)
         self._end_output()
         self.running.pop(call.id, None)
         style = result_style(result)
@@ -138,10 +159,18 @@ class StyledScreen:
         title.truncate(max(room - outcome.cell_len, room * 3 // 5), overflow="ellipsis")
         lines = [self.canvas.clipped(title + outcome)]
         if call.is_command and result.status != "declined":
-            lines += self._last_lines(result, call.margin + INDENT)
+            lines += self._last_lines(call, result)
         if just_asked:  # it stands right under its question
             self._last_group = "work"
         self.add("work", lines)
+
+    def expand(self) -> None:
+        """More of what a running command prints, or less again; else all of the last one's."""
+        if self._printed:
+            self._expanded = not self._expanded
+        elif output := self._output:
+            self._output = ""
+            self.add("expanded", printable(output).split("\n"))
 
     def diff(self, lines: list[DiffLine], margin: str) -> None:
         self._end_output()
@@ -165,9 +194,10 @@ class StyledScreen:
         self._end_output()
         bar = Text.assemble(("┃ ", "yellow"))
         lines = self.canvas.wrapped(Text(printable(confirm.text), "bold yellow"), bar, bar)
-        lines += [self.canvas.line(bar + Text(line, s)) for s, line in confirm_lines(confirm)]
+        for style, line in confirm_lines(confirm):  # a line that goes on is told from a new one
+            lines += self.canvas.wrapped(Text(line, style), bar, Text.assemble(("┃↪", "yellow")))
         self._asked_about = one_line(confirm.detail)
-        self.confirm_rows = sum(1 + cell_len(line) // self.canvas.room() for line in lines)
+        self.confirm_rows = len(lines)
         self.add(f"confirm {confirm.seq}", lines)
 
     def answered(self, event: ConfirmAnswer) -> None:
@@ -184,13 +214,20 @@ class StyledScreen:
         if self._displayed:
             self.output("\n")
 
-    def _last_lines(self, result: ToolResult, margin: str) -> list[str]:
-        output = output_of(result)
+    def _last_lines(self, call: ShownCall, result: ToolResult) -> list[str]:
+        output = self._output = output_of(result)
         lines = output.rsplit("\n", MAX_OUTPUT_LINES)[-MAX_OUTPUT_LINES:]
         if not output or one_line(output) == result_summary(result):
             return []
+        if call.in_full and len(lines) > 1:
+            return []
+        if hidden := output.count("\n") + 1 - len(lines):
+            lines.insert(0, f"… {counted(hidden, 'more line')}; Ctrl-O shows all")
+        return self._quoted(lines, call.margin)
+
+    def _quoted(self, lines: list[str], margin: str) -> list[str]:
         quoted = (Text(f"│ {printable(line[:_LONGEST_LINE])}", "dim") for line in lines)
-        return [self.canvas.clipped(_lead(margin) + line) for line in quoted]
+        return [self.canvas.clipped(_lead(margin + INDENT) + line) for line in quoted]
 
 
 def _lead(margin: str) -> Text:

@@ -11,12 +11,17 @@ from nodwyn.config.paths import Paths
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", metavar="MESSAGE", nargs="?", help="the first message")
     add_session_flags(parser, resume_from_list=True)
 
 
 def main(args: argparse.Namespace) -> int:
     paths = Paths.find()
     if not (sys.stdin.isatty() and is_terminal(sys.stdout)):
+        if args.task is not None:  # then stdin is its input, not a list of messages
+            from nodwyn.cli.commands import run
+
+            return run.main(argparse.Namespace(**vars(args), until=None, json=False))
         from nodwyn.cli.chat import linewise
 
         return trio.run(linewise.chat, paths, args)

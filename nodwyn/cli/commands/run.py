@@ -15,12 +15,12 @@ from nodwyn.cli.render.transcript import Transcript
 from nodwyn.cli.terminal.flags import add_session_flags, not_blank
 from nodwyn.cli.terminal.local_session import direct_session
 from nodwyn.cli.terminal.signals import on_stop_signal
-from nodwyn.cli.terminal.stdin import has_piped_input, read_all
+from nodwyn.cli.terminal.stdin import read_all, read_piped
 from nodwyn.errors import UsageError
 from nodwyn.journal.journal import Item
 from nodwyn.log.events import Event, Output, Progress, TurnEnd
 from nodwyn.session import commands
-from nodwyn.session.session import Session
+from nodwyn.session.session import MAX_MESSAGE_CHARS, Session
 from nodwyn.text import printable, well_formed
 
 
@@ -37,7 +37,30 @@ def main(args: argparse.Namespace) -> int:
     task = read_all() if args.task == "-" else well_formed(args.task)
     if not task.strip():
         raise UsageError('the task is empty; say what to do, as in: nodwyn run "fix the tests"')
+    if args.task != "-" and "/dev/stdin" not in args.attach:
+        task += _piped_text()
     return trio.run(_Run(args).do, task)
+
+
+def _piped_text() -> str:
+    """What to add to the task."""
+    data, ended = read_piped(MAX_MESSAGE_CHARS)
+    if len(data) > MAX_MESSAGE_CHARS:
+        raise UsageError(
+            f"over {MAX_MESSAGE_CHARS:,} bytes were piped in; save them as a file in the project, "
+            "and name that in the task"
+        )
+    if b"\0" in data:
+        raise UsageError("what was piped in is not text; for an image, add --attach /dev/stdin")
+    if not ended:
+        sent = f"its first {counted(len(data), 'byte')}" if data else "none of it"
+        print(
+            f"nodwyn: stdin is still open, so the task goes with {sent}. To wait for its end, "
+            "add --attach /dev/stdin; to leave it alone, add < /dev/null",
+            file=sys.stderr,
+        )
+    text = data.decode("utf-8-sig", "replace")
+    return f"\n\n{text}" if text.strip() else ""
 
 
 async def _answer_for_the_chat(session: Session, name: str) -> int:
@@ -66,24 +89,24 @@ class _Run:
         async with on_stop_signal(self._stop):
             with self.opening:
                 # A mistyped command leaves no session behind.
-                is_command = commands.looks_like_command(task)
-                opened = direct_session(self.args, self.screen, show, deferred=is_command)
+                is_command = commands.looks_like_command(task) and task[0] != "!"
+                opened = direct_session(
+                    self.args,
+                    self.screen,
+                    show,
+                    deferred=is_command,
+                    reword=self.transcript.as_asked,
+                )
                 async with opened as session:
                     self.abort = session.abort
                     if is_command and (typed := await commands.resolve_in(session, task)):
                         if not typed.message:
                             return await _answer_for_the_chat(session, typed.name)
                         task = typed.message
-                    self._mention_stdin()
                     end = await session.run_turn(task, until=self.args.until)
                     answer = session.answer_of(end)
                 return self._report(end, answer, session.id)
         return INTERRUPTED
-
-    def _mention_stdin(self) -> None:
-        """Reading it unasked would take the rest of the list from a shell's `while read` loop."""
-        if "/dev/stdin" not in self.args.attach and has_piped_input():
-            self.screen.note("stdin is not read; to send it, add --attach /dev/stdin", "yellow")
 
     def _stop(self, _signal: int) -> None:
         self.interrupted = True

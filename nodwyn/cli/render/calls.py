@@ -18,6 +18,7 @@ class ShownCall(Struct):
     name: str
     subject: str
     by_strategy: bool = False
+    in_full: bool = False  # its output is what a person asked to see
     margin: str = ""
     changes: list[ev.FilesChanged] = []  # they are logged before the result, and shown after it
 

@@ -18,7 +18,7 @@ MAX_WHOLE_FILE_LINES = 10
 MAX_FILES_SHOWN = 12
 
 _FEWEST_LINES = 8  # of a file, however many files share the room
-_HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
+_HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
 _STYLES: dict[str, Style] = {"+": "green", "-": "red", " ": "dim"}
 
 
@@ -29,8 +29,18 @@ class DiffLine(NamedTuple):
 
 
 def diff_stat(diff: str) -> str:
+    """Where a long diff was cut short, its last hunk's heading still says how long that was."""
     styles = [line.style for line in _numbered(diff)]
-    return f"+{styles.count('green')} -{styles.count('red')}"
+    added, removed = styles.count("green"), styles.count("red")
+    *_, last = None, *_HUNK.finditer(diff)
+    if last is None:
+        return f"+{added} -{removed}"
+    old, new, rest = int(last[2] or 1), int(last[4] or 1), diff[last.end() :]
+    same = rest.count("\n ")
+    old_unseen, new_unseen = old - same - rest.count("\n-"), new - same - rest.count("\n+")
+    grown = new_unseen - old_unseen
+    is_exact = (old_unseen <= 0 and new_unseen <= 0) or not (old and new)
+    return f"{'' if is_exact else 'at least '}+{added + max(grown, 0)} -{removed + max(-grown, 0)}"
 
 
 def diff_lines(diff: str, most: int | None = MAX_DIFF_LINES) -> list[DiffLine]:

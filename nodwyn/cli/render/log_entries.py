@@ -65,6 +65,8 @@ class Describer:
                     return [Entry("· ", f"request to {model}, {counted(event.bytes, 'byte')}")]
             case ev.LlmResp():
                 return self._reply(event)
+            case ev.LlmCut():
+                return [Entry(f"{self._models[event.req]}, stopped: ", event.text, "", "green")]
             case ev.LlmRevised():
                 return self._revision(event)
             case ev.LlmError(retry_in=None):

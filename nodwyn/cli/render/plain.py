@@ -69,6 +69,9 @@ class PlainScreen:
         if not is_numbered(call.margin):  # else another helper's line would come before the result
             self._open(call)
 
+    def call_printed(self, call_id: str, text: str) -> None:
+        """Lines cannot be taken back here, so only the result is shown."""
+
     def call_ended(self, call: ShownCall, result: ToolResult) -> None:
         if self._open_call != call.id:
             self._open(call)

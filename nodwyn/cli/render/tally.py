@@ -11,7 +11,7 @@ class Tally:
         self.calls = self.refusals = self.prompt_tokens = self.output_tokens = 0
         self.cost = self._first = self._last = 0.0
         self.exit_status = 0
-        self._was_command = False
+        self.was_command = False
 
     def add(self, event: ev.Event) -> None:
         self._first = self._first or event.ts
@@ -26,14 +26,18 @@ class Tally:
             case ev.Note():
                 self.refusals += is_refusal(event)
             case ev.UserWithdrawn():
-                self._was_command = True
+                self.was_command = True
             case ev.TurnEnd() if event.outcome != "done":
-                misused = self._was_command and event.error_kind == "usage"
+                misused = self.was_command and event.error_kind == "usage"
                 is_usage = misused or event.error_kind == "config"
                 self.exit_status = UsageError.exit_status if is_usage else 1
 
+    @property
+    def seconds(self) -> float:
+        return self._last - self._first
+
     def summary(self) -> str:
-        parts = [duration(self._last - self._first)]
+        parts = [duration(self.seconds)]
         if self.calls:
             parts.append(counted(self.calls, "call"))
         if self.prompt_tokens:

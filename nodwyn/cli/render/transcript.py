@@ -8,9 +8,10 @@ import re
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nodwyn.cli.render.ansi import Style
-from nodwyn.cli.render.calls import ShownCall, observed_call
+from nodwyn.cli.render.calls import ShownCall, observed_call, output_of
 from nodwyn.cli.render.diffs import DiffLine, caveats_of, diff_lines, file_lines
 from nodwyn.cli.render.notices import notice_of, revision_of
 from nodwyn.cli.render.summaries import one_line
@@ -46,6 +47,9 @@ class Screen(Protocol):
 
     def call_started(self, call: ShownCall) -> None: ...
 
+    def call_printed(self, call_id: str, text: str) -> None:
+        """Whole lines from a command that is still running."""
+
     def call_ended(self, call: ShownCall, result: ev.ToolResult) -> None: ...
 
     def diff(self, lines: list[DiffLine], margin: str) -> None: ...
@@ -67,6 +71,7 @@ class _Context(Struct):
     agent: str = ""  # the conversation has none
     branch: str = ""
     model: str | None = "control"  # who was last announced as answering here
+    folds: bool = False  # it is a helper's
     task: str = ""
     reply: ev.LlmResp | ev.LlmRevised | None = None  # the latest, which a strategy may revise
     calls: int = 0  # of its last reply, still unanswered
@@ -88,9 +93,12 @@ class Transcript:
         self._thought = False
         self._last_reply = ""
 
-    def show(self, item: Item) -> None:
+    def show(self, item: Item | ev.LiveOutput) -> None:
         if isinstance(item, ev.Output):
             self.screen.output(printable(item.text))
+            return
+        if isinstance(item, ev.LiveOutput):
+            self.screen.call_printed(item.call, item.text)
             return
         if isinstance(item, ev.Progress):
             self.screen.progress(item)
@@ -105,9 +113,15 @@ class Transcript:
     def has_shown(self, answer: str) -> bool:
         return answer.strip() == self._last_reply
 
-    def without_last_reply(self, text: str) -> str:
-        """A question about a plan begins with the plan, which has just been shown."""
-        return text.removeprefix(f"{self._last_reply}\n\n") if self._last_reply else text
+    def as_asked(self, confirm: ev.Confirm) -> ev.Confirm:
+        """With the helper that asks, and without a plan that has just been shown as a reply."""
+        text, context = confirm.text, self._contexts.get(confirm.ctx)
+        if self._last_reply:
+            text = text.removeprefix(f"{self._last_reply}\n\n")
+        if context and context.folds:
+            text = f"{context.number}{context.agent} asks: {text}"
+        is_shown = confirm.topic == "plan" and self.has_shown(confirm.detail)
+        return replace(confirm, text=text, detail="" if is_shown else confirm.detail)
 
     def _show_event(self, event: ev.Event, context: _Context) -> None:
         match event:
@@ -117,10 +131,14 @@ class Transcript:
                 self._finish_reply(event, context.margin)
                 self._expect(event.calls, context)
                 context.reply = event
+            case ev.LlmCut():
+                self._finish_reply(ev.LlmResp(event.req, "stopped", event.text), context.margin)
             case ev.LlmRevised():
                 self._revise(event, context)
             case ev.ToolCall():
-                self._calls[event.call.id] = ShownCall.of(event.call, by_strategy=True)
+                call = self._calls[event.call.id] = ShownCall.of(event.call, by_strategy=True)
+                typed = self.tally.was_command and not self.tally.prompt_tokens
+                call.in_full = call.is_command and typed
             case ev.ToolStart():
                 self.screen.call_started(self._call(event.call, context))
             case ev.FilesChanged() if event.call in self._calls:
@@ -132,6 +150,8 @@ class Transcript:
             case ev.Observed() if event.value and (read := observed_call(event)):
                 read[0].margin = context.margin
                 self.screen.call_ended(*read)
+            case ev.EgressCheck() if self._calls:
+                pass  # a command's connection, of which its result tells
             case ev.Confirm():
                 self._asked_about = event.detail
             case ev.ContextNarrow():
@@ -164,6 +184,8 @@ class Transcript:
         context.calls -= not call.by_strategy
         result = call.as_shown(result)
         self.screen.call_ended(call, result)
+        if call.in_full and "\n" in (output := output_of(result)):
+            self.screen.output(printable(output) + "\n")
         for refusal in result.refused:
             self.screen.note(printable(refusal), "yellow", inside)
         if result.diff and result.diff != self._asked_about:
@@ -198,7 +220,8 @@ class Transcript:
         alone = not places or (places == [1] and outer.calls == 1)
         number = "" if alone else f"[{'.'.join(map(str, places))}] "
         margin = outer.margin if len(outer.margin) < MAX_MARGIN else outer.outer_margin
-        return _Context(margin, number, one_line(event.agent or "agent"), event.branch, None)
+        agent = one_line(event.agent or "agent")
+        return _Context(margin, number, agent, event.branch, None, event.folds or outer.folds)
 
     def _begin_reply(self, request: ev.LlmReq, context: _Context) -> None:
         if request.name != context.model:

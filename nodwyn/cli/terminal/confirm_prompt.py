@@ -47,7 +47,9 @@ def as_typed(keys: str) -> str:
 
 def answer_hint(confirm: Confirm) -> str:
     words = {"yes": "yes", "no": "no", "reason": "no, and say why"}
-    if confirm.everywhere:
+    if confirm.topic == "plan":
+        words["reason"] = "say what to change"
+    elif confirm.everywhere:
         words |= {"yes": "yes, this session", "always": "this project", "everywhere": "always"}
     elif confirm.always:
         covered = "this command" if confirm.always == confirm.detail else printable(confirm.always)
@@ -61,10 +63,12 @@ class Asker:
     def __init__(
         self,
         screen: PlainScreen,
+        reword: Callable[[Confirm], Confirm],
         nursery: trio.Nursery,
         send: Callable[[int, Answer, str | None], Awaitable[None]],
     ) -> None:
         self._screen, self._nursery, self._send = screen, nursery, send
+        self._reword = reword
         self._keyboard = trio.StrictFIFOLock()
         self._open: dict[int, trio.CancelScope] = {}
 
@@ -80,7 +84,7 @@ class Asker:
         with asking:
             async with self._keyboard:
                 if person_present():
-                    answer = await ask_at_keyboard(self._screen, confirm)
+                    answer = await ask_at_keyboard(self._screen, self._reword(confirm))
         if not asking.cancel_called:
             await self._send(confirm.seq, *answer)
 
@@ -106,7 +110,7 @@ async def ask_at_keyboard(screen: PlainScreen, confirm: Confirm) -> tuple[Answer
         screen.output(f"→ {response}\n")
         return response, None
     screen.note("→ no")
-    screen.write("Why? ")  # the terminal echoes the line, and its newline
+    screen.write("Change what? " if confirm.topic == "plan" else "Why? ")
     return "no", (await _next_keys(keyboard)).strip() or None
 
 

@@ -11,7 +11,7 @@ from nodwyn.cli.render.plain import PlainScreen
 from nodwyn.cli.terminal.confirm_prompt import Asker, person_present
 from nodwyn.cli.terminal.flags import choice_of, read_attachment
 from nodwyn.journal.journal import Item
-from nodwyn.log.events import Answer, SessionResume
+from nodwyn.log.events import Answer, Confirm, SessionResume
 from nodwyn.services import Services, open_services
 from nodwyn.session.session import Options, Session
 
@@ -23,6 +23,7 @@ async def direct_session(
     show: Callable[[Item], None],
     *,
     deferred: bool = False,
+    reword: Callable[[Confirm], Confirm] = lambda confirm: confirm,
 ) -> AsyncIterator[Session]:
     """Open the session that the flags describe. `show` gets each event from its opening on."""
     attachments = [read_attachment(name) for name in args.attach]
@@ -36,7 +37,7 @@ async def direct_session(
             for event in session.events[opening:]:
                 show(event)
             session.listen(show)
-            session.listen(Asker(screen, nursery, answer).hear)
+            session.listen(Asker(screen, reword, nursery, answer).hear)
             for name, data in attachments:
                 await session.attach(name, data, confirmed=True)
             yield session

@@ -1,12 +1,20 @@
 """Text from standard input, read without blocking the event loop."""
 
-import fcntl
 import io
+import os
+import select
 import sys
-import termios
+import time
 from collections.abc import AsyncGenerator
 
 import trio
+
+# Limit on the wait for the first input piped beside a task: the task goes without, and says so.
+FIRST_INPUT_SECONDS = 3
+# Limit on a pause in input piped beside a task: the task goes with what has come, and says so.
+INPUT_PAUSE_SECONDS = 10
+# Limit on reading input piped beside a task: the task goes with what has come, and says so.
+ALL_INPUT_SECONDS = 300
 
 
 def _text() -> io.TextIOWrapper:
@@ -19,12 +27,27 @@ def read_all() -> str:
         return stream.read()
 
 
-def has_piped_input() -> bool:
-    """Whether a pipe or a file has bytes waiting. It takes none, and does not wait for any."""
-    try:
-        return not sys.stdin.isatty() and any(fcntl.ioctl(sys.stdin, termios.FIONREAD, bytes(4)))
-    except OSError:  # as for /dev/null
-        return False
+def read_piped(most_bytes: int) -> tuple[bytes, bool]:
+    """What is piped in, or a little over `most_bytes` of it, and whether it came to its end.
+
+    A caller may leave a pipe open that it never writes to, so this does not wait for ever.
+    """
+    if sys.stdin.isatty():
+        return b"", True
+    data, patience = bytearray(), FIRST_INPUT_SECONDS
+    deadline = time.monotonic() + ALL_INPUT_SECONDS
+    while len(data) <= most_bytes and time.monotonic() < deadline:
+        if not select.select([sys.stdin], [], [], patience)[0]:
+            break
+        try:
+            chunk = os.read(sys.stdin.fileno(), 2**16)
+        except OSError:  # nohup leaves one that cannot be read
+            chunk = b""
+        if not chunk:
+            return bytes(data), True
+        data += chunk
+        patience = INPUT_PAUSE_SECONDS
+    return bytes(data), False
 
 
 async def read_lines() -> AsyncGenerator[str, None]:

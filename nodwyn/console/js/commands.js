@@ -5,6 +5,7 @@
 import { rewind, showDiff, takeBack } from "./changes.js";
 import { h } from "./dom.js";
 import { complain, dialog, field, formDialog, input, notify } from "./forms.js";
+import { printable } from "./format.js";
 import { helpersField } from "./helpers.js";
 import { labels } from "./labels.js";
 import { newTask } from "./newtask.js";
@@ -39,6 +40,7 @@ export const ACTIONS = {
   run,
   queue: async (task, text) =>
     task.call("session.send", { text: await asMessage(task, text), mode: "queue" }),
+  jobs,
   new: ({ connection }) => newTask(connection),
   async resume({ connection }, id) {
     if (!id) return ACTIONS.quit();
@@ -60,7 +62,7 @@ export async function submit(task, text, mode) {
 }
 
 const resolve = ({ call }, text) =>
-  /^[/:]/.test(text) ? call("commands.resolve", { text, console: true }) : null;
+  /^[/:!]/.test(text) ? call("commands.resolve", { text, console: true }) : null;
 
 /** For where only a message, or a command of the strategy, will do. */
 async function asMessage(task, text) {
@@ -70,9 +72,9 @@ async function asMessage(task, text) {
 }
 
 export async function showMenu(task) {
-  const { id, repo, judge, delegates } = task.details;
+  const { id, repo, judge, may_delegate: mayDelegate } = task.details;
   const offered = (await listCommands(task)).filter(
-    ({ name, menu }) => menu && (name !== "delegates" || delegates.length),
+    ({ name, menu }) => menu && (name !== "delegates" || mayDelegate),
   );
   const button = ({ name, menu, doc }) => {
     const onclick = async () => {
@@ -103,14 +105,21 @@ async function help(task) {
   dialog("Commands", h("div.help", factList((await listCommands(task)).map(row))));
 }
 
-async function evaluate(task, given) {
+async function evaluate(task, given, draft = "") {
   const show = async (source) => {
     const { value } = await task.call("session.eval", { source });
     if (value !== null) task.print(`⇒ ${value}`);
   };
   if (given) return show(given);
-  const source = h("textarea", { rows: 5, required: true, autofocus: true, spellcheck: false });
-  const submit = () => show(source.value);
+  const options = { rows: 5, required: true, autofocus: true, spellcheck: false };
+  const source = h("textarea", options, draft);
+  // The dialog closes at once, since the code may ask a question. After an error it is back.
+  const submit = () => {
+    show(source.value).catch((error) => {
+      evaluate(task, "", source.value);
+      complain(error);
+    });
+  };
   formDialog("Evaluate Scheme", { action: "Evaluate", submit }, field("Source", source));
 }
 
@@ -133,6 +142,23 @@ async function helpers({ connection, call, details }, names) {
   const models = await connection.call("models.status", { probe: false });
   const chooser = helpersField(models, details.delegates);
   formDialog("Change helpers", { action: "Save", submit: () => set(chooser.chosen()) }, chooser);
+}
+
+async function jobs({ call }, argument) {
+  const end = (number) => call("session.jobs.end", { number });
+  if (/^end \d+$/.test(argument)) return end(Number(argument.slice(4)));
+  const running = await call("session.jobs");
+  if (!running.length) return notify("No command is running in the background.");
+  const row = ({ number, command }) => {
+    const onclick = () => end(number).then(() => node.remove(), complain);
+    const node = h(
+      "div.queued",
+      h("code.clip.grow", printable(command)),
+      h("button.small", { onclick }, "End"),
+    );
+    return node;
+  };
+  dialog("Background jobs", h("div.stack", running.map(row)));
 }
 
 function deleteTask({ call, details }) {

@@ -2,7 +2,7 @@
 
 import { listCommands, submit } from "./commands.js";
 import { fill, h, iconButton } from "./dom.js";
-import { complain, dismiss, hasKeyboard } from "./forms.js";
+import { complain, dismiss, hasKeyboard, keepDraft } from "./forms.js";
 
 const DOUBLE_ESCAPE_MS = 600;
 
@@ -15,6 +15,8 @@ export class Composer {
   #escapedAt = 0;
   #draftKey;
   #sending = false;
+  #attaching = Promise.resolve();
+  #inDoubt = null; // a message that may or may not have got there
   #commands = h("div.commands");
   #stop = h("button.danger", "Stop");
   #steer = h("button.steer", { title: "Add it to this turn (Ctrl+Enter)" }, "Steer");
@@ -71,12 +73,23 @@ export class Composer {
     this.#set([text, this.text.value].filter(Boolean).join("\n"));
   }
 
-  async attach(files) {
+  /** One file at a time, and before any message that is sent meanwhile. */
+  attach(files) {
     for (const file of files) {
-      const data = await base64(file).catch(complain);
-      if (data === undefined) continue;
-      await this.#try(this.#task.call("session.attach", { name: file.name, data }));
+      const send = async () => {
+        const data = await base64(file);
+        await this.#task.call("session.attach", { name: file.name, data }).catch((error) => {
+          if (!error.message.includes(file.name)) error.message = `${file.name}: ${error.message}`;
+          throw error;
+        });
+      };
+      this.#attaching = this.#attaching.then(() => this.#try(send()));
     }
+  }
+
+  /** The log has this message. If the connection dropped before the answer, that is news. */
+  arrived(text) {
+    if (text === this.#inDoubt) this.#sent(text);
   }
 
   #key(event) {
@@ -98,11 +111,7 @@ export class Composer {
     this.update();
     this.resize();
     this.#suggestCommands();
-    try {
-      sessionStorage.setItem(this.#draftKey, this.text.value);
-    } catch {
-      // A paste too large to keep across a reload can still be sent.
-    }
+    keepDraft(this.#draftKey, this.text.value);
   }
 
   async #suggestCommands() {
@@ -132,13 +141,20 @@ export class Composer {
     if (!text.trim() || this.#sending) return;
     this.#sending = true;
     dismiss(); // what went wrong last time is no longer news
-    if (await this.#try(submit(this.#task, text, mode))) {
-      this.#set(
-        this.text.value.startsWith(text) ? this.text.value.slice(text.length) : this.text.value,
-      );
-      this.node.dispatchEvent(new Event("sent"));
-    }
+    await this.#attaching;
+    const sending = submit(this.#task, text, mode).catch((error) => {
+      if (error.kind === "offline") this.#inDoubt = text;
+      throw error;
+    });
+    if (await this.#try(sending)) this.#sent(text);
     this.#sending = false;
+  }
+
+  #sent(text) {
+    const { value } = this.text;
+    this.#inDoubt = null;
+    this.#set(value.startsWith(text) ? value.slice(text.length) : value);
+    this.node.dispatchEvent(new Event("sent"));
   }
 
   /** Gives whether the work succeeded. */

@@ -75,7 +75,7 @@ export class Connection extends EventTarget {
     if (method) return this.#emit(method, params);
     const call = this.#pending.get(id);
     this.#pending.delete(id);
-    if (error) call?.reject(Object.assign(new Error(error.message), { kind: error.data?.kind }));
+    if (error) call?.reject(Object.assign(new Error(error.message), error.data));
     else call?.resolve(result);
   }
 

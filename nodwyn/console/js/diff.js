@@ -28,7 +28,9 @@ export function parseDiff(text) {
       lines.push({ kind: "gap", text: line });
     }
   }
-  return lines;
+  // Where a long diff was cut short, its last hunk's heading still says how long that was.
+  const exact = beforeLeft + afterLeft <= 0 || !before || !after;
+  return Object.assign(lines, { unseen: afterLeft - beforeLeft, exact });
 }
 
 export const stat = (added, removed) =>
@@ -36,7 +38,8 @@ export const stat = (added, removed) =>
 
 export function diffStat(lines) {
   const count = (kind) => lines.filter((line) => line.kind === kind).length;
-  return stat(count("added"), count("removed"));
+  const [grown, shrunk] = [Math.max(lines.unseen, 0), Math.max(-lines.unseen, 0)];
+  return [!lines.exact && "at least", stat(count("added") + grown, count("removed") + shrunk)];
 }
 
 export const diffView = (lines) => h("div.diff", { tabindex: 0 }, h("div", page(lines)));

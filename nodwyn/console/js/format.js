@@ -10,7 +10,8 @@ export const plural = (count, noun) =>
 export function money(usd) {
   if (usd === undefined || usd === null) return "";
   if (usd > 0 && usd < 0.0001) return "<$0.0001";
-  return `$${usd.toFixed(usd > 0 && usd < 0.01 ? 4 : 2)}`;
+  // Under a dollar, the parts of a sum must still add up.
+  return `$${usd < 1 ? usd.toFixed(4).replace(/0?0$/, "") : usd.toFixed(2)}`;
 }
 
 export function size(bytes) {

@@ -84,7 +84,8 @@ export function dialog(title, body, kind = "modal") {
     h("div.scroll", body),
   );
   // A stray click outside must not throw away what was typed.
-  node.onmousedown = (event) => event.target === node && node.close();
+  // Nor may the second half of a double click close what the first half opened.
+  node.onmousedown = ({ target, detail }) => target === node && detail < 2 && node.close();
   node.oninput = (event) => event.target.type !== "search" && (node.onmousedown = null);
   document.body.append(node);
   node.showModal();
@@ -105,6 +106,14 @@ export function formDialog(title, { submit, ...options }, ...fields) {
 }
 
 export const hasKeyboard = () => !matchMedia("(pointer: coarse)").matches;
+
+export function keepDraft(key, text) {
+  try {
+    sessionStorage.setItem(key, text);
+  } catch {
+    // A paste too large to keep across a reload can still be sent.
+  }
+}
 
 export const dismiss = () => document.querySelector(".toast")?.remove();
 

@@ -18,7 +18,7 @@ const RULES = [
       link(href, image ? `Image: ${label || href}` : inline(label || href, false)),
   ],
   [
-    /\b(?<url>https?:\/\/[^\s<>]{0,2000}[^\s<>.,;:!?'")\]*_])/,
+    /\b(?<url>https?:\/\/(?:[^\s<>()]|\([^\s<>()]{0,200}\)){0,2000}(?:[^\s<>.,;:!?'"()\]*_]|\([^\s<>()]{0,200}\)))/,
     ({ url }, linked) => (linked ? link(url, url) : url),
   ],
   [

@@ -71,6 +71,7 @@ function showShell(connection) {
   function route() {
     const [, kind, name] = location.hash.split("/");
     leaving?.abort();
+    for (const open of document.querySelectorAll("dialog")) open.close();
     leaving = new AbortController();
     if (kind === "task" && name) page = new TaskPage(connection, name, leaving.signal);
     else if (kind === "settings" && connection.may("settings.read")) {

@@ -16,6 +16,7 @@ const GROUP_SIZE = 50;
 const QUOTE = /^ {0,3}> ?/;
 const ITEM = /^( *)(?:[-*+]|(\d{1,9})[.)]) {1,3}(?:\[([ xX])\] )?/;
 const FENCE = /^( *)(`{3,}|~{3,})([^`]*)$/;
+const INDENTED = /^(?: {4}|\t)(?!\s*(?:$|```|~~~))/;
 const HEADING = /^ {0,3}(#{1,6}) +(.*)/;
 const RULE = /^ {0,3}([-*_])(?: *\1){2,200} *$/;
 
@@ -63,7 +64,9 @@ export class Markdown {
 
   #line(line) {
     const rest = this.#stayInBoxes(line);
+    const mayBeCode = !this.#boxes.length && !this.#leaf?.paragraph;
     if (this.#leaf?.fence) this.#code(rest);
+    else if (mayBeCode && INDENTED.test(rest)) this.#indented(rest);
     else this.#block(this.#openBoxes(rest));
   }
 
@@ -148,6 +151,13 @@ export class Markdown {
       new Text(`${line.slice(Math.min(spaces, indent))}\n`),
       this.#groupIn(code, "span.line"),
     );
+  }
+
+  #indented(line) {
+    const code = this.#leaf?.indented ?? h("code");
+    if (!this.#leaf?.indented) this.#add(h("figure.code", h("pre", { tabindex: 0 }, code)));
+    this.#add(new Text(`${line.replace(INDENTED, "")}\n`), this.#groupIn(code, "span.line"));
+    this.#leaf = { indented: code };
   }
 
   /** The line before was the table's head, though it was rendered as a paragraph. */

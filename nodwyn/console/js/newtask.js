@@ -1,11 +1,22 @@
 // The New task dialog, which starts from the choices made last time.
 
 import { fill, h, icon } from "./dom.js";
-import { complain, field, formDialog, input, select, suggesting } from "./forms.js";
+import {
+  complain,
+  field,
+  formDialog,
+  input,
+  keepDraft,
+  notify,
+  select,
+  suggesting,
+} from "./forms.js";
 import { dotted, modelName } from "./format.js";
 import { helpersField } from "./helpers.js";
 import { labels } from "./labels.js";
 import { choiceOf, pickModel } from "./picker.js";
+
+const DRAFT = "draft.new";
 
 export async function newTask(connection) {
   const isLocal = connection.via === "local";
@@ -15,6 +26,11 @@ export async function newTask(connection) {
     mayChoose ? connection.call("models.status", { probe: false }) : [],
     isLocal && connection.call("console.folder"),
   ]);
+  if (document.querySelector('dialog[aria-label="New task"]')) return; // a double click
+  if (!models.length && connection.may("settings.read")) {
+    location.hash = "#/settings/models";
+    return notify("Choose a model first.");
+  }
   last.repo ??= here;
   if (here && !last.projects.includes(here)) last.projects.push(here);
   const repo = isLocal
@@ -28,6 +44,8 @@ export async function newTask(connection) {
     placeholder: "What should it do?",
     autofocus: !!last.repo,
   });
+  text.value = sessionStorage.getItem(DRAFT) ?? "";
+  text.oninput = () => keepDraft(DRAFT, text.value);
   const named = models.map((model) => [
     model.name,
     model.name === "control" ? "The task's own model" : model.name,
@@ -63,7 +81,8 @@ export async function newTask(connection) {
     });
     if (text.value.trim()) {
       // If sending fails, or the words are a command, the task's page has them as its draft.
-      sessionStorage.setItem(`draft.${id}`, text.value);
+      keepDraft(`draft.${id}`, text.value);
+      sessionStorage.removeItem(DRAFT);
       await send(id).catch(complain);
     }
     location.hash = `#/task/${id}`;

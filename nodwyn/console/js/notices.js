@@ -15,7 +15,6 @@ const BOOKKEEPING = new Set([
   "session.resume",
   "session.start",
   "session.strategy",
-  "user.withdrawn",
 ]);
 
 const WORDS = {

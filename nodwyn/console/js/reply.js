@@ -1,7 +1,7 @@
 // One request to a model, and its reply as it streams in.
 
 import { fill, fold, h, iconButton } from "./dom.js";
-import { dotted, duration, money, plural, tokens } from "./format.js";
+import { dotted, duration, modelName, money, plural, tokens } from "./format.js";
 import { Markdown } from "./markdown.js";
 import { block } from "./tools.js";
 
@@ -23,6 +23,11 @@ export class Tally {
     else this.cost += usage.cost;
   }
 
+  /** A request that was stopped, and may have cost something. */
+  addUnknown() {
+    this.unpriced = true;
+  }
+
   get price() {
     return this.cost === null ? "" : `${this.unpriced ? "at least " : ""}${money(this.cost)}`;
   }
@@ -37,7 +42,9 @@ export class Tally {
   }
 }
 
-const nameOf = (request) => request.shape.model;
+/** Two names in the config may stand for one model id, on different hosts. */
+export const nameOf = ({ name, shape: { model } }) =>
+  modelName({ name, model }) === model ? model : `${name} (${model})`;
 
 /** Text that arrives in pieces, and then once more as a whole, which has the last word. */
 class Streamed {
@@ -116,9 +123,10 @@ export class ReplyRow {
     this.abandon(wait === undefined ? "" : `${message} Trying again after ${duration(wait)}.`);
   }
 
-  abandon(why = "") {
+  /** `text` is what had streamed, if the log has kept that. */
+  abandon(why = "", text = undefined) {
     this.#ending = why;
-    this.#text.settle();
+    this.#text.settle(text);
     this.#thinking.settle();
   }
 

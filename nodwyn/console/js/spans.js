@@ -2,6 +2,7 @@
 
 import { fill, fold, h } from "./dom.js";
 import { firstLine, sentence } from "./format.js";
+import { labels } from "./labels.js";
 import { Tally } from "./reply.js";
 import { Rows } from "./rows.js";
 
@@ -31,10 +32,10 @@ export class SpanRow {
 
   update() {
     this.#parts.subject.textContent = firstLine(this.subject);
-    const failed = this.call?.result?.status === "error";
-    const told = `${this.tally}${this.working}${failed}`;
+    const problem = labels.statuses[this.call?.result?.status];
+    const told = `${this.tally}${this.working}${problem}`;
     if (told !== this.told) {
-      const mark = this.working ? h("i.spinner") : failed && h("span.error", "failed");
+      const mark = this.working ? h("i.spinner") : problem && h("span.error", problem);
       fill(this.#parts.state, String(this.tally), mark);
     }
     this.told = told;

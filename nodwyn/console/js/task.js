@@ -23,6 +23,7 @@ export class TaskPage {
   #transcript;
   #caughtUpAt = Infinity; // nothing is drawn while the backlog is arriving
   #frame = 0;
+  #drawn = false;
   #following = true;
   composer;
   #title = h("h1.clip");
@@ -169,6 +170,7 @@ export class TaskPage {
   #take(event) {
     this.#transcript.take(event);
     if (event.kind === "progress" || event.kind === "turn.end") this.#drawProgress(event);
+    if (["user.msg", "user.queued"].includes(event.kind)) this.composer.arrived(event.text);
     if (event.seq > this.#caughtUpAt) {
       this.#refresh();
       if (event.kind === "turn.end")
@@ -183,6 +185,8 @@ export class TaskPage {
     this.#frame = requestAnimationFrame(() => {
       this.#frame = 0;
       this.#transcript.show(this.#following);
+      if (!this.#drawn) this.#refresh(); // the details may have come before the backlog
+      this.#drawn = true;
       this.#drawAbout();
       if (this.#following) this.#follow();
     });
@@ -235,7 +239,7 @@ export class TaskPage {
     this.#gauge.classList.toggle("full", used > 0.85 * room);
   }
 
-  #drawModel({ model, queued }) {
+  #drawModel({ model, busy }) {
     const label = (choice) => dotted(modelName(choice), choice.effort);
     const shown = model ? dotted(label(model), model.unavailable && "unavailable") : "No model";
     if (this.#model.textContent !== shown) {
@@ -248,11 +252,26 @@ export class TaskPage {
     const next =
       model?.queued &&
       (model.queued.name || model.queued.model ? model.queued : { ...model, ...model.queued });
-    const lines = queued.map((text) => `Queued: ${firstLine(text)}`);
-    if (next) lines.unshift(`Switches to ${label(next)} when this turn ends`);
+    const when = busy ? "when this turn ends" : "with the next message";
     fill(
       this.#pending,
-      lines.map((line) => h("p.hint.clip", line)),
+      todoLine(this.#transcript.todo),
+      next && h("p.hint.clip", `Switches to ${label(next)} ${when}`),
+      [...this.#transcript.queued.values()].map((message) => this.#queuedLine(message, busy)),
+    );
+  }
+
+  /** If nothing is under way, the session was closed or nodwyn ended while it waited. */
+  #queuedLine({ seq, text, steer }, busy) {
+    const takeBack = async () => {
+      if (busy) await this.call("session.unqueue", { seq });
+      this.composer.restore(text);
+    };
+    const state = !busy ? "Not sent" : steer ? "Steering" : "Queued";
+    return h(
+      "div.queued",
+      h("p.hint.clip.grow", `${state}: ${firstLine(text)}`),
+      h("button.plain.small", { onclick: () => takeBack().catch(complain) }, "Take back"),
     );
   }
 
@@ -265,14 +284,26 @@ export class TaskPage {
       this.call("session.answer", { confirm, answer, reason }).catch(complain);
     fill(
       this.#confirms,
-      waiting.map((confirm) => confirmCard(confirm, answering(confirm.seq))),
+      waiting.map((confirm) =>
+        confirmCard(confirm, this.#transcript.helperIn(confirm.ctx), answering(confirm.seq)),
+      ),
     );
   }
 
   pickModel() {
-    const { model, busy } = this.details ?? {};
-    const note = busy && h("p.hint", "A turn is under way, so the switch will wait for it to end.");
+    const { model, busy, running } = this.details ?? {};
+    const waits = "A turn is under way, so the switch will wait for it to end.";
+    const refused = "The model can be changed once the run or the question that is under way ends.";
+    const note = busy && h("p.hint", this.#transcript.inTurn && !running ? waits : refused);
     const use = (choice) => this.call("session.model.set", choice);
     pickModel(this.connection, model, use, note);
   }
+}
+
+/** How far a strategy's to-do list has got, unless all of it is done. */
+function todoLine(items) {
+  const left = items.filter((item) => item?.status !== "done");
+  const current = left.find((item) => item?.status === "doing") ?? left[0];
+  const done = `${items.length - left.length} of ${items.length} done`;
+  return current && h("p.hint.clip", `${done}; now: ${current.text}`);
 }

@@ -6,6 +6,7 @@ import { firstLine, plural, printable } from "./format.js";
 import { labels } from "./labels.js";
 
 const OPEN_DIFF_LINES = 24; // a longer diff starts folded
+const RUNNING_LINES = 12;
 
 export const block = (text, kind = "output") => h(`pre.${kind}`, { tabindex: 0 }, printable(text));
 
@@ -13,7 +14,10 @@ export class ToolRow {
   started = false;
   result = null;
   changesShown = false; // by a row of their own, file by file
+  inFull = false; // its output is what a person asked to see
+  #printed = ""; // the end of what it has printed, while it runs
   #shown = undefined;
+  #opened = false; // to show what it prints
   #state;
 
   constructor(call, span, byStrategy = false) {
@@ -32,6 +36,10 @@ export class ToolRow {
 
   start() {
     this.started = true;
+  }
+
+  print(text) {
+    this.#printed = (this.#printed + text).split("\n").slice(-RUNNING_LINES - 1).join("\n");
   }
 
   finish(result) {
@@ -59,6 +67,10 @@ export class ToolRow {
   update() {
     const { result } = this;
     if (!result) {
+      if (this.#printed) {
+        this.#opened ||= this.node.open = true; // once, so that a person can fold it again
+        this.node.refresh();
+      }
       const spinner = this.started && h("i.spinner", { title: "Running" });
       return fill(this.#state, spinner, h("span.unknown.unfinished", "interrupted"));
     }
@@ -71,7 +83,8 @@ export class ToolRow {
       this.diff && diffStat(this.diff),
       status && h(`span.${result.status}`, status),
     );
-    if (this.diff?.length <= OPEN_DIFF_LINES) this.node.open = true;
+    if (this.inFull || this.diff?.length <= OPEN_DIFF_LINES) this.node.open = true;
+    else if (this.#opened) this.node.open = false;
     this.node.refresh();
   }
 
@@ -80,10 +93,11 @@ export class ToolRow {
     const isBrief = ([key, value]) => keys.includes(key) && /^.{0,60}$/.test(value);
     const rest = Object.entries(args ?? { arguments: this.call.args }).filter((a) => !isBrief(a));
     const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+    const output = this.result ? this.result.text || "(no output)" : this.#printed;
     return [
       rest.length > 0 &&
         block(rest.map(([key, value]) => `${key}: ${text(value)}`).join("\n"), "arguments"),
-      this.result ? block(this.result.text || "(no output)") : h("p.hint", "No result yet."),
+      output ? block(output) : h("p.hint", "No result yet."),
       this.diff && diffView(this.diff),
     ];
   }

@@ -6,7 +6,7 @@ import { dotted, duration, firstLine, printable, sentence } from "./format.js";
 import { fromDevice, labels } from "./labels.js";
 import { markdown } from "./markdown.js";
 import { noticeOf, noticeRow } from "./notices.js";
-import { ReplyRow, Tally } from "./reply.js";
+import { nameOf, ReplyRow, Tally } from "./reply.js";
 import { Rows } from "./rows.js";
 import { SpanRow } from "./spans.js";
 import { block, ToolRow } from "./tools.js";
@@ -18,6 +18,8 @@ export class Transcript {
   rows = new Rows();
   seq = 0;
   total = new Tally();
+  queued = new Map(); // the events of messages that wait, by seq
+  todo = []; // the items of a strategy's to-do list
   #actions;
   #spans = new Map(); // by context: the span that shows it. The conversation has none.
   #handovers = new Map(); // by context: the span that takes its opening messages
@@ -26,7 +28,6 @@ export class Transcript {
   #latest = new Map(); // by context: its last reply, which a strategy may revise
   #calls = new Map(); // unanswered, by id
   #confirms = new Map();
-  #queued = new Map();
   #messages = new Map(); // the rows of what a person said, by seq
   #turn = null;
   #lastReply = "";
@@ -51,6 +52,16 @@ export class Transcript {
     this.#changed.clear();
   }
 
+  get inTurn() {
+    return this.#turn !== null;
+  }
+
+  /** The helper that works in this context, if any. */
+  helperIn(ctx) {
+    const span = this.#spans.get(ctx);
+    return span && dotted(sentence(span.title), firstLine(span.subject).slice(0, 80));
+  }
+
   forgetLiveText() {
     for (const reply of this.#replies.values()) reply.restart();
   }
@@ -58,10 +69,15 @@ export class Transcript {
   #handlers = {
     "session.delegates": (event) =>
       (event.names.length || this.#lastReply) && this.#add(event, noticeOf(event)),
-    "user.queued": (event) => this.#queued.set(event.seq, event.text),
-    "user.dropped": (event) =>
-      event.queued.forEach((seq) => this.#notice(event, `Not sent: ${this.#queued.get(seq)}`)),
+    "user.queued": (event) => this.queued.set(event.seq, event),
+    "user.dropped": (event) => {
+      for (const seq of event.queued) {
+        this.#notice(event, `Not sent: ${this.queued.get(seq).text}`);
+        this.queued.delete(seq);
+      }
+    },
     "user.msg": (event) => {
+      this.queued.delete(event.queued);
       const about = dotted(
         event.steer && "Steered the turn",
         event.until && `Until this passes: ${event.until}`,
@@ -91,11 +107,21 @@ export class Transcript {
     "llm.req": (event) => {
       const reply = this.#add(event, new ReplyRow(event, this.#actions.inspect));
       this.#replies.set(event.seq, reply);
+      this.#spans.get(event.ctx)?.tally.models.add(nameOf(event));
       this.#handovers.delete(event.ctx);
       this.#asides.get(event.ctx)?.push(reply);
     },
     live: (event) => this.#change(event, this.#replies.get(event.req))?.stream(event),
     "llm.resp": (event) => this.#replied(event),
+    "llm.cut": (event) => {
+      this.#change(event, this.#replies.get(event.req))?.abandon("", event.text);
+      this.#replies.delete(event.req);
+      this.total.addUnknown();
+    },
+    "command.output": (event) =>
+      this.#change(event, this.#calls.get(event.call))?.print(event.text),
+    // If it was a command's connection, the call's result tells of it.
+    "egress.check": (event) => this.#calls.size || this.#add(event, noticeOf(event)),
     "llm.revised": (event) => this.#revised(event),
     "llm.error": (event) => {
       const reply = this.#change(event, this.#replies.get(event.req));
@@ -103,7 +129,11 @@ export class Transcript {
       if (reply && event.usage) this.#count(reply, event); // it was cut off, and is paid for
       this.#replies.delete(event.req);
     },
-    "tool.call": (event) => this.#expect(event, [event.call], true),
+    "tool.call": (event) => {
+      const [row] = this.#expect(event, [event.call], true);
+      row.inFull = this.#turn?.isCommand && !this.#turn.tally.requests;
+    },
+    "user.withdrawn": () => this.#turn && (this.#turn.isCommand = true),
     observed: (event) =>
       event.shown && event.value?.length && this.#add(event, ToolRow.observed(event)),
     "files.changed": (event) => {
@@ -121,12 +151,16 @@ export class Transcript {
       const { text, topic, detail = "" } = this.#confirms.get(event.confirm);
       // A tool's own row shows what came of a plain answer from this computer.
       const plain = ["yes", "no"].includes(event.answer) && !event.reason;
-      if (!event.by || (event.by === "local" && plain && !["strategy", "host"].includes(topic))) {
+      if (!event.by || (event.by === "local" && plain && !["strategy", "plan", "host"].includes(topic))) {
         return;
       }
       const asked = topic === "command" ? firstLine(detail) : text;
       const answered = `${sentence(labels.answers[event.answer])}${fromDevice(event)}: ${asked}`;
-      this.#notice(event, dotted(answered, event.reason));
+      this.#notice(event, dotted(answered, event.reason && firstLine(event.reason)));
+    },
+    note: (event) => {
+      if (Array.isArray(event.data?.items)) this.todo = event.data.items;
+      this.#add(event, noticeOf(event));
     },
     output: (event) => event.text.trim() && this.#add(event, { build: () => block(event.text) }),
     "turn.end": (event) => this.#turnEnded(event),

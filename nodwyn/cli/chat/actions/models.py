@@ -8,7 +8,7 @@ import trio
 from nodwyn.cli.chat.actions.context import Chat
 from nodwyn.cli.render.summaries import counted, one_line, short_number
 from nodwyn.cli.terminal.flags import choice_of
-from nodwyn.errors import UsageError
+from nodwyn.errors import NodwynError, UsageError
 
 # Limit on a server's models that the chat's /model lists: Tab completes the rest.
 MAX_OFFERED_SHOWN = 20
@@ -63,7 +63,12 @@ def describe(row: dict[str, Any]) -> str:
 async def _choose(chat: Chat, name: str | None, level: str | None) -> None:
     link = chat.link
     before = link.seq
-    await link.call("session.model.set", **msgspec.to_builtins(choice_of(name, level)))
+    try:
+        await link.call("session.model.set", **msgspec.to_builtins(choice_of(name, level)))
+    except NodwynError as error:
+        if meant := [each for each in chat.offered if each.partition("/")[2] == name]:
+            raise UsageError(f"{name} is a server's own id; use /model {meant[0]}") from error
+        raise
     if link.seq == before:
         chat.screen.note("That is the model already.")
     if name:  # `/new` stays on it

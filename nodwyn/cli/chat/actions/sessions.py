@@ -1,9 +1,9 @@
 """Act on this session, or move to another."""
 
-import shlex
-
 from nodwyn.cli.chat.actions.context import Chat, Quit
+from nodwyn.cli.chat.actions.mentions import unquoted
 from nodwyn.cli.chat.session_list import resumable
+from nodwyn.cli.render.summaries import one_line
 from nodwyn.cli.terminal.flags import read_attachment
 from nodwyn.errors import Refused, UsageError
 from nodwyn.text import printable
@@ -12,7 +12,7 @@ from nodwyn.text import printable
 async def attach(chat: Chat, argument: str) -> None:
     if not argument:
         raise UsageError("name the file, as in: /attach notes.txt")
-    name, data = read_attachment(_file_name(argument))
+    name, data = read_attachment(unquoted(argument))
     await chat.link.call("session.attach", name=name, data=data, confirmed=not chat.person.attended)
 
 
@@ -35,6 +35,22 @@ async def queue(chat: Chat, argument: str) -> None:
     if typed and not typed.message:
         raise UsageError(f"/{typed.name} cannot be queued; type it by itself")
     await chat.link.call("session.send", text=typed.message if typed else argument, mode="queue")
+
+
+async def jobs(chat: Chat, argument: str) -> None:
+    link = chat.link
+    link.jobs = await link.call("session.jobs")
+    running = [(f"end {job['number']}", one_line(job["command"])) for job in link.jobs]
+    if not (running or argument):
+        chat.screen.result("No command is running in the background.")
+        return
+    match (argument or await chat.person.picks("End which job?", running) or "").split():
+        case ["end", number] if number.isdecimal():
+            await link.call("session.jobs.end", number=int(number))
+            link.jobs = await link.call("session.jobs")
+            chat.screen.result(f"Ended job {number}.")
+        case [_, *_]:
+            raise UsageError("usage: /jobs [end N]")
 
 
 async def new(chat: Chat, _: str) -> None:
@@ -73,12 +89,3 @@ async def _move_to(chat: Chat, session_id: str | None) -> None:
     await link.open(session_id, recall=chat.person.attended, first=False)
     chat.screen.note(f"Session {link.details.id}." if session_id else "New session.")
     await link.subscribe()
-
-
-def _file_name(typed: str) -> str:
-    """A file dropped on a terminal arrives quoted as for a shell."""
-    try:
-        (name,) = shlex.split(typed)
-    except ValueError:
-        return typed
-    return name

@@ -1,0 +1,74 @@
+"""The transcript says what happened, also after a reload. Every model here is scripted."""
+
+import threading
+
+from playwright.sync_api import expect
+
+from tests.console.test_browser import await_turns, button, say
+from tests.console.test_commands import page  # noqa: F401
+from tests.support.scripted import call, delta, raw, reply, sse
+
+# ruff: noqa: F811
+
+
+def test_a_stopped_reply_and_waiting_messages_outlive_the_page(page, server):
+    never = threading.Event()
+    server.script(raw([*sse(delta(content="Half a thou")), never]), reply(hold=never))
+    say(page, "Begin")
+    expect(page.get_by_text("Half a thou")).to_be_visible()
+    say(page, "be brief", "Steer")
+    expect(page.get_by_text("Steering: be brief")).to_be_visible()
+    button(page, "Take back").click()
+    expect(page.get_by_label("Message")).to_have_value("be brief")
+    button(page, "Stop").click()
+    await_turns(page, 1)
+
+    say(page, "Again")
+    say(page, "Later", "Queue")
+    say(page, "/close", "Queue")
+    await_turns(page, 2)
+    page.reload()
+    expect(page.get_by_text("Half a thou")).to_be_visible()
+    expect(page.get_by_text("Not sent: Later")).to_be_visible()
+    never.set()
+
+
+def test_a_long_diff_has_true_counts_and_output_shows_as_it_comes(page, server, project):
+    content = "".join(f"line {n} {'x' * 40}\n" for n in range(3000))
+    waits = "echo $((6 * 7)); until test -e go; do sleep 0.05; done"
+    server.script(
+        call("fs-write", path="big.txt", content=content),
+        call("shell-exec", command=waits),
+        "Done.",
+    )
+    say(page, "Write it")
+    expect(page.locator(".tool .stat")).to_have_text("+3000 −0")
+    expect(page.locator(".tool pre.output")).to_have_text("42")
+    (project / "go").touch()
+    await_turns(page, 1)
+
+
+def test_files_go_before_a_message_that_is_sent_while_they_are_asked_about(page, server):
+    server.script("Both.")
+    files = [
+        {"name": f"{word}.txt", "mimeType": "text/plain", "buffer": word.encode() * 2}
+        for word in ("plum", "pear")
+    ]
+    page.locator("input[type=file]").set_input_files(files)
+    expect(page.get_by_role("group", name="Question")).to_contain_text("plum.txt")
+    page.get_by_label("Message").fill("Read them")
+    page.keyboard.press("Enter")
+    for name in ("plum.txt", "pear.txt"):
+        expect(page.get_by_role("group", name="Question")).to_contain_text(name)
+        button(page, "Allow").click()
+    await_turns(page, 1)
+    assert b"plumplum" in server.requests[0].body and b"pearpear" in server.requests[0].body
+
+
+def test_new_task_survives_a_double_click_and_keeps_its_text(page):
+    button(page, "New task").dblclick(delay=50)
+    page.get_by_label("Task", exact=True).fill("Half written")
+    expect(page.get_by_role("dialog")).to_have_count(1)
+    page.keyboard.press("Escape")
+    button(page, "New task").click()
+    expect(page.get_by_label("Task", exact=True)).to_have_value("Half written")
