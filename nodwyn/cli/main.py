@@ -31,6 +31,7 @@ COMMANDS = {
     "fork": "copy a session, to go on from any event",
     "check": "find mistakes in a strategy file",
     "test": "run a strategy's Scheme tests",
+    "compare": "score strategies on the same tasks",
     "init": "set up a model",
     "models": "list models and whether they answer",
     "keys": "store keys and bind them to hosts",
