@@ -6,17 +6,17 @@ from itertools import chain, count
 from typing import Any
 
 from nodwyn.config.files import read_settings
-from nodwyn.config.layout import rewrite, with_fields, without_table
-from nodwyn.config.load import MODEL_RULES, SERVER_RULES, parse_config
+from nodwyn.config.layout import Place, renamed, rewrite, with_fields, without_table
+from nodwyn.config.load import MODEL_RULES, SERVER_RULES, WHICH_MODEL, parse_config
 from nodwyn.config.paths import Paths
 from nodwyn.config.presets import hosted_at
-from nodwyn.config.schema import CONTROL, Config, Server
+from nodwyn.config.schema import CONTROL, Config, Model, Server
 from nodwyn.config.tables import checked, parse_toml
 from nodwyn.config.urls import origin_of
 from nodwyn.errors import Refused, UsageError
 
-# [control] goes by its entry's. A copy would grow stale, and win.
-NEVER_COPIED = ("labels", "efforts")
+# A default that has no other keys than these has nothing of its own to keep.
+_ONLY_A_CHOICE = {*WHICH_MODEL, "same_as", "effort"}
 
 
 def write_control(
@@ -33,7 +33,8 @@ def write_control(
     """Choose the default model, and give the name of its server.
 
     The model is an entry's `name`, or a `model` id on a `server` or at a `provider` and `url`.
-    With none of these, only `fields` change. `credential` becomes the server's.
+    With none of these, only `fields` change. `credential` becomes the server's. The settings of
+    the default that it replaces are kept, as a [models.NAME].
     """
     if sum(map(bool, (name, server, url or provider))) > 1 or (name and model):
         raise UsageError("choose a model by its name, or by its id on a server or at an address")
@@ -41,8 +42,6 @@ def write_control(
     def change(text: str) -> str:
         nonlocal server
         config = parse_config(text, paths.config_file)
-        document = parse_toml(text, paths.config_file)
-        table = document.get(CONTROL, {})
         if url or provider:
             host = _server_at(config, provider, url)
             server = host.name
@@ -50,22 +49,19 @@ def write_control(
                 address = {key: getattr(host, key) for key in SERVER_RULES}
                 text = with_fields(text, ("servers", server), address)
                 config = parse_config(text, paths.config_file)
-        if name and name != CONTROL:
-            config.model(name)
-            table = _copy_of(document["models"][name])
-        elif server:
-            if not model:
-                raise UsageError(f"say which model on {server} to use")
-            table = _settings_for(config, document, server, model)
-        elif model and model != table.get("model"):
-            table = {k: table[k] for k in ("server", *SERVER_RULES) if k in table}
-            table["model"] = model
-        server = table.get("server")
-        if credential and server:
-            text = with_fields(text, ("servers", server), {"credential": credential})
-        elif credential:
-            table["credential"] = credential
-        return with_fields(text, (CONTROL,), dict.fromkeys(MODEL_RULES) | table | fields)
+        if server and not model:
+            raise UsageError(f"say which model on {server} to use")
+        chosen, is_another = _chosen(config, name, server, model)
+        if is_another:
+            text = _with_default_set_aside(text, config)
+            chosen = dict.fromkeys(MODEL_RULES) | chosen
+        text = with_fields(text, (CONTROL,), chosen | fields)
+        config = parse_config(text, paths.config_file)
+        server = config.model(CONTROL).server
+        if credential:
+            place = ("servers", server) if server else _place(_source(config, CONTROL).name)
+            text = with_fields(text, place, {"credential": credential})
+        return text
 
     _edit(paths, change)
     return server
@@ -84,18 +80,7 @@ def write_model(paths: Paths, name: str, fields: Mapping[str, Any]) -> None:
         replaced = dict.fromkeys(SERVER_RULES)
     elif fields.get("url"):
         replaced = {"server": None}
-
-    def change(text: str) -> str:
-        document = parse_toml(text, paths.config_file)
-        edited = with_fields(text, ("models", name), {**replaced, **fields})
-        models = document.get("models")
-        entry, control = isinstance(models, dict) and models.get(name), document.get(CONTROL)
-        # A default that was chosen by name is a copy of its entry, and must not grow stale.
-        if isinstance(entry, dict) and isinstance(control, dict) and _is_copy(control, entry):
-            return with_fields(edited, (CONTROL,), _copy_of({**replaced, **fields}))
-        return edited
-
-    _edit(paths, change)
+    _edit(paths, lambda text: with_fields(text, ("models", name), {**replaced, **fields}))
 
 
 def fill_in(paths: Paths, name: str, defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,12 +88,13 @@ def fill_in(paths: Paths, name: str, defaults: Mapping[str, Any]) -> dict[str, A
     missing: dict[str, Any] = {}
 
     def change(text: str) -> str:
-        model = parse_config(text, paths.config_file).model(name)
+        config = parse_config(text, paths.config_file)
+        model = config.model(name)
         is_priced = model.price_input is not None or model.price_output is not None
         for key, value in defaults.items():
             if getattr(model, key) is None and not (is_priced and key.startswith("price_")):
                 missing[key] = value
-        return with_fields(text, (CONTROL,) if name == CONTROL else ("models", name), missing)
+        return with_fields(text, _place(_source(config, name).name), missing)
 
     _edit(paths, change)
     return missing
@@ -118,7 +104,15 @@ def remove_model(paths: Paths, name: str) -> None:
     def change(text: str) -> str:
         if name == CONTROL:
             raise Refused("the default model is not removed; choose another in its place")
-        parse_config(text, paths.config_file).model(name)
+        config = parse_config(text, paths.config_file)
+        config.model(name)
+        document = parse_toml(text, paths.config_file)
+        for entry in config.entries:
+            if entry.same_as == name:  # it takes over what it went by
+                own = document[CONTROL] if entry.name == CONTROL else document["models"][entry.name]
+                taken = {key: v for key, v in document["models"][name].items() if key not in own}
+                taken["same_as"] = document["models"][name].get("same_as")
+                text = with_fields(text, _place(entry.name), taken)
         return without_table(text, ("models", name))
 
     _edit(paths, change)
@@ -133,7 +127,8 @@ def remove_server(paths: Paths, name: str) -> None:
         config = parse_config(text, paths.config_file)
         config.server(name)
         if users := [entry.name for entry in config.entries if entry.server == name]:
-            raise Refused(f"{name} is the server of {', '.join(users)}; move or remove those first")
+            listed = ", ".join("the default model" if user == CONTROL else user for user in users)
+            raise Refused(f"this is the server of {listed}; move that to another server first")
         return without_table(text, ("servers", name))
 
     _edit(paths, change)
@@ -174,23 +169,48 @@ def _name_for(host: str) -> str:
     return re.sub("[^a-z0-9]+", "-", "-".join(labels)).strip("-")[:40] or "server"
 
 
-def _settings_for(
-    config: Config, document: dict[str, Any], server: str, model: str
-) -> dict[str, Any]:
-    """A context length or a price belongs to one model, and does not pass to the next."""
-    identity = config.model_on(server, model).identity
-    table: dict[str, Any] = {}
-    if same := next((entry for entry in config.entries if entry.identity == identity), None):
-        is_control = same.name == CONTROL
-        table = document[CONTROL] if is_control else _copy_of(document["models"][same.name])
-    own = {key: value for key, value in table.items() if key not in SERVER_RULES}
-    return own | {"server": server, "model": model}
+def _place(name: str) -> Place:
+    return (CONTROL,) if name == CONTROL else ("models", name)
 
 
-def _is_copy(control: dict[str, Any], entry: dict[str, Any]) -> bool:
-    """The effort is chosen along with the default, so it may differ."""
-    return _copy_of(control) | {"effort": None} == _copy_of(entry) | {"effort": None}
+def _source(config: Config, name: str) -> Model:
+    """The entry that says which model this one is."""
+    model = config.model(name)
+    return _source(config, model.same_as) if model.same_as else model
 
 
-def _copy_of(entry: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in entry.items() if key not in NEVER_COPIED}
+def _chosen(
+    config: Config, name: str | None, server: str | None, model: str | None
+) -> tuple[dict[str, Any], bool]:
+    """The fields that make [control] this model, and whether its present ones no longer apply."""
+    old = config.control
+    if name and name != CONTROL:
+        return {"same_as": config.model(name).name}, not (old and old.same_as == name)
+    if not model:
+        return {}, False
+    if server := server or (old.server if old else None):
+        fields, identity = {"server": server}, config.model_on(server, model).identity
+    elif old:
+        fields = {key: getattr(old, key) for key in SERVER_RULES}
+        identity = old.provider, old.url, model
+    else:
+        raise UsageError(f"say which server has {model}")
+    fields["model"] = model
+    if old and old.identity == identity:
+        return ({} if old.same_as else dict.fromkeys(WHICH_MODEL) | fields), False
+    same = (
+        e for e in config.models.values() if e.identity == identity and e.server in (server, None)
+    )
+    entry = next(same, None)
+    return {"same_as": entry.name} if entry else fields, True
+
+
+def _with_default_set_aside(text: str, config: Config) -> str:
+    """A size or a price belongs to one model. It does not pass to the next, and is not lost."""
+    document = parse_toml(text, config.file)
+    table = document.get(CONTROL, {})
+    if config.control is None or table.keys() <= _ONLY_A_CHOICE:
+        return text
+    wanted = re.sub(r"\W+", "-", config.control.model.rpartition("/")[2]).strip("-")[:56] or "model"
+    name = unused_name(wanted, lambda name: name in config.models or name == CONTROL)
+    return renamed(text, CONTROL, ("models", name)) or with_fields(text, ("models", name), table)

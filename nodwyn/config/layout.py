@@ -1,8 +1,10 @@
 """Change a TOML file's text with tomlkit, leaving its comments, order and line endings alone."""
 
 import codecs
+import re
 import stat
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -79,33 +81,61 @@ def without_table(text: str, place: Place) -> str:
     return _with_lost_comments(text.split("\n"), document.as_string().split("\n"))
 
 
+def renamed(text: str, table: str, place: tuple[str, str]) -> str | None:
+    """Give a top-level table another header, and change nothing else. None if it has no header."""
+    import tomlkit
+
+    group, name = place
+    expected = parse_toml(text, table)
+    expected.setdefault(group, {})[name] = expected.pop(table)
+    header = f"[{group}.{tomlkit.key(name).as_string()}]"
+    for found in re.finditer(rf"""(?m)^[ \t]*(\[[ \t]*["']?{table}["']?[ \t]*\])""", text):
+        changed = text[: found.start(1)] + header + text[found.end(1) :]
+        with suppress(ConfigError):  # as when the group is an inline table
+            if parse_toml(changed, table) == expected:
+                return changed
+    return None
+
+
 def _remove(table: Any, key: str) -> None:
     """A field that has comments is commented out, so that they are not lost with it."""
-    import tomlkit
-    from tomlkit.items import Array, Table
-
-    if key not in table:
-        return
-    item: Any = table.item(key) if isinstance(table, Table) else None
-    is_commented = item is not None and (
-        item.trivia.comment or (isinstance(item, Array) and "#" in item.as_string())
-    )
-    del table[key]
-    if item is not None and is_commented:
-        written = f"{key} = {item.as_string()}{item.trivia.comment_ws}{item.trivia.comment}"
-        for line in written.split("\n"):
-            table.add(tomlkit.comment(line))
+    written, comments = _as_written(table, key)
+    table.pop(key, None)
+    if comments:
+        _add_comments(table, written.split("\n"))
 
 
 def _edit_list(table: Any, key: str, wanted: list[str]) -> None:
     """In place where the order allows, so that the items which stay keep their comments."""
+    _, comments = _as_written(table, key)
     kept = [item for item in table[key] if item in wanted]
-    if kept != wanted[: len(kept)]:
+    if kept == wanted[: len(kept)]:
+        for item in [item for item in table[key] if item not in wanted]:
+            table[key].remove(item)
+        table[key].extend(wanted[len(kept) :])
+    else:
         table[key] = wanted
-        return
-    for item in [item for item in table[key] if item not in wanted]:
-        table[key].remove(item)
-    table[key].extend(wanted[len(kept) :])
+    _, still_there = _as_written(table, key)
+    _add_comments(table, [text for text in comments if text not in still_there])
+
+
+def _as_written(table: Any, key: str) -> tuple[str, list[str]]:
+    """A field's lines, and the text of the comments among them."""
+    from tomlkit.items import Array, Table
+
+    if not isinstance(table, Table) or key not in table:
+        return "", []
+    item: Any = table.item(key)
+    value, trivia = item.as_string(), item.trivia
+    commented = f"{value if isinstance(item, Array) else ''}\n{trivia.comment}"  # no item has a #
+    return f"{key} = {value}{trivia.comment_ws}{trivia.comment}", re.findall("# ?(.*)", commented)
+
+
+def _add_comments(table: Any, lines: list[str]) -> None:
+    import tomlkit
+
+    for line in lines:
+        table.add(tomlkit.comment(line))
 
 
 def _find(node: Any, place: Place) -> Any:
@@ -131,14 +161,18 @@ def _plain(key: str, value: Any) -> Any:
 
 
 def _with_lost_comments(old: list[str], new: list[str]) -> str:
-    """tomlkit counts the comments above a header as part of the table before: put them back."""
+    """tomlkit counts the comments above a header as part of the table before. Here they go with
+    the table below them, except at the top of the file, where they may be about all of it."""
     lost = len(old) - len(new)
     for start, line in enumerate(old):
         if line.lstrip().startswith("[") and old[:start] + old[start + lost :] == new:
-            end = start + lost
+            end, top = start + lost, start
             while end > start and old[end - 1].lstrip()[:1] in ("#", ""):
                 end -= 1
             while end < start + lost and not old[end].strip():
                 end += 1
-            return "\n".join(old[:start] + old[end:])
+            while top and old[top - 1].lstrip().startswith("#"):
+                top -= 1
+            above = old[:top] if top or not start else [*old[:start], ""]
+            return "\n".join(above + old[end:])
     return "\n".join(new)

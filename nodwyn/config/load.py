@@ -25,6 +25,7 @@ from nodwyn.config.tables import (
     KEY_CLASS,
     TABLE,
     TEXT,
+    FieldError,
     Rule,
     checked,
     list_of,
@@ -100,16 +101,22 @@ def _whole(least: int) -> Rule:
     return Rule(
         f"a whole number, {least} or more, without quotes",
         lambda value: type(value) is int and least <= value < MAX_NUMBER,
+        in_a_form=f"a whole number, {least} or more",
     )
 
 
-AMOUNT = Rule("a number, 0 or more, without quotes", lambda v: _is_number(v) and v >= 0)
+AMOUNT = Rule(
+    "a number, 0 or more, without quotes",
+    lambda v: _is_number(v) and v >= 0,
+    in_a_form="a number, 0 or more",
+)
 SECONDS = Rule("a number of seconds, above 0", lambda v: _is_number(v) and v > 0)
 SWITCH = Rule("true or false, without quotes", lambda value: isinstance(value, bool))
 URL = Rule('an address such as "https://openrouter.ai/api/v1"', TEXT.accepts, base_url)
 LABEL = matching(r"[a-z0-9][a-z0-9_-]*", 'a lower-case word such as "high"')
 FOLDERS = list_of(Rule("", TEXT.accepts, _folder), 'a list of folders, such as ["~/data"]')
 COMMANDS = list_of(Rule("", TEXT.accepts, command_rule), 'a list such as ["git status"]')
+_WORDS = "words of lower-case letters, digits, _ and -"
 DURATION = matching(r"-?(\d+(\.\d+)?(ms|s|m|h))+", "")
 _PROVIDERS = ", ".join(f'"{name}" ({row.title})' for name, row in PROTOCOLS.items())
 
@@ -119,12 +126,17 @@ SERVER_RULES = {
     "credential": KEY_CLASS,
 }
 MODEL_RULES = {
+    "same_as": TEXT,
     "server": TEXT,
     **SERVER_RULES,
     "model": matching(r"\S(.*\S)?", "the model's id on its server, in quotes"),
     "num_ctx": _whole(MIN_CONTEXT),
-    "labels": list_of(LABEL, 'a list of words of a-z, 0-9, _ and -, as in ["code"]', unique=True),
-    "efforts": list_of(LABEL, 'a list of lower-case words, as in ["low", "high"]', unique=True),
+    "labels": list_of(
+        LABEL, 'a list of words of a-z, 0-9, _ and -, as in ["code"]', unique=True, in_a_form=_WORDS
+    ),
+    "efforts": list_of(
+        LABEL, 'a list of lower-case words, as in ["low", "high"]', unique=True, in_a_form=_WORDS
+    ),
     "effort": LABEL,
     "description": TEXT,
     "vision": SWITCH,
@@ -142,6 +154,7 @@ MODEL_RULES = {
     "price_cache_write": AMOUNT,
     "price_output": AMOUNT,
 }
+WHICH_MODEL = ("server", *SERVER_RULES, "model")  # the keys that say which model, and where
 LIMIT_RULES = {
     "tool_calls": _whole(0),
     "requests": _whole(0),
@@ -204,10 +217,14 @@ def parse_config(text: str, file: Path | str) -> Config:
     }
     tables = _named_tables(document, "models", file)
     if CONTROL in document.get("models", {}):
-        raise ConfigError(f"{file}: [models.control] takes the default model's name; rename it")
+        message = f"{file}: [models.control] takes the default model's name; rename it"
+        raise FieldError(message, "name", "cannot be control, which stands for the default model")
     if CONTROL in document:
         tables.append((CONTROL, document[CONTROL], f"{file}: [control]"))
-    own = [_model(*entry, servers) for entry in tables]
+    named = document.get("models", {})
+    own = [
+        _model(name, expanded(table, named, where), where, servers) for name, table, where in tables
+    ]
     models = {model.name: _inherit(model, own, file) for model in own}
     return Config(
         control=models.pop(CONTROL, None),
@@ -232,12 +249,32 @@ def _named_tables(
         if not isinstance(table, dict):
             raise ConfigError(f"{file}: [{group}] needs a name, as in [{group}.NAME], above {name}")
         if not re.fullmatch(r"\w[\w.:+@-]{0,63}", name):
-            raise ConfigError(f"{where} needs a name of up to 64 letters, digits and _ . : + @ -")
+            form = "up to 64 letters, digits and _ . : + @ -"
+            raise FieldError(
+                f"{where} needs a name of {form}", "name", f"must be one word, of {form}"
+            )
         if inner := [key for key, v in table.items() if isinstance(v, dict) and key != "env"]:
             quoted = f'[{group}."{name}.{inner[0]}"]'
             raise ConfigError(f"{where} holds a table; a name with a dot needs quotes: {quoted}")
         found.append((name, table, where))
     return found
+
+
+def expanded(table: Any, named: dict[str, Any], where: str) -> Any:
+    """A model's table, with what it takes from the [models.NAME] that its `same_as` names."""
+    merged, seen = table, list[str]()
+    while isinstance(table, dict) and isinstance(name := table.get("same_as"), str):
+        if own := [key for key in WHICH_MODEL if key in table]:
+            raise ConfigError(f"{where} has same_as and also sets {own[0]}; remove one")
+        if name in seen:
+            raise ConfigError(f"{where} same_as goes round in a circle: {', '.join(seen)}")
+        if name not in named:
+            hint = did_you_mean(name, named) or "; add that table"
+            raise ConfigError(f"{where} same_as names no [models.{name}]{hint}")
+        seen.append(name)
+        table = named[name]
+        merged = table | merged
+    return merged
 
 
 def _model(name: str, table: object, where: str, servers: dict[str, Server]) -> Model:
@@ -253,7 +290,8 @@ def _model(name: str, table: object, where: str, servers: dict[str, Server]) -> 
         raise ConfigError(f'{where} lacks {" and ".join(missing)}; set that, or server = "NAME"')
     model = Model(name=name, **fields)
     if model.num_ctx and model.max_output and model.max_output >= model.num_ctx:
-        raise ConfigError(f"{where} max_output must be below num_ctx, to leave room for the prompt")
+        message = f"{where} max_output must be below num_ctx, to leave room for the prompt"
+        raise FieldError(message, "max_output", "must be below the context's size")
     return model
 
 
@@ -264,7 +302,8 @@ def _inherit(model: Model, entries: list[Model], file: Path | str) -> Model:
     efforts = next((entry.efforts for entry in same if entry.efforts), ())
     if model.effort and efforts and model.effort not in efforts:
         table = CONTROL if model.name == CONTROL else f"models.{model.name}"
-        raise ConfigError(f"{file}: [{table}] effort must be one of {', '.join(efforts)}")
+        problem = f"must be one of {', '.join(efforts)}"
+        raise FieldError(f"{file}: [{table}] effort {problem}", "effort", problem)
     return structs.replace(model, labels=labels, efforts=efforts)
 
 

@@ -21,6 +21,7 @@ class Server(Struct, frozen=True):
 
 class Model(Struct, frozen=True, kw_only=True):
     name: str  # "control", the entry's name, or "SERVER/MODEL-ID" for a choice with no entry
+    same_as: str | None = None  # the entry whose settings it takes
     server: str | None = None
     provider: str
     url: str

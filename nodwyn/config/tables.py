@@ -19,19 +19,34 @@ class Rule(Struct, frozen=True):
     expected: str  # completes "KEY must be ..."
     accepts: Callable[[Any], object]
     convert: Callable[[Any], object] | None = None  # may raise UsageError
+    in_a_form: str = ""  # `expected`, where that speaks of TOML
+
+
+class FieldError(ConfigError):
+    """A form can put `problem` after its own label for the field."""
+
+    def __init__(self, message: str, field: str, problem: str) -> None:
+        super().__init__(message)
+        self._details: dict[str, int | float | str] = {"field": field, "problem": problem}
+
+    @property
+    def details(self) -> dict[str, int | float | str]:
+        return self._details
 
 
 def matching(pattern: str, expected: str) -> Rule:
     return Rule(expected, lambda value: isinstance(value, str) and re.fullmatch(pattern, value))
 
 
-def list_of(item: Rule, expected: str, *, unique: bool = False) -> Rule:
+def list_of(item: Rule, expected: str, *, unique: bool = False, in_a_form: str = "") -> Rule:
     def convert(values: list[Any]) -> tuple[Any, ...]:
         if unique and len(set(values)) < len(values):
             raise UsageError("an item is repeated; list each once")
         return tuple(map(item.convert, values) if item.convert else values)
 
-    return Rule(expected, lambda v: isinstance(v, list) and all(map(item.accepts, v)), convert)
+    return Rule(
+        expected, lambda v: isinstance(v, list) and all(map(item.accepts, v)), convert, in_a_form
+    )
 
 
 TEXT = Rule("text in quotes", lambda value: isinstance(value, str))
@@ -79,14 +94,16 @@ def checked(
         if not (rule := rules.get(key)):
             raise ConfigError(f"{where} has an unknown key {key!r}{_advice(key, rules)}")
         if not rule.accepts(value):
-            raise ConfigError(f"{where} {key} must be {rule.expected}")
+            problem = f"must be {rule.in_a_form or rule.expected}"
+            raise FieldError(f"{where} {key} must be {rule.expected}", key, problem)
         try:
             values[key] = rule.convert(value) if rule.convert else value
         except UsageError as error:
-            raise ConfigError(f"{where} {key}: {error}") from None
+            raise FieldError(f"{where} {key}: {error}", key, f"is not right: {error}") from None
     for key in required:
         if key not in values:
-            raise ConfigError(f"{where} lacks {key}, which must be {rules[key].expected}")
+            message = f"{where} lacks {key}, which must be {rules[key].expected}"
+            raise FieldError(message, key, "must be filled in")
     return values
 
 

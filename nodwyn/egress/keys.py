@@ -56,11 +56,20 @@ async def save_server_key(paths: Paths, server: Server, value: str) -> str:
     """Store a key and bind it to the server's host. Gives the class to write as its credential."""
     require_private_channel(server.url)
     credential = class_for(paths, server)
-    if from_environment(credential) == value.strip():  # as where there is no keychain
-        bind_to_server(paths, credential, server)
-    else:
-        await save_key(paths, credential, value, dest_of(server.url), _positions(server)[0])
+    await save_key(paths, credential, value, dest_of(server.url), _positions(server)[0])
     return credential
+
+
+def hold_key(paths: Paths, credential: str, server: Server, value: str) -> str:
+    """Where no keychain will take a key, keep it in this process. Gives a notice that says so."""
+    bind_to_server(paths, credential, server)
+    variable = keychain.variable_for(credential)
+    os.environ[variable] = value.strip()
+    return (
+        "The keychain is absent or locked, and nodwyn never keeps a key in a file, so it has this "
+        f"one only until it exits. For later, export {variable} before you start it, or unlock a "
+        "keychain and give the key again."
+    )
 
 
 def bind_to_server(paths: Paths, credential: str, server: Server) -> None:

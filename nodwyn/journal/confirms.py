@@ -6,8 +6,8 @@ from nodwyn.errors import Refused, UsageError
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Answer, Confirm, ConfirmAnswer, Via
 
-# Limit on the reason that is given with a "no": the answer is refused.
-MAX_REASON_CHARS = 4000
+# Limit on the reason for a "no", or an edited plan: the answer is refused.
+MAX_REASON_CHARS = 64 * 1024
 
 
 class Confirms:
@@ -39,7 +39,7 @@ class Confirms:
             answer = "always"
         if answer == "always" and not confirm.always:
             answer = "yes"
-        reason = (reason or "").strip() if answer == "no" else ""
+        reason = (reason or "").strip() if answer == "no" or confirm.topic == "plan" else ""
         self._journal.append(ConfirmAnswer(seq, answer, by, reason or None, ctx=confirm.ctx))
         self._answer = answer
         self._answered.set()

@@ -149,7 +149,7 @@ class Approvals(SessionChoices):
                 self._granted.for_this_session.add(("host", address))
 
     def allows_secret_file(self, name: str) -> bool:
-        """`name` is absolute, or relative to the folder in which the session started."""
+        """`name` is absolute, or relative to the project's root."""
         name, globs = self._from_root(name), self.config().sandbox.secrets
         spellings = (name, str(Path(self._granted.root, name)))
         is_listed = any(fnmatchcase(spelling, glob) for spelling in spellings for glob in globs)
@@ -192,7 +192,7 @@ class Approvals(SessionChoices):
         await self._settle(Need(confirm, way_out, yes_answers, covered=covered))
 
     async def _why_not_undoable(self, scope: CallScope) -> str | None:
-        needs_one = self.mode == "auto" and not scope.workspace
+        needs_one = self.mode == "auto" and not (self.read_only or scope.workspace)
         return await self.why_no_checkpoint() if needs_one else None
 
     def _check_denied(self, text: str, ctx: int) -> str | None:
@@ -218,8 +218,8 @@ class Approvals(SessionChoices):
         return cover(text, rules, lambda part: has(kind, family(part) or ""))
 
     def _from_root(self, name: str) -> str:
-        path = Path(os.path.normpath(self._granted.start / well_formed(name)))
         root = self._granted.root
+        path = Path(os.path.normpath(Path(root, well_formed(name))))
         return str(path.relative_to(root) if path.is_relative_to(root) else path)
 
     async def _settle(self, need: Need) -> bool:
@@ -246,7 +246,7 @@ class Approvals(SessionChoices):
         since = self._journal.events[confirm.seq :]
         answers = (e for e in since if isinstance(e, ConfirmAnswer) and e.confirm == confirm.seq)
         logged = next(answers, ConfirmAnswer(confirm.seq, answer))
-        if logged.reason:
+        if answer == "no" and logged.reason:
             raise Declined(f"The user declined this, and said: {logged.reason}")
         if answer == "no":
             raise Declined("The user declined this. Do not try to do it another way.")

@@ -48,14 +48,16 @@ def test_editing_a_model_changes_only_its_own_lines(home, config):
     )
 
 
-def test_a_default_that_was_chosen_by_name_follows_edits_of_its_entry(home, config):
+def test_a_default_that_was_chosen_by_name_follows_its_entry_and_outlasts_it(home, config):
     edit.write_control(home, name="strong", effort="low")
-    edit.write_model(home, "strong", {"price_input": 100, "labels": ["dear"]})
-    control = config().control
-    assert (control.price_input, control.labels, control.effort) == (100, ("dear",), "low")
-    edit.write_control(home, price_input=1)
-    edit.write_model(home, "strong", {"price_input": 200})
-    assert config().control.price_input == 1
+    home.config_file.write_text(home.config_file.read_text().replace("input = 3", "input = 100"))
+    edit.write_model(home, "strong", {"model": "bigger"})
+    for _ in range(2):
+        control = config().control
+        assert (control.model, control.price_input, control.effort) == ("bigger", 100, "low")
+        if control.same_as:
+            edit.remove_model(home, "strong")
+    assert config().model("small").num_ctx == 8192 and "strong" not in config().models
 
 
 def test_comments_outlast_a_change_to_a_list_and_the_removal_of_their_field(home, config):

@@ -1,6 +1,7 @@
 """The approvals of a real session, with a person who gives the next of `answers`."""
 
 import json
+import subprocess
 
 import pytest
 import trio
@@ -10,6 +11,7 @@ from nodwyn.errors import ConfigError, Refused, UsageError
 from nodwyn.log import events as ev
 from nodwyn.tools.call import CallScope, Declined
 from tests.support.harness import of
+from tests.support.scripted import call
 
 
 class Person:
@@ -207,3 +209,19 @@ def test_a_damaged_file_of_grants_says_what_to_do(home):
     (home.data_dir / "permissions.json").write_text("[{")
     with pytest.raises(ConfigError, match=r"damaged.*remove it"):
         Grants(home).rows()
+
+
+async def test_a_secrets_file_is_named_from_the_root_wherever_the_session_starts(
+    agent, server, project
+):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    agent.project = project / "app"
+    agent.project.mkdir()
+    (project / "app/.env").write_text("A=1\n")
+    person = Person(await agent.open())
+    person.answers = ["always"]
+    server.script(call("fs-read", path=".env"), "Read.")
+    await person.session.run_turn("go")
+    assert person.asked[0].always == "app/.env"
+    assert person.approvals.allows_secret_file(str(project / "app/.env"))
+    assert not person.approvals.allows_secret_file(str(project / ".env"))

@@ -12,6 +12,7 @@ from typing import Literal
 import trio
 from msgspec import Struct
 
+from nodwyn.checkpoints.system import find_program
 from nodwyn.cli.render.summaries import counted
 from nodwyn.cli.setup.probe import try_model
 from nodwyn.config.schema import CONTROL, Config, Host, Model
@@ -29,7 +30,6 @@ from nodwyn.scripting.includes import read_strategy
 from nodwyn.scripting.sources import trusted_project_strategy
 from nodwyn.services import Services
 from nodwyn.tools.sandbox import bubblewrap
-from nodwyn.tools.shell.processes import find_program
 from nodwyn.workbench.check import check_source
 
 LOW_DISK_BYTES = 100 << 20

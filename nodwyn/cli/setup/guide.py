@@ -1,7 +1,5 @@
 """The questions of `nodwyn init`: which server, which key, which model."""
 
-import os
-
 from nodwyn.cli.render.dialogue import ask, ask_secret, confirm, say
 from nodwyn.cli.render.summaries import counted, one_line, short_number
 from nodwyn.cli.setup.candidate import Candidate, typed_address
@@ -92,24 +90,14 @@ async def _choose_key(candidate: Candidate) -> None:
             await candidate.store_key(value)
             say(f"The key is in your keychain, and goes only to {origin.authority}.")
         except Refused:
-            _keep_for_this_run(candidate, value)
+            candidate.name_key(credential)
+            say(keys.hold_key(candidate.paths, credential, candidate.server, value))
         except NodwynError as error:
             say(str(error))
             continue
         return
     if is_stored:
         candidate.bind_key()
-
-
-def _keep_for_this_run(candidate: Candidate, value: str) -> None:
-    candidate.bind_key()
-    variable = variable_for(candidate.key_class)
-    os.environ[variable] = value
-    say(
-        "The keychain is absent or locked, and nodwyn never keeps a key in a file, so it has this "
-        f"one only until it exits. For later, export {variable}, or unlock a keychain and run "
-        f"`nodwyn keys add {candidate.key_class}`."
-    )
 
 
 def _choose_model(models: list[OfferedModel]) -> str:

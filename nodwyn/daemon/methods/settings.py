@@ -1,6 +1,6 @@
 """Methods that read and edit the user's config. A key goes in, and never comes out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,7 +12,7 @@ from msgspec import UNSET, Struct, UnsetType, structs
 from nodwyn.config import edit
 from nodwyn.config.files import read_settings
 from nodwyn.config.layout import with_fields
-from nodwyn.config.load import MODEL_RULES, parse_config
+from nodwyn.config.load import MODEL_RULES, expanded, parse_config
 from nodwyn.config.paths import Paths
 from nodwyn.config.presets import ANY_SERVER, HOSTED, OLLAMA, Preset, ollama_address
 from nodwyn.config.schema import CONTROL, Config, Model, Server
@@ -24,7 +24,7 @@ from nodwyn.egress import keys
 from nodwyn.egress.keychain import variable_for
 from nodwyn.egress.origin import host_of
 from nodwyn.egress.vault import from_environment
-from nodwyn.errors import ConfigError, UsageError
+from nodwyn.errors import ConfigError, Refused, UsageError
 from nodwyn.models.presets import model_defaults
 from nodwyn.protocol_table import PROTOCOLS
 
@@ -41,6 +41,7 @@ class ServerFields(Params, kw_only=True):
 
 
 class ModelFields(ServerFields, kw_only=True):
+    same_as: str | UnsetType | None = UNSET
     server: str | UnsetType | None = UNSET
     model: str | UnsetType | None = UNSET
     num_ctx: int | UnsetType | None = UNSET
@@ -85,8 +86,8 @@ class Saved(Struct):
 
 @method("settings.read", slow=True)
 async def read(caller: Connection, params: Params) -> Settings:
-    """The model tables as the file has them now, with nothing inherited, and each server with
-    the state of its key. If the file is broken, `error` says where."""
+    """The model tables as the file has them now, with what `same_as` brings, and each server
+    with the state of its key. If the file is broken, `error` says where."""
     return _settings(caller.hub.paths)
 
 
@@ -118,17 +119,22 @@ async def write_control(caller: Connection, params: ControlWrite) -> Saved:
     """Set the default model: an entry's `name`, or a `model` on a `server`, or a `model` at a
     `provider` and `url`. An address means the server that the file has there, or a new one named
     after its host. A `key` goes to the keychain, bound to that host, as the server's credential.
-    `fill` adds the size and the prices that the table lacks, where they can be found."""
+    `fill` adds the size and the prices that the table lacks, where they can be found. The
+    old default's own settings are kept as a `[models.NAME]`, which `notice` names."""
     paths, fields = caller.hub.paths, params.given()
     async with caller.hub.editing:
+        named = set(caller.hub.services.config().models)
         if params.key:
             server = _server_of_control(paths, caller.hub.services.config(), params)
-            fields["credential"] = await _save_key(paths, server, params.key)
+            server = _for_a_new_key(paths, server)
+            fields["credential"] = await keys.save_server_key(paths, server, params.key)
         name = await trio.to_thread.run_sync(
             partial(edit.write_control, paths, name=params.name, **fields)
         )
         control = caller.hub.services.config().model(CONTROL)
         notice = _key_notice(paths, control, given=bool(params.key))
+        for kept in caller.hub.services.config().models.keys() - named:
+            notice = f"{notice or ''} The old default is kept as the model {kept}.".lstrip()
     if params.fill:
         await _fill_in(caller, CONTROL)
     return Saved(_settings(paths), name, notice)
@@ -136,13 +142,17 @@ async def write_control(caller: Connection, params: ControlWrite) -> Saved:
 
 class ModelWrite(ModelFields):
     name: str
+    new: bool = False
     fill: bool = False
 
 
 @method("settings.model.write", slow=True)
 async def write_model(caller: Connection, params: ModelWrite) -> Saved:
     """Add or edit `[models.NAME]`. A field that is absent stays, and one that is null goes.
-    `fill` adds the size and the prices that the table lacks, where they can be found."""
+    `fill` adds the size and the prices that the table lacks, where they can be found. With
+    `new`, a name that is taken is refused."""
+    if params.new:
+        _check_unused(params.name, "model", caller.hub.services.config().models)
     await _edit(caller, partial(edit.write_model, name=params.name, fields=params.given()))
     if params.fill:
         await _fill_in(caller, params.name)
@@ -163,6 +173,7 @@ class ServerWrite(ServerFields):
     name: str
     new: bool = False
     key: str | None = None
+    hold_key: bool = False
 
 
 @method("settings.server.write", slow=True)
@@ -170,21 +181,28 @@ async def write_server(caller: Connection, params: ServerWrite) -> Saved:
     """Add or edit `[servers.NAME]`. A `key` goes to the keychain, bound to the server's host.
     A key never follows its server to another host: `notice` says so, and it must be given again.
     With `new`, a name that is taken is refused, and a key of that name which is already bound to
-    the host becomes its credential."""
-    paths, fields = caller.hub.paths, params.given()
+    the host becomes its credential. With `hold_key`, a key that no keychain will take is held
+    until the daemon ends."""
+    paths, fields, held = caller.hub.paths, params.given(), None
     async with caller.hub.editing:
-        if params.new and params.name in caller.hub.services.config().servers:
-            raise UsageError(f"there is already a server named {params.name}; choose another name")
+        if params.new:
+            _check_unused(params.name, "server", caller.hub.services.config().servers)
         if params.new and not params.key and "credential" not in fields:
             server = _server_to_be(paths, params.name, fields)
             if not keys.why_unbound(paths, params.name, server):
                 fields["credential"] = params.name
         if params.key:
-            server = _server_to_be(paths, params.name, fields)
-            fields["credential"] = await _save_key(paths, server, params.key)
+            server = _for_a_new_key(paths, _server_to_be(paths, params.name, fields))
+            try:
+                fields["credential"] = await keys.save_server_key(paths, server, params.key)
+            except Refused as error:
+                if error.kind != "key" or not params.hold_key:
+                    raise
+                fields["credential"] = keys.class_for(paths, server)
+                held = keys.hold_key(paths, fields["credential"], server, params.key)
         await trio.to_thread.run_sync(edit.write_server, paths, params.name, fields)
         server = caller.hub.services.config().server(params.name)
-        notice = _key_notice(paths, server, given=bool(params.key))
+        notice = held or _key_notice(paths, server, given=bool(params.key))
         return Saved(_settings(paths), params.name, notice)
 
 
@@ -197,6 +215,11 @@ async def remove_server(caller: Connection, params: Named) -> Saved:
     if credential and credential not in in_use and credential in keys.stored(caller.hub.paths):
         saved.notice = f"Its key is still stored; `nodwyn keys remove {credential}` deletes it."
     return saved
+
+
+def _check_unused(name: str, what: str, taken: Container[str]) -> None:
+    if name in taken:
+        raise UsageError(f"there is already a {what} named {name}; choose another name")
 
 
 async def _edit(caller: Connection, change: Callable[[Paths], None]) -> Saved:
@@ -230,10 +253,14 @@ def _settings(paths: Paths) -> Settings:
         text = read_settings(file)
         servers = parse_config(text, file).servers
         tables = parse_toml(text, file)
+        named = tables.get("models", {})
+        models = {name: expanded(table, named, name) for name, table in named.items()}
         return Settings(
             file=str(file),
-            control=msgspec.convert(tables.get(CONTROL), ModelFields | None),
-            models=msgspec.convert(tables.get("models", {}), dict[str, ModelFields]),
+            control=msgspec.convert(
+                expanded(tables.get(CONTROL), named, CONTROL), ModelFields | None
+            ),
+            models=msgspec.convert(models, dict[str, ModelFields]),
             servers={name: _state_of(paths, server) for name, server in servers.items()},
         )
     except ConfigError as error:
@@ -253,13 +280,13 @@ def _server_to_be(paths: Paths, name: str, fields: dict[str, Any]) -> Server:
     return parse_config(with_fields(text, ("servers", name), fields), file).server(name)
 
 
-async def _save_key(paths: Paths, server: Server, key: str) -> str:
-    """Gives the key's class: a new one if the server's own is bound only to other hosts."""
+def _for_a_new_key(paths: Paths, server: Server) -> Server:
+    """Without its key's class, if that is bound only to other hosts."""
     origin = origin_of(server.url)
     bindings = [each for each in keys.read_bindings(paths) if each.credential == server.credential]
     if bindings and not any(each.covers(origin) for each in bindings):
         server = structs.replace(server, credential=None)  # or they would be sent this key
-    return await keys.save_server_key(paths, server, key)
+    return server
 
 
 def _server_of_control(paths: Paths, config: Config, params: ControlWrite) -> Server:

@@ -10,13 +10,13 @@ import secrets
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Generic, NamedTuple, TypeVar
 
 import trio
 
 from nodwyn.daemon.devices import Device, Devices, checked_name, digest
-from nodwyn.errors import Refused
+from nodwyn.errors import ConfigError, Refused
 from nodwyn.log.events import Via
 
 # Limit on the age of the link that `nodwyn console` prints: it no longer signs in.
@@ -95,9 +95,12 @@ class Access:
         self._tickets.spend(ticket, "local")
         return self._tokens.issue(Caller("local"), math.inf)
 
-    def use_invitation(self, invitation: str, name: str) -> str:
+    def use_invitation(self, invitation: str, name: str, old_token: str = "") -> str:
+        """A browser that is paired already gives its token, and is not listed twice."""
         name = checked_name(name)
         self.invitations.spend(invitation, "invite")
+        if (old := self.caller(old_token)) and old.via == "invite" and old.device:
+            self.drop(self.devices.remove(old.device))
         token = secrets.token_urlsafe(32)
         self.devices.add(name, token)
         return token
@@ -137,16 +140,21 @@ class Access:
     @contextmanager
     def connection(self, caller: Caller) -> Iterator[None]:
         """Brackets a live connection, which `drop` cancels."""
-        for device in self.devices.all() if caller.device else ():
-            if device.id == caller.device:
-                device.seen = self._clock()
-                self.devices.update(device)
+        self._note_seen(caller)
         with trio.CancelScope() as scope:
             self._connections[scope] = caller
             try:
                 yield
             finally:
                 del self._connections[scope]
+                with suppress(OSError, ConfigError):
+                    self._note_seen(caller)
+
+    def _note_seen(self, caller: Caller) -> None:
+        for device in self.devices.all() if caller.device else ():
+            if device.id == caller.device:
+                device.seen = self._clock()
+                self.devices.update(device)
 
     def connected(self) -> set[str | None]:
         return {caller.device for caller in self._connections.values()}

@@ -44,6 +44,7 @@ class Attempt(msgspec.Struct):
     name: str = ""
     challenge: str = ""
     credential: dict[str, Any] = {}
+    old_token: str = ""
 
 
 def make_app(hub: Hub, access: Access, origins: set[str]) -> ASGIApp:
@@ -95,15 +96,18 @@ def _take_step(access: Access, request: Request, attempt: Attempt) -> dict[str, 
     if step == "check":  # not counted, so that others' failures never sign a browser out
         return {"signed_in": access.caller(attempt.secret) is not None}
 
+    if step == "check-invitation":
+        return {"open": access.invitations.find(attempt.secret) is not None}
+
     def passkeys() -> "Passkeys":
         from nodwyn.daemon.web.passkeys import Passkeys
 
         return Passkeys(access, request.headers["origin"])
 
-    secret, name, challenge, credential = msgspec.structs.astuple(attempt)
+    secret, name, challenge, credential, old_token = msgspec.structs.astuple(attempt)
     steps: dict[str, Callable[[], dict[str, Any]]] = {
         "ticket": lambda: {"token": access.use_ticket(secret)},
-        "invitation": lambda: {"token": access.use_invitation(secret, name)},
+        "invitation": lambda: {"token": access.use_invitation(secret, name, old_token)},
         "passkey/enrol-options": lambda: passkeys().enrol_options(secret, name),
         "passkey/enrol": lambda: {"token": passkeys().enrol(secret, name, challenge, credential)},
         "passkey/options": lambda: passkeys().sign_in_options(),

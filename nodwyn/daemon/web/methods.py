@@ -80,7 +80,7 @@ class DeviceRow(Struct):
 
 @method("devices.list")
 async def list_all(caller: Connection, params: Params) -> list[DeviceRow]:
-    """The paired devices, oldest first. `seen` is when each last connected."""
+    """The paired devices, oldest first. `seen` is when each was last connected."""
     site = SITES.get(caller.hub)
     connected = site.access.connected() if site else set()
     return [_row(each, each.id in connected) for each in Devices(caller.hub.paths).all()]

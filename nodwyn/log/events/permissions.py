@@ -22,7 +22,7 @@ class EgressCheck(Event, tag="egress.check"):
 class Confirm(Event, tag="confirm"):
     """A question for a person; `session.answer` names it by this event's seq."""
 
-    topic: str  # command, host, write, read, attach, model, tool or strategy
+    topic: str  # command, host, write, read, attach, model, plan, tool or strategy
     text: str
     detail: str = ""  # the command, or a diff
     always: str | None = None  # what "always" would cover, where it is offered
@@ -36,7 +36,7 @@ class ConfirmAnswer(Event, tag="confirm.answer"):
     confirm: int
     answer: Answer
     by: Via | None = None  # absent: withdrawn, because its turn ended
-    reason: str | None = None  # for a "no"; the model is told it
+    reason: str | None = None  # for a "no", which the model is told; or a plan as it was edited
 
 
 class SessionMode(Event, tag="session.mode"):

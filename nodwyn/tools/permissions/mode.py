@@ -23,6 +23,7 @@ class SessionChoices:
     def __init__(self, journal: Journal, config: Callable[[], Config]) -> None:
         self._journal = journal
         self._file_config = config
+        self.planning = False  # a strategy keeps the project read-only, at most until its turn ends
         self._read = 0  # how many of the log's events have been read
         self._mode: Mode | None = None
         self._folders: tuple[str, ...] = ()
@@ -35,7 +36,7 @@ class SessionChoices:
 
     @property
     def read_only(self) -> bool:
-        return self.mode == "plan"
+        return self.planning or self.mode == "plan"
 
     def config(self) -> Config:
         """The user's config, with this session's folders among those that can be written."""
@@ -66,6 +67,7 @@ class SessionChoices:
 
     def tell_model(self) -> None:
         """Call it before a turn. Plan mode is named each time, as a compaction may have lost it."""
+        self.planning = False
         if self.read_only or self._model_was_told:
             origin = "plan-mode" if self.read_only else "plan-mode-end"
             base = self._journal.conversation.base

@@ -3,9 +3,7 @@
 import { copyButton, fill, h, svg } from "../dom.js";
 import { coalesced, complain, dialog, formDialog } from "../forms.js";
 import { ago, dotted } from "../format.js";
-import { entries, sectionHead } from "./parts.js";
-
-const POLL_MS = 2000;
+import { entries, every, POLL_MS, sectionHead } from "./parts.js";
 
 export function devicesSection({ connection, signal }) {
   const list = h("div");
@@ -20,8 +18,7 @@ export function devicesSection({ connection, signal }) {
     if (devices.some(({ id }) => !known.includes(id))) invitation?.close();
     known = devices.map(({ id }) => id);
   });
-  const polling = setInterval(load, POLL_MS);
-  signal.addEventListener("abort", () => clearInterval(polling));
+  every(POLL_MS, signal, load);
   load();
 
   const row = (device) =>
@@ -40,6 +37,7 @@ export function devicesSection({ connection, signal }) {
           dotted(
             device.connected ? "Connected" : `Seen ${ago(device.seen)}`,
             `paired ${ago(device.added)}`,
+            `id ${device.id}`,
           ),
         ),
       ),

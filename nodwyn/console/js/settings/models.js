@@ -1,10 +1,19 @@
 // The default model and the named ones.
 
 import { fill, fold, h } from "../dom.js";
-import { field, formDialog, input, select, suggesting, tick } from "../forms.js";
-import { plural } from "../format.js";
+import { coalesced, field, formDialog, input, select, suggesting, tick } from "../forms.js";
+import { dotted, plural } from "../format.js";
 import { describeModel, pickModel, statusDot } from "../picker.js";
-import { editButton, entries, nameInput, removeButton, sectionHead } from "./parts.js";
+import {
+  editButton,
+  entries,
+  every,
+  LABELS,
+  nameInput,
+  RECHECK_MS,
+  removeButton,
+  sectionHead,
+} from "./parts.js";
 
 const words = (text) => (text.trim() ? text.split(/[\s,]+/).filter(Boolean) : null);
 const line = (text) => text.trim() || null;
@@ -13,16 +22,26 @@ const line = (text) => text.trim() || null;
 function number(text, label) {
   if (!text.trim()) return null;
   if (/^\s*(\d+\.?\d*|\.\d+)(e-\d+)?\s*$/.test(text)) return Number(text);
-  throw new Error(`${label} must be a number such as 8192 or 0.15, with no comma or sign.`);
+  throw new Error(`“${label}” must be a number such as 8192 or 0.15, with no comma or sign.`);
 }
 
+const tableOf = (settings, name) => (name === "control" ? settings.control : settings.models[name]);
+
 export function modelsSection(context) {
-  const { connection, settings, save } = context;
+  const { connection, settings, save, signal } = context;
   let models = [];
   function draw(rows) {
     models = rows;
     for (const entry of rows)
-      fill(about.get(entry.name) ?? h("div"), statusDot(entry), describeModel(entry));
+      fill(about.get(entry.name) ?? h("div"), statusDot(entry), describe(entry));
+  }
+  function describe(entry) {
+    const table = tableOf(settings, entry.name) ?? {};
+    const { price_input: input = 0, price_output: output = 0, same_as: source } = table;
+    const prices = (input || output) && `$${input} in, $${output} out, per million tokens`;
+    const node = describeModel(entry);
+    if (source || prices) node.append(h("p.hint", dotted(source && `Same as ${source}`, prices)));
+    return node;
   }
   const names = ["control", ...Object.keys(settings.models)];
   const about = new Map(names.map((name) => [name, h("div.entry")]));
@@ -33,11 +52,9 @@ export function modelsSection(context) {
       editButton(name === "control" ? "the default model" : name, () => edit(context, name)),
     );
   const status = (probe) => connection.call("models.status", { probe }).then(draw);
-  const check = () =>
-    status(false)
-      .then(() => status(true))
-      .catch(() => {});
-  check();
+  const check = coalesced(() => status(true));
+  status(false).then(check, () => {});
+  every(RECHECK_MS, signal, () => models.some(({ ok }) => ok === false) && check());
 
   const setDefault = ({ effort, ...choice }) =>
     save("settings.control.write", { ...choice, effort, fill: !choice.name });
@@ -51,7 +68,6 @@ export function modelsSection(context) {
     sectionHead(
       "Default model",
       "A task talks to it unless you choose another.",
-      h("button.plain", { onclick: check }, "Check again"),
       h("button", { onclick: change }, "Change"),
     ),
     entries(settings.control ? [row("control")] : [], "None is chosen yet."),
@@ -73,7 +89,7 @@ export function modelsSection(context) {
 /** A model's id, with the server's own list as suggestions. */
 export function modelIdField(connection, server, id) {
   const control = suggesting(id);
-  const node = field("Model id", control, " ");
+  const node = field(LABELS.model, control, " ");
   const hint = node.querySelector(".hint");
   async function ask() {
     const asked = server.value;
@@ -93,9 +109,11 @@ export function modelIdField(connection, server, id) {
   return node;
 }
 
-function edit({ connection, settings, save }, editing) {
+function edit(context, editing) {
+  const { connection, settings, save } = context;
   const isDefault = editing === "control";
-  const table = (isDefault ? settings.control : settings.models[editing]) ?? {};
+  const table = tableOf(settings, editing) ?? {};
+  if (isDefault && table.same_as) return edit(context, table.same_as);
   const readers = new Map();
   function box(key, read, options) {
     const value = Array.isArray(table[key]) ? table[key].join(", ") : table[key];
@@ -103,10 +121,10 @@ function edit({ connection, settings, save }, editing) {
     readers.set(key, () => read(control.value));
     return control;
   }
-  const amount = (label, key, placeholder = "$ per million") =>
+  const amount = (key, placeholder = "$ per million") =>
     field(
-      label,
-      box(key, (text) => number(text, label), { inputmode: "decimal", placeholder }),
+      LABELS[key],
+      box(key, (text) => number(text, LABELS[key]), { inputmode: "decimal", placeholder }),
     );
   const name = nameInput(editing);
   const servers = Object.keys(settings.servers).map((each) => [each, each]);
@@ -117,50 +135,47 @@ function edit({ connection, settings, save }, editing) {
     vision.checked === !!table.vision ? (table.vision ?? null) : vision.checked,
   );
   const more = [
-    field("Description", box("description", line), "Shown to a model that chooses a helper."),
+    field(LABELS.description, box("description", line), "Shown to a model that chooses a helper."),
     h(
       "div.pair",
-      amount("Context, in tokens", "num_ctx", "The server's"),
-      amount("Compact at", "high_water", "Automatic"),
-      amount("Longest reply", "max_output", "Automatic"),
+      amount("num_ctx", "The server's"),
+      amount("high_water", "Automatic"),
+      amount("max_output", "Automatic"),
     ),
-    h("div.pair", amount("Input price", "price_input"), amount("Output price", "price_output")),
+    h("div.pair", amount("price_input"), amount("price_output")),
     h(
       "div.pair",
-      amount("Cache read price", "price_cached_input"),
-      amount("Cache write price", "price_cache_write"),
+      amount("price_cached_input"),
+      amount("price_cache_write"),
     ),
     !editing && h("p.hint", "A size or prices left empty are filled in where they are published."),
     tick(vision, "It takes images"),
   ];
   const fields = [
-    // The default's model is changed in the picker, which also drops the old model's settings.
-    !isDefault && [
+    // The default's model is changed in the picker, which also sets the old model's settings aside.
+    !isDefault && !table.same_as && [
       h(
         "div.pair",
-        !editing && field("Name", name),
-        field("Server", server, !server.value && !table.url && "Add one under Servers first."),
+        !editing && field(LABELS.name, name),
+        field(LABELS.server, server, !server.value && !table.url && "Add one under Servers first."),
       ),
       modelIdField(connection, server, box("model", line, { required: true })),
     ],
     field(
-      "Labels",
+      LABELS.labels,
       box("labels", words, { placeholder: "Such as: worker, strong" }),
       "Lower-case words. Open tasks see a change at once.",
     ),
     h(
       "div.pair",
-      field("Efforts it offers", box("efforts", words, { placeholder: "Such as: low, high" })),
-      field("Usual effort", box("effort", line, { placeholder: "The model's own" })),
+      field(LABELS.efforts, box("efforts", words, { placeholder: "Such as: low, high" })),
+      field(LABELS.effort, box("effort", line, { placeholder: "The model's own" })),
     ),
     fold("more", "Context, prices and images", () => more),
   ];
 
   function submit() {
     const chosen = name.value.trim();
-    if (!editing && Object.hasOwn(settings.models, chosen)) {
-      throw new Error(`There is already a model named ${chosen}. Choose another name.`);
-    }
     // Only what was changed is written, so an edit made meanwhile in the file stays.
     const changed = [...readers]
       .map(([key, read]) => [key, read()])
@@ -168,7 +183,7 @@ function edit({ connection, settings, save }, editing) {
     const values = Object.fromEntries(changed);
     return isDefault
       ? save("settings.control.write", values)
-      : save("settings.model.write", { name: chosen, ...values, fill: !editing });
+      : save("settings.model.write", { name: chosen, ...values, new: !editing, fill: !editing });
   }
   const beside =
     editing && !isDefault && removeButton(() => save("settings.model.remove", { name: editing }));

@@ -1,11 +1,12 @@
 // Settings: models, servers, permissions and devices. With no model, it leads through set-up.
 
 import { fill, h } from "../dom.js";
-import { coalesced, notify } from "../forms.js";
+import { coalesced } from "../forms.js";
 import { sentence } from "../format.js";
 import { pageHead } from "../page.js";
 import { devicesSection } from "./devices.js";
 import { modelsSection } from "./models.js";
+import { every, inTheFormsWords, POLL_MS } from "./parts.js";
 import { permissionsSection } from "./permissions.js";
 import { serversSection } from "./servers.js";
 import { welcome } from "./welcome.js";
@@ -27,35 +28,41 @@ export function settingsPage(connection, wanted, signal) {
       sentence(each),
     );
 
+  let drawn, section, notice;
+  signal.addEventListener("abort", () => section?.abort());
+
   function draw(settings, presets) {
     const save = async (method, params) => {
-      const saved = await connection.call(method, params);
-      if (saved.notice) notify(saved.notice);
+      const saved = await connection.call(method, params).catch(inTheFormsWords);
+      notice = saved.notice;
       draw(saved.settings, presets);
     };
-    const context = { connection, settings, presets, save, signal };
+    drawn = JSON.stringify(settings);
+    section?.abort();
+    section = new AbortController();
+    const context = { connection, settings, presets, save, signal: section.signal };
+    const said = notice && h("p.caution", { role: "status" }, notice);
     const isNew = !settings.control && !Object.keys(settings.models).length && !settings.error;
-    if (isNew && name === "models") return fill(body, welcome(context));
+    if (isNew && name === "models") return fill(body, welcome(context, said));
     const broken = ["models", "servers"].includes(name) && settings.error;
-    const fix = () => [
-      h("p.problem", broken),
-      h("div", h("button", { onclick: load }, "Read it again")),
-    ];
     fill(
       body,
       h(
         "div.column.stack",
         h("nav.tabs", { "aria-label": "Settings" }, [...SECTIONS.keys()].map(tab)),
-        broken ? fix() : SECTIONS.get(name)(context),
+        said,
+        isNew && h("p", h("a", { href: "#/settings/models" }, "Next: choose the default model")),
+        broken ? h("p.problem", broken) : SECTIONS.get(name)(context),
       ),
     );
   }
 
   const load = coalesced(async () => {
     const asked = ["settings.read", "settings.presets"].map((method) => connection.call(method));
-    draw(...(await Promise.all(asked)));
+    const [settings, presets] = await Promise.all(asked);
+    if (JSON.stringify(settings) !== drawn && !signal.aborted) draw(settings, presets);
   });
-  connection.on("open", () => body.firstChild || load(), signal);
+  every(POLL_MS, signal, load); // the file can be edited elsewhere
   load();
   return { node: h("div.page", pageHead(h("h1", "Settings")), body) };
 }

@@ -1,16 +1,36 @@
 // Servers: an address, and the key that goes only there.
 
 import { h } from "../dom.js";
-import { field, formDialog, input, select, tick } from "../forms.js";
-import { dotted } from "../format.js";
-import { editButton, entries, nameInput, removeButton, sectionHead } from "./parts.js";
+import { coalesced, field, formDialog, input, select, tick } from "../forms.js";
+import { dotted, sentence } from "../format.js";
+import {
+  editButton,
+  entries,
+  every,
+  LABELS,
+  nameInput,
+  RECHECK_MS,
+  removeButton,
+  sectionHead,
+} from "./parts.js";
 
 export function serversSection(context) {
-  const { settings, presets, save } = context;
+  const { connection, settings, presets, save, signal } = context;
   function edit(name) {
     const { fields, submit } = serverForm(context, name);
     const beside = name && removeButton(() => save("settings.server.remove", { name }));
     formDialog(name ? `Edit ${name}` : "Add a server", { action: "Save", submit, beside }, fields);
+  }
+  /** Empty while the server answers. */
+  function whyDown(name) {
+    const node = h("p.why", { hidden: true });
+    const check = coalesced(async () => {
+      const { error } = await connection.call("models.offered", { server: name });
+      Object.assign(node, { textContent: sentence(error ?? ""), hidden: !error });
+    });
+    check();
+    every(RECHECK_MS, signal, () => node.hidden || check());
+    return node;
   }
   const row = ([name, server]) =>
     h(
@@ -20,6 +40,7 @@ export function serversSection(context) {
         h("b", name),
         h("p.hint", dotted(presets.protocols[server.provider], server.url)),
         keyState(server),
+        whyDown(name),
       ),
       editButton(name, () => edit(name)),
     );
@@ -69,14 +90,15 @@ export function serverForm({ settings, presets, save }, editing) {
     return save("settings.server.write", {
       name: name.value.trim(),
       new: !editing,
+      hold_key: true,
       ...Object.fromEntries(typed.filter(([field, value]) => value !== server[field])),
       ...(keyless.checked ? { credential: null } : { key: key.value.trim() || undefined }),
     });
   }
   const fields = [
     !editing && field("Service", preset),
-    h("div.pair", !editing && field("Name", name), field("Protocol", provider)),
-    field("Address", url),
+    h("div.pair", !editing && field(LABELS.name, name), field(LABELS.provider, provider)),
+    field(LABELS.url, url),
     field(
       "API key",
       key,

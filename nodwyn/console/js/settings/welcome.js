@@ -5,13 +5,14 @@ import { field, form, input, select } from "../forms.js";
 import { modelIdField } from "./models.js";
 import { serverForm } from "./servers.js";
 
-export function welcome(context) {
+export function welcome(context, notice) {
   const { connection, settings, save } = context;
   const step = (count, title, about, body) =>
     h(
       "div.column.stack.welcome",
       h("div", h("p.hint", `Step ${count} of 2`), h("h1", title)),
       h("p.hint", about),
+      notice,
       body,
     );
   const names = Object.keys(settings.servers);
