@@ -33,3 +33,12 @@ def test_a_trace_shows_each_primitive_cut_short_and_redacted(cli, configure, pro
         "#f",
         "",
     ]
+
+
+def test_the_repl_loads_a_file_and_names_it_in_an_error(cli, configure, project):
+    configure()
+    (project / "mine.scm").write_text("(define (twice x) (* 2 x))\n(define (bad)\n  (car 1))")
+    done = cli("eval", stdin='(load "gone.scm")\n(load "mine.scm")\n(twice 21)\n(bad)\n')
+    assert done.stdout == "42\n"
+    assert "gone.scm" in done.stderr
+    assert "mine.scm:3" in done.stderr

@@ -1,6 +1,8 @@
 """`nodwyn eval`: Scheme from an argument, a file or a REPL, all in one open turn."""
 
 import argparse
+import os
+import re
 import signal
 import sys
 from collections.abc import AsyncGenerator
@@ -79,7 +81,8 @@ class _Evaluator:
         async with aclosing(forms):
             async for source in forms:
                 try:
-                    self._print(await session.evaluate(source, "repl", hold=True))
+                    meant = _loaded_by(source) or Source("repl", source)
+                    self._print(await session.evaluate(meant.text, meant.name, hold=True))
                 except NodwynError as error:
                     failed = True
                     self.progress.note(f"error: {printable(str(error))}", "red")
@@ -111,6 +114,12 @@ class _Evaluator:
         if value is not None:
             self.results.end_line()
             print(printable(value), flush=True)
+
+
+def _loaded_by(form: str) -> Source | None:
+    """Scheme has no files, so `(load "FILE")` is the REPL's, and works only as a whole form."""
+    found = re.fullmatch(r'\s*\(load\s+"([^"]+)"\s*\)\s*', form)
+    return read_source(Path(os.path.expanduser(found[1]))) if found else None  # noqa: PTH111
 
 
 async def _piped_forms() -> AsyncGenerator[str, None]:
