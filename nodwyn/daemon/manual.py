@@ -11,7 +11,7 @@ from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Method
 from nodwyn.daemon.type_names import Types
 from nodwyn.daemon.views import SessionRow
 from nodwyn.log.codec import EVENT_TYPES
-from nodwyn.log.events import Event, Live, Output, Progress
+from nodwyn.log.events import Event, Live, LiveOutput, Output, Progress
 
 _CALLERS = {LOCAL: "this computer", OWNER: "this computer or a passkey device", EVERYONE: "anyone"}
 
@@ -75,7 +75,7 @@ def page() -> str:
     types = Types()
     types.spell(inspect.type_info(SessionRow))
     parts = [_INTRODUCTION, *(_section(METHODS[name], types) for name in sorted(METHODS)), _EVENTS]
-    kinds: list[type[Struct]] = [*EVENT_TYPES, Live, Output, Progress]
+    kinds: list[type[Struct]] = [*EVENT_TYPES, Live, Output, Progress, LiveOutput]
     for kind in sorted(kinds, key=lambda kind: str(kind.__struct_config__.tag)):
         common = Event.__struct_fields__ if issubclass(kind, Event) else ()
         fields = types.fields(kind, common)

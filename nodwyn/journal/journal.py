@@ -12,7 +12,8 @@ from nodwyn.log.store import Blobs, LogFile
 from nodwyn.window.conversation import Conversation
 
 E = TypeVar("E", bound=ev.Event)
-Item = ev.Event | ev.Live | ev.Output | ev.Progress  # only the first is logged
+# Only the first is logged.
+Item = ev.Event | ev.Live | ev.Output | ev.Progress | ev.LiveOutput
 
 # Evaluating (+ 1 2) leaves no session behind; any of these does.
 _WORTH_A_FILE = (ev.UserMsg, ev.HarnessMsg, ev.Attach, ev.LlmReq, ev.ContextNarrow, ev.EgressCheck)

@@ -4,10 +4,7 @@
   (check-contains (assoc-ref (first (calls-run)) 'args) "make test")
   (given-replies "control" "I will fix them.")
   (run-turn "why?")
-  (match (assoc-ref (request-to "control") 'messages)
-    ((ran asked)
-     (check-contains ran "$ make test" "2 failed")
-     (check-equal "why?" asked))))
+  (check-contains (sent "control") "$ make test" "2 failed" "why?"))
 
 (test "/shell needs a command"
   (check-contains (check-error 'usage (run-turn "/shell")) "/shell git status")

@@ -18,10 +18,13 @@ def program(path, text):
     path.chmod(0o755)
 
 
+def bubblewrap_has_overlays():
+    return "--overlay" in subprocess.check_output(["bwrap", "--help"], text=True)
+
+
 @pytest.fixture
 def overlays():
-    version = subprocess.check_output(["bwrap", "--version"], text=True).split()[1]
-    if tuple(map(int, version.split(".")[:2])) < (0, 10):
+    if not bubblewrap_has_overlays():
         pytest.skip("this bubblewrap has no overlays")
 
 
@@ -134,9 +137,11 @@ async def test_a_cache_is_warm_and_cannot_be_poisoned(
 
 @pytest.mark.parametrize("has_overlays", [True, False])
 async def test_a_workspace_is_at_the_projects_path_with_dependencies_of_its_own(
-    overlays, agent, project, monkeypatch, has_overlays
+    agent, project, monkeypatch, request, has_overlays
 ):
-    if not has_overlays:
+    if has_overlays:
+        request.getfixturevalue("overlays")
+    elif bubblewrap_has_overlays():
         monkeypatch.setattr("nodwyn.tools.sandbox.namespaces.find_program", lambda *_: None)
     on_host(project, "git init -q; mkdir node_modules; echo shared | tee node_modules/x > a")
     (project / ".env").write_text("TOKEN=private\n")

@@ -14,6 +14,8 @@ from nodwyn.egress.redact import Redactor
 MAX_KEPT_BYTES = 64 * 2**20
 # Limit on a session's output on disk: that of the oldest finished commands is deleted.
 MAX_SESSION_OUTPUT_BYTES = 128 * 2**20
+# Limit on the output that a screen is sent at a time, while a command runs: it gets the newest.
+MAX_LIVE_BYTES = 16 * 2**10
 MAX_FRAME_CHARS = 4096  # a longer line is no progress bar, and is not held back
 MAX_ESCAPE = 32
 _SLACK_BYTES = 2**20  # a file passes its limit by one chunk
@@ -46,7 +48,7 @@ class CommandOutput:
         self._unfinished = ""
         self._line = ""  # the last, while it has no end and so may be drawn again
         self.was_redrawn = False
-        self._head = self._tail = b""
+        self._head = self._tail = self._fresh = b""
         self._bytes = self._lines = 0
         self._lost = False  # the file lacks the end
 
@@ -73,6 +75,13 @@ class CommandOutput:
             with suppress(OSError):
                 at = self._file.tell()
                 self._file.truncate(at + os.pwrite(self._file.fileno(), self._line.encode(), at))
+
+    def take_fresh(self) -> str:
+        """The lines since the last call."""
+        fresh, self._fresh = self._fresh, b""
+        if len(fresh) == MAX_LIVE_BYTES:
+            fresh = fresh.partition(b"\n")[2] or fresh
+        return fresh.decode(errors="ignore")
 
     @property
     def both_ends(self) -> str:
@@ -119,6 +128,7 @@ class CommandOutput:
                 self._write(b"\n[later output was not kept]\n")
                 self._lost = True
         self._head += data[: self._max_bytes - len(self._head)]
+        self._fresh = (self._fresh + data)[-MAX_LIVE_BYTES:]
         self._tail = (self._tail + data)[-self._max_bytes :]
 
     def summary(self, ending: str) -> str:

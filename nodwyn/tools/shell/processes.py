@@ -9,8 +9,6 @@ from contextlib import asynccontextmanager, suppress
 
 import trio
 
-from nodwyn.checkpoints.system import find_program as find_program
-
 DRAIN_SECONDS = 0.25  # for output still on its way, once the process has ended
 GRACE_SECONDS = 1.0  # between SIGTERM and SIGKILL
 

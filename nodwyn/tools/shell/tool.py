@@ -8,12 +8,13 @@ import trio
 
 from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.errors import NodwynError, first_cause
+from nodwyn.log.events import LiveOutput
 from nodwyn.text import clip
 from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.files.encoding import shown
 from nodwyn.tools.sandbox.bubblewrap import probe
 from nodwyn.tools.setting import ToolSetting
-from nodwyn.tools.shell.job import Job
+from nodwyn.tools.shell.job import Job, JobRow
 from nodwyn.tools.shell.output import CommandOutput, make_room
 from nodwyn.tools.shell.runner import Runner
 from nodwyn.tools.specs import Exec
@@ -26,6 +27,7 @@ MAX_SECONDS = 3600
 MAX_COMMAND_BYTES = 100_000
 # Limit on a session's background commands: the call fails.
 MAX_BACKGROUND = 16
+LIVE_SECONDS = 0.1  # between pieces of output for the screens
 EARLY_EXIT_SECONDS = 0.3  # a background command that fails at once is reported at once
 
 _LIST_JOBS = re.compile(r"\s*jobs( -\w+)?\s*")
@@ -91,11 +93,20 @@ class Shell:
         number = next(self._numbers)
         job = Job(command, scope, sandboxed, seconds, self._output(number, scope))
         try:
-            await self._follow(number, job)
+            async with trio.open_nursery() as showing:
+                showing.start_soon(self._show_live, job)
+                await self._follow(number, job)
+                showing.cancel_scope.cancel()
         except BaseException:
             scope.partial = job.output.summary("\n".join(f"[{why}]" for why in job.refused))
             raise
         return self._outcome(job, remarks)
+
+    async def _show_live(self, job: Job) -> None:
+        while True:
+            await trio.sleep(LIVE_SECONDS)
+            if text := job.output.take_fresh():
+                self._setting.journal.publish(LiveOutput(job.scope.call or "", job.scope.ctx, text))
 
     async def _start(self, call: Exec, sandboxed: bool, scope: CallScope) -> Outcome:
         await scope.before_effect()
@@ -174,6 +185,10 @@ class Shell:
         """The background commands."""
         return {number: job for number, job in self._running.items() if job.background}
 
+    def rows(self) -> list[JobRow]:
+        jobs = self.running().items()
+        return [JobRow(number, self._redactor.redact(job.command)) for number, job in jobs]
+
     def _list(self) -> Outcome:
         lines = []
         for number, job in self._background.items():
@@ -208,7 +223,6 @@ class Shell:
 
 
 async def _end(jobs: list[Job]) -> None:
-    for job in jobs:
-        job.stopping.cancel()
-    for job in jobs:
-        await job.ended.wait()
+    async with trio.open_nursery() as ending:
+        for job in jobs:
+            ending.start_soon(job.end)
