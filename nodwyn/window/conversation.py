@@ -161,8 +161,12 @@ class Conversation:
         """Start again from the events before that message. The prompt stays as it is now."""
         seq, line, prompt = self.requests[-messages].seq, self._line, self.prompt
         self._begin()
-        for event in takewhile(lambda event: event.seq != seq, line):
-            self.apply(event)
+        kept = list(takewhile(lambda event: event.seq != seq, line))
+        ends = (at for at, event in enumerate(kept) if isinstance(event, ev.TurnEnd))
+        last_end = max(ends, default=0)
+        for at, event in enumerate(kept):
+            if at < last_end or not isinstance(event, ev.Attach):  # else it came with the message
+                self.apply(event)
         if prompt:
             self.apply(prompt.event)
 

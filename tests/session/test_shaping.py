@@ -132,8 +132,9 @@ async def test_messages_keep_their_origin_whatever_their_text(agent):
 async def test_a_rewind_goes_back_past_a_compaction_and_outlasts_a_resume(agent, server):
     server.always("ok")
     session = await agent.open()
-    for message in ("first", "second"):
-        await session.run_turn(message)
+    await session.run_turn("first")
+    await session.attach("note.txt", b"goes with the second", confirmed=True)
+    await session.run_turn("second")
     await session.evaluate("""(narrow-context #f "c" '((lasting . #t) (messages "a note")))""")
     await session.run_turn("third")
     first, second, third = session.rewind_points()
