@@ -1,0 +1,1 @@
+"""nodwyn as an agent of Harbor, which runs benchmarks in containers."""
