@@ -58,16 +58,14 @@ class TaskSet:
         # Beside the tasks, so that one which is kept is renamed into place, whole.
         with tempfile.TemporaryDirectory(prefix=".draft-", dir=self.file.parent) as name:
             draft, table = Path(name), self._table(fix)
-            start, fixed, hidden = (draft / part for part in ("start", "fixed", "hidden"))
+            start, hidden = draft / table["repo"], draft / table["hidden"]
+            fixed = draft / "fixed" / start.name
             await trio.to_thread.run_sync(self._lay_out, fix, start, fixed, hidden)
-            task = Task(**table | {"repo": str(start), "hidden": str(hidden)})
+            task = replace(Task(**table), repo=str(start), hidden=str(hidden))
             if rejection := await self._try(task, replace(task, repo=str(fixed))):
                 return rejection
-            (draft / "task").mkdir()
-            for part in (start, hidden):
-                part.rename(draft / "task" / part.name)
             shutil.rmtree(self.file.parent / task.name, ignore_errors=True)  # a kill left it
-            (draft / "task").rename(self.file.parent / task.name)
+            (draft / task.name).rename(self.file.parent / task.name)
         before = read_settings(self.file)
         entry = f"# From commit {fix.commit}\n{tomlkit.dumps({'task': [table]})}"
         write_atomically(self.file, f"{before}\n{entry}".lstrip().encode(), 0o644)
@@ -81,7 +79,7 @@ class TaskSet:
         message = self._services.door.redactor.redact(clip(fix.message, MAX_PROMPT_BYTES))
         table = {
             "name": name,
-            "repo": f"{name}/start",
+            "repo": f"{name}/start/{well_formed(self._history.top.name)}",
             "prompt": _PROMPT.format(message),
             "hidden": f"{name}/hidden",
             "setup": commands.setup,
