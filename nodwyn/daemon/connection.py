@@ -17,7 +17,7 @@ import trio
 from msgspec import Raw, Struct, UnsetType
 
 from nodwyn.daemon import wire
-from nodwyn.daemon.hub import Hub
+from nodwyn.daemon.hub import NOT_FORWARDED, Hub
 from nodwyn.daemon.outbox import Outbox, Send, Subscription
 from nodwyn.daemon.table import METHODS
 from nodwyn.errors import NodwynError, Refused, first_cause
@@ -178,7 +178,12 @@ class Connection:
             raise wire.Fault(
                 wire.NO_SUCH_METHOD, f"no method {name!r}{did_you_mean(name, METHODS)}"
             )
-        return await method.handler(self, method.admit(self.via, request.params))
+        params = method.admit(self.via, request.params)
+        if terminals := self.hub.terminals:
+            answer = await terminals.forward(method.name, params, self.via, self.device)
+            if answer is not NOT_FORWARDED:
+                return answer
+        return await method.handler(self, params)
 
     def _answer(self, frame: bytes | None) -> None:
         if frame:

@@ -8,9 +8,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Protocol
 from weakref import WeakValueDictionary
 
 import trio
+from msgspec import Struct
 
 from nodwyn.daemon import memory, wire
 from nodwyn.daemon.outbox import Outbox, Subscription
@@ -31,7 +33,31 @@ MAX_OPENING_SECONDS = 120
 _FLUSH_SECONDS = 1
 _TIDY_SECONDS = 0.5
 _SETTLE_SECONDS = 0.02  # changes that come together are announced once
-_CHANGES_A_ROW = (ev.UserMsg, ev.Eval, ev.TurnEnd, ev.Confirm, ev.ConfirmAnswer, ev.SessionModel)
+CHANGES_A_ROW = (ev.UserMsg, ev.Eval, ev.TurnEnd, ev.Confirm, ev.ConfirmAnswer, ev.SessionModel)
+
+
+NOT_FORWARDED = object()
+
+
+class Mirror(Struct):
+    """A session that a terminal holds, as far as the daemon has heard."""
+
+    events: list[ev.Event]
+    row: SessionRow
+
+
+class OtherProcesses(Protocol):
+    """The daemon's way to the sessions that terminals hold. See `terminals.py`."""
+
+    async def join(self, session_id: str) -> None: ...
+
+    async def join_all(self) -> None: ...
+
+    async def forward(
+        self, name: str, params: Struct, via: ev.Via, device: str | None
+    ) -> object: ...
+
+    async def drop_queued(self, device: str, via: ev.Via) -> None: ...
 
 
 @asynccontextmanager
@@ -55,6 +81,11 @@ class Hub:
         self.options: dict[str, Options] = {}  # what each was opened with
         self.watchers: set[Outbox] = set()  # of the list of sessions
         self.editing = trio.Lock()  # of the settings: a key and its table are saved together
+        self.terminals: OtherProcesses | None = None  # only in the daemon
+        self.mirrors: dict[str, Mirror] = {}
+        # In a terminal, this runs beside each session for as long as it is open.
+        self.share: Callable[[Session], Awaitable[None]] | None = None
+        self._sharing: dict[str, trio.CancelScope] = {}
         self._outboxes: set[Outbox] = set()
         self._followers: dict[str, set[Subscription]] = {}
         self._streaming: dict[str, dict[int, list[ev.Live]]] = {}  # by session, then request
@@ -85,6 +116,10 @@ class Hub:
         return log_path(self.paths.sessions_dir, session_id).exists()
 
     async def events(self, session_id: str) -> list[ev.Event]:
+        if self.terminals:
+            await self.terminals.join(session_id)
+        if mirror := self.mirrors.get(session_id):
+            return mirror.events
         if session_id not in self.sessions:
             path = log_path(self.paths.sessions_dir, session_id)
             events = await trio.to_thread.run_sync(read_log, path)
@@ -111,6 +146,8 @@ class Hub:
             if session and not (unless and unless(session)):
                 del self.sessions[session_id], self.options[session_id]
                 await session.close()
+                if sharing := self._sharing.pop(session_id, None):
+                    sharing.cancel()
                 self._announce(session)
                 self._closings += 1
                 self.nursery.start_soon(self._tidy_after, self._closings)
@@ -156,6 +193,10 @@ class Hub:
     def subscribers(self, session_id: str) -> set[Outbox]:
         return {subscription.outbox for subscription in self._followers.get(session_id, ())}
 
+    @property
+    def has_audience(self) -> bool:
+        return bool(self.watchers or self._followers)
+
     def row(self, session: Session) -> SessionRow:
         return row_of(session, is_open=self.sessions.get(session.id) is session)
 
@@ -176,7 +217,7 @@ class Hub:
                 finally:
                     self._opening.remove(scope)
                 if not self._stop.is_set():
-                    return self._hold(session, options)
+                    return self.hold(session, options)
                 await session.close()
         if self._stop.is_set():
             raise Refused("the daemon is stopping; start it again, and resume", kind="stopping")
@@ -185,13 +226,16 @@ class Hub:
             "look for an endless loop at the top level of a strategy file"
         )
 
-    def _hold(self, session: Session, options: Options) -> Session:
+    def hold(self, session: Session, options: Options) -> Session:
         self.sessions[session.id] = session
         self.options[session.id] = options
         session.listen(partial(self._relay, session))
         for subscription in self._followers.get(session.id, ()):
             subscription.catch_up(session.events)
         self._announce(session)
+        if self.share:
+            self._sharing[session.id] = scope = trio.CancelScope()
+            self.nursery.start_soon(_run_within, scope, partial(self.share, session))
         return session
 
     async def _tidy_after(self, closing: int) -> None:
@@ -201,18 +245,22 @@ class Hub:
             self._tidied_at = closing
             memory.give_back()
 
-    def _relay(self, session: Session, item: Item) -> None:
-        for subscription in self._followers.get(session.id, ()):
-            subscription.catch_up(session.events)
-            if not isinstance(item, ev.Event) or not item.seq:  # or the log could not take it
+    def relay(self, session_id: str, events: Sequence[ev.Event], item: Item | None) -> None:
+        """Bring the session's followers up to date. `item` is the news, if there is any."""
+        for subscription in self._followers.get(session_id, ()):
+            subscription.catch_up(events)
+            if item and not (isinstance(item, ev.Event) and item.seq):  # or the log had no room
                 subscription.pass_on(item)
         if isinstance(item, ev.Live):
-            self._streaming.setdefault(session.id, {}).setdefault(item.req, []).append(item)
+            self._streaming.setdefault(session_id, {}).setdefault(item.req, []).append(item)
         elif isinstance(item, ev.LlmResp | ev.LlmError):
-            self._streaming.get(session.id, {}).pop(item.req, None)
-        elif isinstance(item, ev.TurnEnd):
-            self._streaming.pop(session.id, None)
-        if self.watchers and isinstance(item, _CHANGES_A_ROW):
+            self._streaming.get(session_id, {}).pop(item.req, None)
+        elif item is None or isinstance(item, ev.TurnEnd):
+            self._streaming.pop(session_id, None)
+
+    def _relay(self, session: Session, item: Item) -> None:
+        self.relay(session.id, session.events, item)
+        if self.watchers and isinstance(item, CHANGES_A_ROW):
             self._announce(session)
             if isinstance(item, ev.TurnEnd):
                 self.nursery.start_soon(self._announce_when_idle, session)
@@ -230,6 +278,26 @@ class Hub:
     async def _send_changes(self) -> None:
         await trio.sleep(_SETTLE_SECONDS)
         changed, self._changed = self._changed, {}
-        frame = wire.notification("sessions.changed", {"rows": [*map(self.row, changed.values())]})
+        self.tell_watchers(rows=[*map(self.row, changed.values())])
+
+    def tell_watchers(self, rows: Sequence[SessionRow] = (), **more: object) -> None:
+        frame = wire.notification("sessions.changed", {"rows": rows, **more})
         for outbox in self.watchers:
             outbox.put(frame)
+
+    async def drop_queued(self, device: str, via: ev.Via) -> None:
+        """Drop what a revoked device has queued, here and in terminals."""
+        for session in self.sessions.values():
+            journal = session.journal
+            if queued := [seq for seq, one in journal.state.queue.items() if one.device == device]:
+                journal.append(ev.UserDropped(queued))
+            # A choice of model does not say which passkey made it, so any passkey's is dropped.
+            if (choice := journal.state.queued_choice) and choice.by == via:
+                journal.append(ev.ModelQueued(None, choice.by))
+        if self.terminals:
+            await self.terminals.drop_queued(device, via)
+
+
+async def _run_within(scope: trio.CancelScope, work: Callable[[], Awaitable[None]]) -> None:
+    with scope:
+        await work()

@@ -18,6 +18,7 @@ from nodwyn.daemon.hub import Hub, open_hub
 from nodwyn.daemon.idle import keep_closing_idle
 from nodwyn.daemon.methods import every  # noqa: F401 - declares the methods
 from nodwyn.daemon.sockets import Lines, is_same_user
+from nodwyn.daemon.terminals import Terminals
 from nodwyn.daemon.wire import MAX_FRAME_BYTES
 from nodwyn.errors import ConfigError, Refused
 from nodwyn.services import open_services
@@ -43,6 +44,8 @@ async def serving(paths: Paths) -> AsyncIterator[Hub]:
             async with open_hub(services) as hub:
                 nursery.start_soon(_stop_on, signals, hub, heard)
                 nursery.start_soon(keep_closing_idle, hub)
+                hub.terminals = terminals = Terminals(hub)
+                hub.nursery.start_soon(terminals.keep_finding)
                 await nursery.start(trio.serve_listeners, partial(_serve, hub), [listener])
                 yield hub
             nursery.cancel_scope.cancel()

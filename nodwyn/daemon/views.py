@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from nodwyn.errors import ConfigError
 from nodwyn.journal.journal import Journal
-from nodwyn.log.events import Event
+from nodwyn.log.events import Event, SessionStart
 from nodwyn.log.index import Summary
 from nodwyn.log.store import Blobs, blobs_dir
 from nodwyn.models.choice import ModelChoice
@@ -27,19 +27,26 @@ class SessionRow(Struct):
     busy: bool = False
     waiting: int = 0  # questions that nobody has answered
     damaged: bool = False
+    forked_from: str | None = None
+    terminal: str | None = None  # "chat" or "run", if it is open in one and not in the daemon
+    match: str | None = None  # in a search: the text around one of the words
 
 
 def row_of(session: Session, *, is_open: bool) -> SessionRow:
-    details = session.details()
+    return structs.replace(row_with(session.details(), session.events), open=is_open)
+
+
+def row_with(details: Details, events: list[Event]) -> SessionRow:
+    start = events[0]
     return SessionRow(
         id=details.id,
         repo=details.repo,
         title=details.title,
-        updated=session.events[-1].ts,
+        updated=events[-1].ts,
         model=details.model.model if details.model else None,
-        open=is_open,
         busy=details.busy,
         waiting=len(details.waiting),
+        forked_from=start.forked_from if isinstance(start, SessionStart) else None,
     )
 
 
@@ -51,6 +58,7 @@ def row_from(summary: Summary) -> SessionRow:
         updated=summary.updated,
         model=summary.model,
         damaged=summary.damaged,
+        forked_from=summary.forked_from,
     )
 
 

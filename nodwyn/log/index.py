@@ -1,18 +1,22 @@
-"""Find sessions, reading only the head of each log."""
+"""Find sessions. A list reads only the head of each log; a search reads what was said in it."""
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
 from nodwyn.errors import UsageError
 from nodwyn.log.codec import decode_line
-from nodwyn.log.events import SessionStart, UserMsg
+from nodwyn.log.events import LlmResp, SessionStart, UserMsg
 from nodwyn.log.moves import present_place
 from nodwyn.log.store import log_path
 
 TITLE_CHARS = 100
+
+_CHARS_BEFORE_MATCH = 30
+_SAID = (b'{"kind":"user.msg"', b'{"kind":"llm.resp"')
 
 
 class Summary(Struct):
@@ -23,15 +27,66 @@ class Summary(Struct):
     started: float = 0
     model: str | None = None  # the one that it opened on
     damaged: bool = False
+    forked_from: str | None = None
+    match: str | None = None  # in a search: the text around one of the words
 
 
 def title_of(text: str) -> str:
     return " ".join(text.strip()[: 2 * TITLE_CHARS].split())[:TITLE_CHARS]
 
 
+def given_title(blobs: Path | str) -> str:
+    """`blobs` is the session's folder of images. Empty if it was never renamed."""
+    try:
+        with open(f"{blobs}/title", encoding="utf-8", errors="replace") as file:  # noqa: PTH123
+            return title_of(file.read(2 * TITLE_CHARS))
+    except OSError:
+        return ""
+
+
+def give_title(blobs: Path, title: str) -> None:
+    """It lies beside the log, so this needs no lock. An empty one brings back the first message."""
+    blobs.mkdir(0o700, exist_ok=True)
+    draft = blobs / f"title.{os.getpid()}"
+    draft.write_text(title_of(title), "utf-8", "replace")
+    draft.replace(blobs / "title")
+
+
 def list_sessions(sessions_dir: Path, repo: Path | str | None = None) -> list[Summary]:
     """Newest first."""
     return list(each_session(sessions_dir, repo))
+
+
+def search_sessions(sessions_dir: Path, repo: Path | str | None, query: str) -> list[Summary]:
+    """Those that have every word, in any case, in their title or in what either side said."""
+    words, found = query.lower().split(), []
+    for summary in each_session(sessions_dir, repo):
+        missing = [word for word in words if word not in f"{summary.id} {summary.title}".lower()]
+        for text in _said(sessions_dir / f"{summary.id}.jsonl", missing) if missing else ():
+            lowered = text.lower()
+            if places := [at for word in missing if (at := lowered.find(word)) >= 0]:
+                start = max(min(places) - _CHARS_BEFORE_MATCH, 0)
+                summary.match = summary.match or "…" * bool(start) + title_of(text[start:])
+                missing[:] = [word for word in missing if word not in lowered]
+            if not missing:
+                break
+        if not missing:
+            found.append(summary)
+    return found
+
+
+def _said(log: Path, words: list[str]) -> Iterator[str]:
+    """The messages and replies that may have one of the words. A damaged line is passed over."""
+    # Most lines need no decoding: in JSON, these characters stand for themselves.
+    plain = all(word.isascii() and word.isprintable() and not {*word} & {*'"\\'} for word in words)
+    wanted = [word.encode() for word in words] if plain else [b""]
+    with suppress(OSError), log.open("rb") as file:
+        for line in file:
+            if line.startswith(_SAID) and any(map(line.lower().__contains__, wanted)):
+                with suppress(ValueError):
+                    event = decode_line(line)
+                    if isinstance(event, UserMsg | LlmResp):
+                        yield event.text if isinstance(event, UserMsg) else event.content
 
 
 def each_session(sessions_dir: Path, repo: Path | str | None = None) -> Iterator[Summary]:
@@ -45,6 +100,14 @@ def each_session(sessions_dir: Path, repo: Path | str | None = None) -> Iterator
         except (OSError, ValueError):
             summary.damaged = True
         yield summary
+
+
+def summary_of(sessions_dir: Path, session_id: str) -> Summary:
+    log = log_path(sessions_dir, session_id)
+    summary = Summary(session_id, log.stat().st_mtime, damaged=True)
+    with suppress(ValueError):
+        summary.damaged = not _read_head(sessions_dir, str(log), summary, None)
+    return summary
 
 
 def resolve_id(sessions_dir: Path, given: str, repo: Path | str) -> str:
@@ -82,7 +145,9 @@ def _read_head(sessions_dir: Path, path: str, summary: Summary, repo: str | None
             return False
         summary.repo, summary.started = place, start.ts
         summary.model = start.model.model if start.model else None
-        for line in file:
+        summary.forked_from = start.forked_from
+        summary.title = given_title(f"{path.removesuffix('.jsonl')}.blobs")
+        for line in () if summary.title else file:
             wanted = b'"user.msg"' in line and line.endswith(b"\n")
             if wanted and isinstance(event := decode_line(line), UserMsg):
                 summary.title = title_of(event.text)

@@ -29,6 +29,7 @@ def delete_session(paths: Paths, session_id: str) -> None:
                 "They go when another of the project's sessions is deleted"
             ) from None
         finally:
+            (paths.runtime_dir / "open" / session_id).unlink(missing_ok=True)  # a killed terminal's
             remove_abandoned(paths.cache_dir / "workspaces")
             remove_tree(paths.data_dir / "undo" / session_id)
             remove_tree(blobs_dir(paths.sessions_dir, session_id))

@@ -6,6 +6,7 @@ from nodwyn.egress.origin import host_of
 from nodwyn.errors import ConfigError
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Choice, Confirm, Mode
+from nodwyn.log.index import given_title
 from nodwyn.models.choice import ModelChoice
 from nodwyn.tools.permissions.mode import SessionChoices
 from nodwyn.window.sizing import marks_for
@@ -66,7 +67,7 @@ def details_of(
     return Details(
         id=journal.id,
         repo=state.repo,
-        title=state.title,
+        title=given_title(journal.blobs.folder) or state.title,
         busy=busy,
         running=running,
         waiting=list(state.confirms.values()),

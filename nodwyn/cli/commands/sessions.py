@@ -1,4 +1,4 @@
-"""`nodwyn sessions`: list sessions from their logs, with or without a daemon, or delete some."""
+"""`nodwyn sessions`: list, search, rename and delete sessions, with or without a daemon."""
 
 import argparse
 import sys
@@ -8,7 +8,8 @@ from nodwyn.cli.render.ansi import columns_of
 from nodwyn.cli.render.dialogue import confirm, print_json, print_table, say
 from nodwyn.cli.render.summaries import aligned, local_time, one_line
 from nodwyn.config.paths import Paths
-from nodwyn.log.index import Summary, list_sessions, resolve_id
+from nodwyn.log.index import Summary, give_title, list_sessions, resolve_id, search_sessions
+from nodwyn.log.store import blobs_dir
 
 _NARROWEST_TITLE = 16
 
@@ -16,27 +17,52 @@ _NARROWEST_TITLE = 16
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="every project's, not only this one's")
     parser.add_argument("--json", action="store_true", help="print a JSON array")
-    about = "delete sessions, with their logs, images and checkpoints"
-    delete = parser.add_subparsers(dest="action").add_parser(
-        "delete", help=about, description=about
+    parser.add_argument(
+        "--search",
+        default="",
+        metavar="WORDS",
+        help="those with every word in a title or a message",
     )
+    actions = parser.add_subparsers(dest="action")
+    about = "give a session a title; an empty one brings back its first message"
+    rename = actions.add_parser("rename", help=about, description=about)
+    rename.add_argument("id", metavar="ID", help="a session, its id's start, or `last`")
+    rename.add_argument("title", nargs="+", metavar="TITLE")
+    about = "delete sessions, with their logs, images and checkpoints"
+    delete = actions.add_parser("delete", help=about, description=about)
     delete.add_argument("ids", nargs="+", metavar="ID", help="a session, its id's start, or `last`")
     delete.add_argument("--yes", action="store_true", help="do not ask")
 
 
 def main(args: argparse.Namespace) -> int:
-    if args.action == "delete":
+    paths = Paths.find()
+    if args.action:
         import trio
 
-        return trio.run(_delete, Paths.find(), args)
-    found = list_sessions(Paths.find().sessions_dir, None if args.all else Path.cwd())
+        return trio.run(_delete if args.action == "delete" else _rename, paths, args)
+    found = search_sessions(paths.sessions_dir, None if args.all else Path.cwd(), args.search)
     if args.json:
         print_json(found)
     elif found:
         _list(found, with_project=args.all)
     else:
-        where = "yet" if args.all else "in this project; --all lists every project's"
-        print(f"No sessions {where}.", file=sys.stderr)
+        everywhere = "have those words" if args.search else "yet"
+        here = (
+            f"{'with those words ' * bool(args.search)}in this project; --all lists every project's"
+        )
+        print(f"No sessions {everywhere if args.all else here}.", file=sys.stderr)
+    return 0
+
+
+async def _rename(paths: Paths, args: argparse.Namespace) -> int:
+    from nodwyn.daemon.client import join
+
+    session_id, title = resolve_id(paths.sessions_dir, args.id, Path.cwd()), " ".join(args.title)
+    async with join(paths) as daemon:
+        if daemon:  # so that open consoles hear of it
+            await daemon.call("session.rename", id=session_id, title=title)
+        else:
+            give_title(blobs_dir(paths.sessions_dir, session_id), title)
     return 0
 
 
@@ -67,7 +93,10 @@ def _list(found: list[Summary], *, with_project: bool) -> None:
     for each in found:
         model, project = one_line(each.model or "-", 32), one_line(each.repo)
         rows.append((one_line(each.id), local_time(each.updated), model, project))
-        titles.append("(damaged; nodwyn log says where)" if each.damaged else each.title)
+        title = (
+            f"{one_line(each.title, _NARROWEST_TITLE)} · {each.match}" if each.match else each.title
+        )
+        titles.append("(damaged; nodwyn log says where)" if each.damaged else title)
     facts = rows if with_project else [row[:-1] for row in rows]
     room = max(columns_of(sys.stdout) - max(map(len, aligned(facts))) - 3, _NARROWEST_TITLE)
     head, *body = ((*row, one_line(title, room)) for row, title in zip(facts, titles, strict=True))

@@ -5,7 +5,6 @@ from typing import Literal
 import trio
 
 from nodwyn.checkpoints.changes.reports import Listing, UndoReport
-from nodwyn.daemon import wire
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.methods.sessions import Target, acting_on
 from nodwyn.daemon.table import EVERYONE, OWNER, method
@@ -77,6 +76,4 @@ async def delete(caller: Connection, params: Target) -> None:
     session_id = hub.resolve(params.id)
     await hub.close(session_id)
     await trio.to_thread.run_sync(delete_session, hub.paths, session_id)
-    frame = wire.notification("sessions.changed", {"rows": [], "deleted": [session_id]})
-    for outbox in hub.watchers:
-        outbox.put(frame)
+    hub.tell_watchers(deleted=[session_id])

@@ -1,18 +1,19 @@
-"""Methods that only read. None takes a log's lock or starts an interpreter."""
+"""Methods that find and follow sessions. None takes a log's lock or starts an interpreter."""
 
 import hashlib
 import os
 from typing import Annotated
 
 import trio
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, structs
 
 from nodwyn.daemon.connection import Connection
+from nodwyn.daemon.hub import Hub
 from nodwyn.daemon.methods.sessions import Target
 from nodwyn.daemon.table import EVERYONE, METHODS, Params, method
 from nodwyn.daemon.views import SessionRow, details_from, row_from
 from nodwyn.log.events import Via
-from nodwyn.log.index import list_sessions
+from nodwyn.log.index import Summary, give_title, search_sessions, summary_of
 from nodwyn.log.store import blobs_dir
 from nodwyn.models.protocols.protocol import ShownRequest
 from nodwyn.models.protocols.table import protocol_for
@@ -51,17 +52,42 @@ async def info(caller: Connection, params: Target) -> Details:
 
 class Listing(Params):
     repo: Annotated[str, Meta(pattern=r"^/[^\x00]*$")] | None = None
+    search: Annotated[str, Meta(max_length=1000)] = ""
 
 
 @method("session.list", callers=EVERYONE, slow=True)
 async def list_all(caller: Connection, params: Listing) -> list[SessionRow]:
-    """Every session, or those of one project, the latest first."""
-    hub = caller.hub
-    summaries = await trio.to_thread.run_sync(list_sessions, hub.paths.sessions_dir, params.repo)
-    return [
-        hub.row(hub.sessions[each.id]) if each.id in hub.sessions else row_from(each)
-        for each in summaries
-    ]
+    """Every session, or those of one project, the latest first. With `search`, those that have
+    each of its words, in any case, in their title, their messages or their replies."""
+    hub, folder = caller.hub, caller.hub.paths.sessions_dir
+    if hub.terminals:
+        await hub.terminals.join_all()
+    summaries = await trio.to_thread.run_sync(search_sessions, folder, params.repo, params.search)
+    return [_row(hub, summary) for summary in summaries]
+
+
+def _row(hub: Hub, summary: Summary) -> SessionRow:
+    if session := hub.sessions.get(summary.id):
+        row = hub.row(session)
+    else:
+        row = mirror.row if (mirror := hub.mirrors.get(summary.id)) else row_from(summary)
+    return structs.replace(row, title=summary.title, match=summary.match)
+
+
+class Renaming(Target):
+    title: str
+
+
+@method("session.rename", callers=EVERYONE, slow=True)
+async def rename(caller: Connection, params: Renaming) -> SessionRow:
+    """Give a session a title of up to 100 characters. With none, it has its first message."""
+    hub, folder = caller.hub, caller.hub.paths.sessions_dir
+    session_id = hub.resolve(params.id)
+    if session := hub.sessions.get(session_id):
+        session.journal.keep()  # a deferred session has no log yet
+    give_title(blobs_dir(folder, session_id), hub.services.door.redactor.redact(params.title))
+    hub.tell_watchers([row := _row(hub, summary_of(folder, session_id))])
+    return row
 
 
 @method("sessions.watch", callers=EVERYONE)

@@ -1,0 +1,164 @@
+"""Sessions that a chat or a run holds in its own process, as the daemon's clients reach them.
+
+The daemon follows each as one subscriber, and passes on what it hears. A call goes to the terminal
+on a connection of its own, which names the caller, so a device may do there only what it may here.
+"""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import msgspec
+import trio
+from msgspec import Struct, structs
+
+from nodwyn.daemon.client import Client, talking
+from nodwyn.daemon.hub import CHANGES_A_ROW, NOT_FORWARDED, Hub, Mirror
+from nodwyn.daemon.sharing import Greeting, terminals_dir
+from nodwyn.daemon.sockets import Lines, is_same_user
+from nodwyn.daemon.views import row_with
+from nodwyn.errors import NodwynError, Refused
+from nodwyn.log.events import Event, Via
+from nodwyn.log.store import log_path, read_log
+from nodwyn.session.details import Details
+
+# Limit on the wait for a terminal that holds a session: the session is read from its log.
+TERMINAL_PATIENCE_SECONDS = 3
+
+_POLL_SECONDS = 0.5
+_STALE_SECONDS = 60  # far longer than lies between binding a socket and listening on it
+_STAYS_HERE = {"subscribe", "unsubscribe", "request", "rename", "resume", "close", "delete"}
+_FOR_A_RUN = {"info", "diff", "messages", "abort", "commands", "commands.list", "commands.resolve"}
+
+
+class _Line(Struct):
+    client: Client
+    kind: str
+
+
+class Terminals:
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._folder = terminals_dir(hub.paths)
+        self._joining: dict[str, trio.Event] = {}  # each is set once joined, or given up on
+
+    async def keep_finding(self) -> None:
+        while True:
+            await trio.sleep(_POLL_SECONDS)
+            if self._hub.has_audience:
+                await self.join_all()
+
+    async def join_all(self) -> None:
+        async with trio.open_nursery() as nursery:
+            for socket in self._folder.glob("*"):
+                nursery.start_soon(self.join, socket.name)
+
+    async def join(self, session_id: str) -> None:
+        """Afterwards the hub has a mirror of the session, if a terminal holds it and answers."""
+        hub = self._hub
+        if session_id not in self._joining:
+            is_shared = (self._folder / session_id).exists() and session_id not in hub.sessions
+            if not (is_shared and hub.has_log(session_id)):
+                return
+            self._joining[session_id] = trio.Event()
+            hub.nursery.start_soon(self._follow, session_id)
+        with trio.move_on_after(TERMINAL_PATIENCE_SECONDS):
+            await self._joining[session_id].wait()
+
+    async def _follow(self, session_id: str) -> None:
+        hub, log = self._hub, log_path(self._hub.paths.sessions_dir, session_id)
+        try:
+            with suppress(NodwynError):
+                async with self._dial(session_id, Greeting()) as line:
+                    if line:
+                        events = await trio.to_thread.run_sync(read_log, log)
+                        await self._mirror(session_id, line, events)
+        finally:
+            self._joining.pop(session_id).set()
+            mirror = hub.mirrors.pop(session_id, None)
+        if mirror and session_id not in hub.sessions:
+            with suppress(NodwynError):  # the terminal may have gone before it sent its last
+                hub.relay(session_id, await trio.to_thread.run_sync(read_log, log), None)
+            row = structs.replace(mirror.row, open=False, busy=False, waiting=0, terminal=None)
+            hub.tell_watchers([row])
+
+    async def _mirror(self, session_id: str, line: _Line, events: list[Event]) -> None:
+        hub, client = self._hub, line.client
+
+        async def refresh() -> None:
+            details = msgspec.convert(await client.call("session.info", id=session_id), Details)
+            row = structs.replace(row_with(details, events), open=True, terminal=line.kind)
+            hub.mirrors[session_id] = Mirror(events, row)
+            hub.tell_watchers([row])
+
+        with suppress(NodwynError):  # it has gone
+            await client.call("session.subscribe", id=session_id, after=len(events))
+            await refresh()
+            hub.relay(session_id, events, None)
+            self._joining[session_id].set()
+            async for _, item in client.events:
+                if isinstance(item, Event) and item.seq:
+                    events.append(item)
+                hub.relay(session_id, events, item)
+                if isinstance(item, CHANGES_A_ROW):
+                    await refresh()
+
+    async def forward(self, name: str, params: Struct, via: Via, device: str | None) -> object:
+        """The terminal's answer to a call about its session, or else NOT_FORWARDED."""
+        given, short = getattr(params, "id", None), name.removeprefix("session.")
+        if not isinstance(given, str) or short in _STAYS_HERE:
+            return NOT_FORWARDED
+        try:
+            session_id = self._hub.resolve(given)
+        except NodwynError:  # the method itself says so, or its `id` is not a session's
+            return NOT_FORWARDED
+        if session_id in self._hub.sessions or not (self._folder / session_id).exists():
+            return NOT_FORWARDED
+        async with self._dial(session_id, Greeting(via, device)) as line:
+            if line is None:
+                return NOT_FORWARDED
+            try:
+                if line.kind == "run" and short not in _FOR_A_RUN:
+                    raise Refused(
+                        "this session is a `nodwyn run` in a terminal; you can follow it or stop "
+                        "it, and go on with it once it has ended",
+                        kind="locked",
+                    )
+                return await line.client.call(
+                    name, **msgspec.to_builtins(params) | {"id": session_id}
+                )
+            except NodwynError as error:
+                failure = error  # raised outside, or the client's nursery would wrap it in a group
+        if failure.kind != "disconnected":
+            raise failure
+        if short == "abort":  # a run that is stopped may exit before it answers
+            return None
+        raise Refused("the terminal that held this session has just closed; try again")
+
+    async def drop_queued(self, device: str, via: Via) -> None:
+        for socket in self._folder.glob("*"):
+            async with self._dial(socket.name, Greeting(via, device, revoked=True)):
+                pass
+
+    @asynccontextmanager
+    async def _dial(self, session_id: str, greeting: Greeting) -> AsyncIterator[_Line | None]:
+        """None if the terminal has gone, or is suspended."""
+        path, line = self._folder / session_id, None
+        async with AsyncExitStack() as stack:
+            kind = None
+            with trio.move_on_after(TERMINAL_PATIENCE_SECONDS):
+                try:
+                    stream = await stack.enter_async_context(await trio.open_unix_socket(path))
+                    if is_same_user(stream):
+                        await Lines(stream).send(msgspec.json.encode(greeting))
+                        kind = await Lines(stream).receive()
+                except ConnectionRefusedError:  # its process was killed
+                    with suppress(OSError):
+                        if time.time() - path.stat().st_mtime > _STALE_SECONDS:
+                            path.unlink()
+                except (OSError, trio.BrokenResourceError):
+                    pass
+            if kind:
+                client = await stack.enter_async_context(talking(stream, remote=True))
+                line = _Line(client, kind.decode())
+            yield line
