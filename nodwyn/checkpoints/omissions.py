@@ -51,8 +51,9 @@ class Omissions:
         if name == b"node_modules":
             kind = DEPENDENCIES
         elif b"pyvenv.cfg" in names or b"conda-meta" in names:
-            # `python -m venv .` makes one of a folder that has someone's work in it.
-            kind = FOLDER if any(one.endswith(_SOURCES) for one in names) else DEPENDENCIES
+            # `python -m venv .` makes one of a folder with work in it, and pip clones into `src`.
+            has_work = b"src" in names or any(one.endswith(_SOURCES) for one in names)
+            kind = FOLDER if has_work else DEPENDENCIES
         elif name == BYTECODE or b"CACHEDIR.TAG" in names:
             kind = CACHE
         else:

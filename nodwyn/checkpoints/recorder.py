@@ -257,7 +257,11 @@ class Recorder:
                 listing = await self.describe(self.place, watch.before, after)
             except Expired:
                 return
-            event.files, event.more, event.minor = listing.files, listing.more, not listing.files
+            except Unavailable:  # it cannot be shown, but it must be there to be undone
+                pass
+            else:
+                event.files, event.more = listing.files, listing.more
+                event.minor = not listing.files
         self.log(event, author)
 
     def _carry_on(self, tree: str) -> None:

@@ -178,7 +178,7 @@ class Scan:
 
     def _is_trusted(self, path: bytes) -> bool:
         """Git never changes a loose object, and whatever else did would change HEAD too."""
-        return path[-16:-2] == b"/.git/objects/" and not self._git_changed
+        return path[-15:-2] == b".git/objects/" and not self._git_changed
 
     def _list(self, folder: Folder, here: int, path: bytes, status: os.stat_result) -> None:
         names = list(map(os.fsencode, os.listdir(here)))

@@ -18,6 +18,7 @@ from nodwyn.log.events import ToolSpec
 from nodwyn.text import clip, did_you_mean, well_formed
 from nodwyn.tools.call import CallScope, Declined, Outcome, ToolError
 from nodwyn.tools.files.tools import FileTools
+from nodwyn.tools.sandbox.git import find_repository
 from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.specs import SPECS, Edit, Exec, Read, Search, Write, parse_arguments
 
@@ -69,12 +70,18 @@ class Toolbox:
         around = Surroundings(
             project.start,
             project.root,
-            project.writable_folders,
+            self._changeable_folders,
             lambda: self.has_background,
             self._leave,
             self._clean,
         )
         return Checkpoints(setting.paths, setting.journal, setting.nursery, around)
+
+    def _changeable_folders(self) -> list[str]:
+        """A linked worktree's git folder lies elsewhere, and commands can write that too."""
+        folders = self._project.writable_folders()
+        linked = [top for top in map(Path, folders) if (top / ".git").is_file()]
+        return folders + [str(one.common) for one in map(find_repository, linked) if one]
 
     async def _leave(self, workspace: Workspace) -> None:
         if "shell" in vars(self):

@@ -82,6 +82,7 @@ def command(rng, root):
             f"rm -rf {old}; ln -s nowhere {old}",
             "rm -rf src vendor build",
             "rm -rf .git",
+            "mkdir -p linked; echo gitdir: nowhere > linked/.git",
             f"{GIT} --git-dir=.git add -f -- {theirs}; {GIT} --git-dir=.git commit -qm more",
             f"{GIT} --git-dir=.git branch -D side",
             f"{GIT} --git-dir=.git clean -qfdx -- {theirs}",

@@ -78,6 +78,16 @@ async def test_a_commit_with_the_users_on_top_is_refused_in_gits_words(rig, proj
     assert (await rig.undo(keep=[".git"])).paths == ["more"]
 
 
+async def test_a_linked_worktrees_repository_has_checkpoints(paths, project, repository):
+    shell(project, "GIT worktree add -q ../linked")
+    before = shell(project, GIT_STATE)
+    async with open_rig(paths, project.with_name("linked")) as rig:
+        await rig.turn_of("GIT branch -D side; GIT stash drop")
+        assert shell(project, GIT_STATE) != before
+        assert f"{project}/.git/refs/heads/side" in (await rig.undo()).restored
+    assert shell(project, GIT_STATE) == before
+
+
 async def test_a_new_repository_goes_only_if_nobody_has_used_it(rig, project):
     put(project, {"a": "a\n"})
     before = state(project)

@@ -12,6 +12,7 @@ from nodwyn.checkpoints.store.trees import (
     FILE,
     FOLDER,
     LINK,
+    PLAIN_FOLDER,
     Delta,
     Entry,
     Step,
@@ -29,24 +30,32 @@ MAX_CHANGE_DIFF_BYTES = 64 * 2**10
 MAX_WHOLE_DIFF_BYTES = 2**20
 
 _AS_BINARY_FROM = "core.bigFileThreshold=8m"
+_REF = re.compile(rb"refs/(?:heads/.+|stash)")
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _HUNK_START = re.compile(r"^(?=@@ )", re.MULTILINE)
 
 
 def names_of(delta: Mapping[bytes, Step]) -> dict[str, Step]:
-    """The paths worth naming, in order. Each git folder counts as one, and an empty one as well."""
+    """The paths worth naming, in order. Of git's files, only the folder, branches and the stash."""
     named: dict[str, Step] = {}
     filled = {path.rpartition(b"/")[0] for path in delta}
     for path in sorted(delta):
         step = delta[path]
         if parts := git_parts(path):
-            whole = delta.get(parts[0]) or (Entry(FOLDER, 0),) * 2
-            named[f"{name_of(parts[0])}/"] = whole
+            named[f"{name_of(parts[0])}/"] = _without_diff(
+                delta.get(parts[0]) or (PLAIN_FOLDER, PLAIN_FOLDER)
+            )
+            if _REF.fullmatch(parts[1]) and is_noteworthy(path, step):
+                named[name_of(path)] = _without_diff(step)
         elif is_noteworthy(path, step):
             named[name_of(path)] = step
         elif path not in filled and any(entry and entry.kind == FOLDER for entry in step):
             named[f"{name_of(path)}/"] = step
     return named
+
+
+def _without_diff(step: Step) -> Step:
+    return step[0] and PLAIN_FOLDER, step[1] and PLAIN_FOLDER
 
 
 def significant(objects: Objects, delta: Delta) -> Delta:
