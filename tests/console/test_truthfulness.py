@@ -30,6 +30,8 @@ def test_a_stopped_reply_and_waiting_messages_outlive_the_page(page, server):
     page.reload()
     expect(page.get_by_text("Half a thou")).to_be_visible()
     expect(page.get_by_text("Not sent: Later")).to_be_visible()
+    page.get_by_label("Message").fill("/comp")  # the task is closed
+    expect(page.locator(".commands code")).to_have_text(["/compact"])
     never.set()
 
 
@@ -72,3 +74,22 @@ def test_new_task_survives_a_double_click_and_keeps_its_text(page):
     page.keyboard.press("Escape")
     button(page, "New task").click()
     expect(page.get_by_label("Task", exact=True)).to_have_value("Half written")
+
+
+def test_a_task_that_ends_while_another_window_has_the_focus_says_so(page, server):
+    # A browser without a screen neither loses the focus nor shows notifications.
+    page.evaluate("""() => {
+      document.hasFocus = () => false;
+      window.told = [];
+      window.Notification = class {
+        static permission = "granted";
+        constructor(title, { body }) { told.push(`${title}: ${body}`); }
+      };
+    }""")
+    go = threading.Event()
+    server.script(reply("Done.", hold=go))
+    say(page, "Tidy up")
+    expect(page.locator(".task-link")).to_contain_text("Working")
+    go.set()
+    expect(page.locator(".task-link")).to_contain_text("Just now")
+    assert page.evaluate("told") == ["Has ended: Tidy up"]

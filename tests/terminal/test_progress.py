@@ -144,6 +144,12 @@ def test_a_diff_is_numbered_by_its_hunks_and_keeps_its_tabs():
     ]
 
 
+def test_a_patch_of_several_files_names_each():
+    patch = "diff --git a/{0} b/{0}\nindex 1..2\n--- a/{0}\n+++ b/{0}\n@@ -1 +1 @@\n-x\n+y\n"
+    lines = diff_lines(patch.format("a.py") + patch.format("b c.py"))
+    assert [line.text for line in lines] == ["a.py", "-x", "+y", "b c.py", "-x", "+y"]
+
+
 def test_many_files_share_the_room_of_one_call():
     diff = "@@ -1,30 +1,30 @@\n" + "-a\n+b\n" * 30
     files = [ev.FileChange(f"f{n}", "modified", 30, 30, diff=diff) for n in range(20)]

@@ -19,6 +19,7 @@ MAX_FILES_SHOWN = 12
 
 _FEWEST_LINES = 8  # of a file, however many files share the room
 _HUNK = re.compile(r"^@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", re.M)
+_GIT_HEADING = "diff --git "
 _STYLES: dict[str, Style] = {"+": "green", "-": "red", " ": "dim"}
 
 
@@ -73,7 +74,7 @@ def file_lines(files: Sequence[ev.FileChange], more: int, *, whole: bool) -> lis
     lines = []
     for file in shown:
         lines.append(DiffLine("", file_title(file), "bold"))
-        lines += diff_lines(file.diff, most)
+        lines += diff_lines(file.diff.removeprefix(_GIT_HEADING), most)  # it is named already
         if file.cut and whole:
             lines.append(DiffLine("", "… too long to show; nodwyn diff prints it all"))
     if more := more + len(files) - len(shown):
@@ -112,5 +113,8 @@ def _numbered(diff: str) -> Iterator[DiffLine]:
             if begun:
                 yield DiffLine("⋮", "")
             begun = True
+        elif line.startswith(_GIT_HEADING):  # as in the patch of a command in a workspace
+            yield DiffLine("", line.rpartition(" b/")[2], "bold")
+            begun = False
         elif begun or line.startswith(("old mode ", "new mode ")):
             yield DiffLine("", line)

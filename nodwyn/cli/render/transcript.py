@@ -144,6 +144,8 @@ class Transcript:
             case ev.FilesChanged() if event.call in self._calls:
                 self._calls[event.call].changes.append(event)
             case ev.FilesChanged():
+                if event.files and not (event.minor or event.unclear):
+                    self.screen.note("The strategy changed files:", "dim", context.margin)
                 self._show_changes(event, context.margin)
             case ev.ToolResult():
                 self._end_call(event, context)

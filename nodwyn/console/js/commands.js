@@ -52,7 +52,8 @@ export const ACTIONS = {
   quit: () => (location.hash = "#/"),
 };
 
-export const listCommands = ({ call }) => call("commands.list", { console: true });
+export const listCommands = ({ call }, resume = false) =>
+  call("commands.list", { console: true, resume });
 
 /** Carry out the command that the text names, or send it as a message. */
 export async function submit(task, text, mode) {

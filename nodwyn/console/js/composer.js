@@ -116,7 +116,8 @@ export class Composer {
 
   async #suggestCommands() {
     const begun = () => /^[/:]([\w-]*)$/.exec(this.text.value)?.[1];
-    const known = begun() === undefined ? [] : await listCommands(this.#task).catch(() => []);
+    const known =
+      begun() === undefined ? [] : await listCommands(this.#task, true).catch(() => []);
     const row = ({ name, doc }) =>
       h(
         "button.plain",

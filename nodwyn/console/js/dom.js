@@ -38,6 +38,7 @@ export function svg(attributes, path) {
 
 const ICONS = {
   back: "M10 3 5 8l5 5",
+  bell: "M3 11.5h10L12 10V6.5a4 4 0 0 0-8 0V10ZM6.8 13.5h2.4",
   check: "m3 8.5 3.2 3.2L13 4.8",
   clip: "m13 7.5-4.8 4.8a3 3 0 0 1-4.3-4.3l5-5a2 2 0 0 1 2.9 2.9l-5 4.9a1 1 0 0 1-1.4-1.4L9.8 5",
   close: "m4 4 8 8m0-8-8 8",

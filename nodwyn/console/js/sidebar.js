@@ -1,5 +1,6 @@
 // The list of tasks: first those that wait for an answer, then the rest, the latest first.
 
+import { alertOf, alertsButton } from "./alerts.js";
 import { fill, h, icon, iconButton } from "./dom.js";
 import { complain, input } from "./forms.js";
 import { ago, dotted, folderName, sentence } from "./format.js";
@@ -35,7 +36,7 @@ export class Sidebar {
       ),
       this.filter,
       this.#list,
-      h("footer", settings, themeButton()),
+      h("footer", settings, h("div", alertsButton(), themeButton())),
     );
     this.filter.oninput = () => this.#draw();
     this.node.onkeydown = (event) => this.#key(event);
@@ -68,7 +69,10 @@ export class Sidebar {
 
   #take(rows, deleted = []) {
     this.#rows ??= new Map();
-    for (const row of rows) this.#rows.set(row.id, row);
+    for (const row of rows) {
+      alertOf(this.#rows.get(row.id), row);
+      this.#rows.set(row.id, row);
+    }
     for (const id of deleted) this.#rows.delete(id);
     this.#draw();
   }

@@ -1,23 +1,33 @@
 """Methods that give every client the same commands and the same words."""
 
+from contextlib import suppress
 from typing import Any
 
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.methods.sessions import Target, acting_on
 from nodwyn.daemon.table import EVERYONE, METHODS, Params, method
+from nodwyn.errors import NodwynError
 from nodwyn.log import labels
 from nodwyn.session import commands
 from nodwyn.session.commands import Command, Typed
 
 
-class Listing(Target):
+class OfClient(Target):
     console: bool = False
+
+
+class Listing(OfClient):
+    resume: bool = False
 
 
 @method("commands.list", callers=EVERYONE, slow=True)
 async def list_commands(caller: Connection, params: Listing) -> list[Command]:
     """The commands that you may type: first those that a client carries out itself, and then, if
-    the session is open, the strategy's. `console` adds those that only the console has."""
+    the session is open, the strategy's. `console` adds those that only the console has.
+    With `resume`, a session that is not open is opened first, if it can be."""
+    if params.resume:
+        with suppress(NodwynError):
+            await acting_on(caller, params.id)
     session = caller.hub.sessions.get(caller.hub.resolve(params.id))
     own = commands.of_client(console=params.console)
     open_to_caller = {name for name, each in METHODS.items() if caller.via in each.callers}
@@ -25,7 +35,7 @@ async def list_commands(caller: Connection, params: Listing) -> list[Command]:
     return commands.listing(allowed, await session.commands() if session else {})
 
 
-class Resolving(Listing, kw_only=True):
+class Resolving(OfClient, kw_only=True):
     text: str
 
 
