@@ -24,13 +24,16 @@
 ;;> The commands, as a sorted list of `(name doc)`. The clients list and complete them.
 (define (command-specs)
   (list-sort (lambda (a b) (string<? (car a) (car b)))
-             (map (lambda (command) (take command 2)) command-table)))
+             (map (lambda (command) (take command 2)) (all-commands))))
+
+;; Each is (name doc handler). Skills and prompt files add to these.
+(define (all-commands) command-table)
 
 ;;> The host calls this with each message. It runs a command, or else `run-task`.
 ;;> A message that only looks like a command, such as "/etc/hosts is wrong", is a task.
 (define (handle-message message)
   (let*-values (((name argument) (split-command message))
-                ((command) (assoc name command-table)))
+                ((command) (and name (assoc name (all-commands)))))
     (cond (command
            (withdraw-request)
            ((third command) argument))
@@ -94,6 +97,13 @@
         (value)
         (else (raise-error 'usage (concat "agent-turn returned #f, not an answer. "
                                           "A reply's text is (reply-text reply)")))))
+
+;;> Does the --until command pass, if there is one? The user is told, of the work that WHO did.
+(define (until-passes? who)
+  (or (not (session-until))
+      (let ((passed? (assoc-ref (check-until) 'passed)))
+        (log-note (concat "`" (session-until) (if passed? "` passes for " "` fails for ") who "."))
+        passed?)))
 
 ;; What to tell the model if COMMAND fails, or #f.
 (define (until-failure command)

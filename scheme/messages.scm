@@ -1,6 +1,7 @@
 ;;; A context's messages. Each has an origin, which `message-records` gives. The library adds these
 ;;; to the core's: "task", for a task that the user did not type; "plan"; "nudge"; "state", for
-;;; the date and the branch; and "tools" and "result", for a model that calls tools in its text.
+;;; the date and the branch; "instructions" and "skill"; and "tools" and "result", for a model that
+;;; calls tools in its text.
 
 ;;> The texts of the user's and the strategy's messages in the current context, oldest first.
 (define (context-messages)
@@ -12,8 +13,12 @@
 
 ;; The records that are worth handing to another context.
 (define (lasting-records)
-  (remove (lambda (record) (from? record "nudge" "notice" "state" "tools" "result"))
+  (remove (lambda (record) (from? record "nudge" "notice" "state" "tools" "result" "instructions"
+                                  "plan-mode" "plan-mode-end"))
           (message-records)))
+
+(define (add-message-once text origin)
+  (unless (member text (context-messages)) (add-message text origin)))
 
 (define nudge-mark "[nodwyn] ")
 
@@ -49,7 +54,7 @@
                  "\n\n")))
 
 ;; True inside `run-task`, where the newest task in the context is the one being worked on.
-;; A command such as /plan can have a request that is not in the context yet.
+;; A command can have a request that is not in the context yet.
 (define task-begun? (make-parameter #f))
 
 ;; Two values: the records before REQUEST, and those after it.

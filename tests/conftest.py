@@ -26,6 +26,7 @@ def home(monkeypatch, request):
     # Not under tmp_path: a Unix socket's path must be short.
     with tempfile.TemporaryDirectory(prefix="nodwyn-") as folder:
         monkeypatch.setenv("NODWYN_HOME", folder)
+        monkeypatch.setenv("NODWYN_USER_HOME", folder)  # not the developer's skills
         for name in list(os.environ):  # a failed command names this machine's withheld variables
             if re.search("KEY|TOKEN|SECRET|PASS|CREDENTIAL|DBUS_SESSION_BUS_ADDRESS", name):
                 monkeypatch.delenv(name)

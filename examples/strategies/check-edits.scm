@@ -6,10 +6,6 @@
       (list (concat "ruff check -- " (shell-quote path)) "python3 -m pytest -xq")
       '()))
 
-;; The model chose the path, so it must stay one word.
-(define (shell-quote word)
-  (concat "'" (string-replace word "'" "'\\''") "'"))
-
 ;; What COMMAND says if it fails, or #f.
 (define (complaint command)
   (let ((result (use-tool "shell-exec" `((command . ,command)))))

@@ -23,7 +23,8 @@
 
 ;;> Those of MESSAGES that a compaction keeps in BYTES, in their own order. The latest request,
 ;;> correction and plan are served first, then the first request, then the user's other words,
-;;> and last attachments and the strategy's messages. What does not fit whole may be clipped.
+;;> then skills, and last attachments and the strategy's messages. What does not fit whole may be
+;;> clipped.
 (define (verbatim-messages messages bytes)
   (let* ((newest-first (distinct (reverse messages)))
          (favoured (favoured-messages newest-first bytes))
@@ -62,7 +63,8 @@
                       ;; A long first message is more likely a paste than the task.
                       (filter (lambda (message) (<= (string-bytes message) (/ bytes 2)))
                               (take-up-to (reverse requests) 1))
-                      users))))
+                      users
+                      (all-from "skill")))))
 
 ;; Like delete-duplicates, which takes quadratic time.
 (define (distinct strings)

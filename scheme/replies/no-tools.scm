@@ -34,10 +34,8 @@
         (model-turn model options))))
 
 (define (ask-with-tools-in-text model options)
-  (let* ((names (offered-names options))
-         (description (and (pair? names) (concat nudge-mark (describe-tools names)))))
-    (when (and description (not (member description (context-messages))))
-      (add-message description "tools"))
+  (let ((names (offered-names options)))
+    (when (pair? names) (add-message-once (concat nudge-mark (describe-tools names)) "tools"))
     (model-turn model (cons '(tools . #f) (alist-delete 'tool-choice options)))))
 
 ;;> The names of the tools that `run-rounds` is offering.

@@ -19,13 +19,12 @@
                      #f))
       (with-workspace workspace
         (lambda ()
-          `((workspace . ,workspace)
+          `((name . ,name) (workspace . ,workspace)
             (report . ,(candidate-work request number name))
             (diff . ,(changes))
-            (passed . ,(or (not (session-until)) (assoc-ref (check-until) 'passed)))))))))
+            (passed . ,(until-passes? name))))))))
 
-(define (describe-attempt attempt)
-  (concat (assoc-ref attempt 'report) "\n" (assoc-ref attempt 'diff)))
+(define (describe-attempt one) (concat (assoc-ref one 'report) "\n" (assoc-ref one 'diff)))
 
 (define (agent-turn request)
   (let* ((branch (lambda (number) (lambda () (candidate-attempt request number))))
@@ -35,5 +34,6 @@
     (let ((best (choose-best (task-brief request) (if (null? passed) attempts passed)
                              describe-attempt)))
       (keep-workspace (assoc-ref best 'workspace))
+      (log-note (concat "Kept " (assoc-ref best 'name) "."))
       (nudge "A helper did this task, and reports:\n" (assoc-ref best 'report))
       (assoc-ref best 'report))))

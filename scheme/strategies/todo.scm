@@ -16,8 +16,9 @@
   "Replace your list of steps. Use it for work of three steps or more, and keep it up to date."
   todo-schema
   (lambda (call args)
-    (let ((lines (string-join (map todo-line (vector->list (assoc-ref args 'items))) "\n")))
-      (log-note (concat "To do:\n" lines) `((todo . ,lines)))
+    (let* ((items (assoc-ref args 'items))
+           (lines (string-join (map todo-line (vector->list items)) "\n")))
+      (log-note (concat "To do:\n" lines) `((todo . ,lines) (items . ,items)))
       "Saved."))
   '((serial . #t)))
 

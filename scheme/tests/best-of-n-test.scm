@@ -22,7 +22,7 @@
   (given-replies "candidate 2" "Did two.")
   (given-replies "candidate 3" (call "fs-read") (call "fs-search") "Did three.")
   (check-equal "Did three." (run-turn "fix it"))
-  (check-contains (notes) "candidate 1 failed"))
+  (check-contains (notes) "candidate 1 failed" "fails for candidate 2" "Kept candidate 3"))
 
 (test "with no model labelled, the attempts see the conversation, which gains only the report"
   (given-replies "control" "One." "One." "One." "1" "Two." "Two." "Two." "1")

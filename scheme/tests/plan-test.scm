@@ -76,25 +76,6 @@
                                 "I would score it later on, having read it all.\nSCORE: 5"
                                 "Step 2 is weak." "SCORE: 85" "")))))
 
-(test "/plan starts once the user approves"
-  (given-strategy "plan")
-  (given-answers #t)
-  (given-replies "control" "1. Edit." "Done.")
-  (check-equal "Done." (run-turn "/plan fix it"))
-  (check-contains (questions) "1. Edit.")
-  (check-contains (sent "control") "fix it" "1. Edit.")
-  (check-lacks (sent "control") "/plan"))
-
-(test "a plan that is not approved leaves nothing behind"
-  (given-answers #f)
-  (given-replies "control" "1. Delete it all." "Hello.")
-  (check-contains (run-turn "/plan tidy up") "not approved")
-  (run-turn "hi")
-  (check-equal '("hi") (assoc-ref (request-to "control") 'messages)))
-
-(test "/plan needs a task"
-  (check-contains (check-error 'usage (run-turn "/plan")) "/plan TASK"))
-
 (test "the planner is told the answer that a task refers to"
   (given-replies "control" "Either A: a cache, or B: an index.")
   (run-turn "how can it be faster?")

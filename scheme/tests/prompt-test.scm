@@ -32,7 +32,7 @@
   (check-error 'usage (evaluate (set! system-prompt 5) (full-system-prompt))))
 
 (test "a platform other than Linux is named"
-  (given-code (define (project-info) '((platform . "darwin"))))
+  (given-code (define (project-info) '((platform . "darwin") (root . "/r") (folder . "/r"))))
   (check-contains (evaluate (session-system-prompt)) "Platform: darwin"))
 
 (define (given-start . state)

@@ -1,32 +1,41 @@
-(given-strategy "skills")
-
 (define (given-skills)
   (given-files
-   '(".agents/skills/release/SKILL.md"
-     . "---\nname: release\ndescription: Use when: shipping\n---\nTAG IT")
-   '(".claude/skills/pdf/SKILL.md"
-     . "---\r\ndescription: >-\r\n  Fill in\r\n  forms\r\nname: pdf\r\n---\r\n")
-   '(".claude/skills/quoted/SKILL.md"
-     . "---\ndescription: \"In quotes\"\n---\n")
-   '(".agents/skills/deploy/SKILL.md"
+   '(".agents/skills/release/SKILL.md" . "---\r\ndescription: Ship it\r\n---\r\nTAG IT")
+   '(".claude/skills/release/SKILL.md" . "---\ndescription: SECOND\n---\n")
+   '(".claude/skills/deploy/SKILL.md"
      . "---\ndescription: D\ndisable-model-invocation: true\n---\nPUSH")
-   '(".agents/skills/bare/SKILL.md" . "description: not front matter")))
+   '(".agents/skills/bare/SKILL.md" . "no front matter")))
 
-(test "the prompt lists each skill's file and description, and no body"
+(define (load-skill name) (call "skill" `(name . ,name)))
+
+(test "the prompt lists each skill's name and description, and no body"
   (given-skills)
-  (check-equal '("- .agents/skills/release/SKILL.md: Use when: shipping"
-                 "- .claude/skills/pdf/SKILL.md: Fill in forms"
-                 "- .claude/skills/quoted/SKILL.md: In quotes")
-               (take-right (string-lines (evaluate (session-system-prompt))) 3))
-  (check-lacks (evaluate (session-system-prompt)) "TAG IT" "deploy" "bare")
-  (check-contains (notes) "bare/SKILL.md is skipped"))
+  (check (string-suffix? "skill:\n- release: Ship it" (evaluate (session-system-prompt))))
+  (check-contains (notes) "bare/SKILL.md was skipped"))
 
-(test "with no skills, the prompt does not speak of them"
-  (check-lacks (evaluate (session-system-prompt)) "skill"))
+(test "with no skills, there is no word of them and no tool"
+  (check-lacks (evaluate (next-request)) "skill"))
 
-(test "/skill hands one over, even one that is hidden from the model"
+(test "a skill is loaded once, and outlasts a resume and a compaction"
   (given-skills)
-  (given-replies "control" "Done.")
-  (check-equal "Done." (run-turn "/skill deploy to staging"))
-  (check-contains (sent "control") "PUSH" "to staging")
-  (check-contains (check-error 'usage (run-turn "/skill")) "deploy" "release"))
+  (given-replies "control" (load-skill "release") (load-skill "release") "Done." "Note." "Ok.")
+  (run-turn "go")
+  (check-equal 2 (length (string-split (sent "control") "TAG IT")))
+  (resume)
+  (for-each run-turn '("/compact" "more"))
+  (check-contains (sent "control") "/.agents/skills/release:\nTAG IT" "Note."))
+
+(test "a skill that is hidden from the model is the user's to call"
+  (given-skills)
+  (given-replies "control" (load-skill "deploy") "Sorry." "Done.")
+  (run-turn "go")
+  (check-lacks (sent "control") "PUSH")
+  (check-equal "Done." (run-turn "/deploy to staging"))
+  (check-contains (sent "control") "to staging" "PUSH"))
+
+(test "a hook that refuses the call keeps the skill out"
+  (given-skills)
+  (given-code (add-hook! 'before-tool (lambda (call) (refuse "no"))))
+  (given-replies "control" (load-skill "release") "Sorry.")
+  (run-turn "go")
+  (check-lacks (sent "control") "TAG IT"))

@@ -80,7 +80,7 @@ async def test_the_request_for_the_note_extends_the_one_before_it(agent, server,
 
 async def test_the_plan_and_corrections_survive_a_resume_and_two_compactions(agent, server):
     server.script("1. THE PLAN", "Did it.", "Note 1.")
-    session = await agent.open(yes=True)
+    session = await agent.open(yes=True, attended=False)
     await session.run_turn("/plan THE TASK")
     await session.run_turn("/compact")
     session = await agent.resume(session)

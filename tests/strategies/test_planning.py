@@ -1,7 +1,7 @@
 """The plan gate, the judge and the strategies that change model. Teardown replays every request."""
 
 from nodwyn.log import events as ev
-from tests.support.harness import of, texts, until
+from tests.support.harness import of, texts
 from tests.support.scripted import call, error
 
 
@@ -45,18 +45,6 @@ async def test_a_judge_that_refuses_is_reported_and_the_task_is_done(agent, serv
     session = await agent.open(judge="wise")
     assert session.answer_of(await session.run_turn("fix it")) == "Done."
     assert "wise failed" in notes(session) and "bad key" in notes(session)
-
-
-async def test_slash_plan_waits_for_the_user(agent, server):
-    server.script("1. Edit a.py.", "Done.")
-    session = await agent.open()
-    session.send("/plan fix it")
-    await until(lambda: session.details().waiting)
-    (confirm,) = session.details().waiting
-    assert "1. Edit a.py." in confirm.text and len(server.requests) == 1
-    session.answer(confirm.seq, "yes")
-    await session.idle()
-    assert "1. Edit a.py." in server.requests[1].body.decode()
 
 
 async def test_routing_hands_over_task_and_plan_then_escalates(agent, server, models, sent):

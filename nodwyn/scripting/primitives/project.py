@@ -15,6 +15,7 @@ from nodwyn.log.events import Observed
 from nodwyn.models.choice import ModelChoice
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.calling import scope_for
+from nodwyn.scripting.instruction_files import in_project
 from nodwyn.scripting.observation import Observes
 from nodwyn.scripting.primitives.models import profile_for
 from nodwyn.scripting.primitives.registry import Observe, primitive
@@ -24,8 +25,6 @@ from nodwyn.tools.project import Project
 from nodwyn.tools.toolbox import Toolbox
 from nodwyn.window.context import BYTES_PER_TOKEN
 
-# Limit on AGENTS.md: it is refused.
-MAX_INSTRUCTIONS_BYTES = 256 * 1024
 # Limit on an `egress` reply: error.
 MAX_EGRESS_BYTES = 4 * 2**20
 # Limit on the `timeout` of `egress`, which is 30 s by default: error.
@@ -83,9 +82,9 @@ async def project_info(
     branch: Branch, world: World, project: Project, observe: Observe, /
 ) -> dict[str, Any]:
     """The project's `root`; the `folder` in it where commands and relative paths start; the
-    `platform`; `instructions`, the text of AGENTS.md or #f; and `start`, which is `project-state`
-    as the session first saw it, with `changed`, the count of uncommitted files. That stays the
-    same after a resume, so a system prompt can hold it."""
+    `platform`; `instructions`, the text of the nearest AGENTS.md or #f; and `start`, which is
+    `project-state` as the session first saw it, with `changed`, the count of uncommitted files.
+    That stays the same after a resume, so a system prompt can hold it."""
 
     async def find_out() -> dict[str, Any]:
         earlier = (e for e in branch.journal.events if isinstance(e, Observed) and not e.error)
@@ -164,21 +163,7 @@ async def sleep(
 
 def _instructions(branch: Branch, project: Project) -> str | None:
     """The nearest AGENTS.md, from the folder where the session started up to the root."""
-    start, repo = Path(project.start), Path(project.root)
-    files = (folder / "AGENTS.md" for folder in (start, *start.parents))
-    file = next((one for one in files if one.is_relative_to(repo) and one.is_file()), None)
-    if file is None:
-        return None
-    # A stranger's clone must not send a file from elsewhere to a model by linking to it.
-    if not file.resolve().is_relative_to(repo) or file.resolve().suffix != ".md":
-        branch.journal.note("AGENTS.md was skipped: it must be, or link to, a .md in the project")
-        return None
-    if file.stat().st_size > MAX_INSTRUCTIONS_BYTES:
-        raise UsageError(f"{file} is over {MAX_INSTRUCTIONS_BYTES >> 10} KB; shorten it")
-    try:
-        text = file.read_text("utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"cannot read {file}: {error.strerror}; fix or remove it") from None
-    except UnicodeDecodeError:
-        raise UsageError(f"{file} is not UTF-8; save it again in that encoding") from None
-    return branch.clean(text.strip()) or None
+    start = Path(project.start).relative_to(project.root)
+    names = (str(folder / "AGENTS.md") for folder in (start, *start.parents))
+    text = next((file.text for name in names for file in in_project(project, name)), None)
+    return branch.clean(text) if text else None

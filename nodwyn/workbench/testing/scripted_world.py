@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 
 import msgspec
 import trio
@@ -144,7 +144,10 @@ class ScriptedWorld(World):
         if queue := self.returns[observation.primitive]:
             value: T = queue.popleft()
             return value
-        if observation.declared.scripted:
+        declared = observation.declared
+        if declared.scripted and declared.default:
+            return cast(T, declared.default(self.session.journal.state))
+        if declared.scripted:
             raise Unscripted(
                 f"the strategy called ({observation.key}); script it with given-returns"
             )

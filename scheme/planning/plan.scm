@@ -1,4 +1,4 @@
-;;; The plan gate. It runs when the task has a judge, on /plan, and in strategies that call it.
+;;; The plan gate. It runs when the task has a judge, and in strategies that call it.
 
 ;;> The planner's system prompt. The project's instructions are appended to it.
 (define planner-prompt
@@ -49,16 +49,20 @@
 ;;> Return a plan for REQUEST, or #f, and leave the conversation as it is. The control model
 ;;> writes it with no tools, in a context that folds away. The task's judge can send it back.
 (define (make-plan request)
-  (let ((brief (planner-brief request))
-        (judge (session-judge)))
-    (let revise ((plan (draft-plan brief)) (revisions 0))
+  (let ((brief (planner-brief request)))
+    (judged-plan request (draft-plan brief)
+                 (lambda (plan objection)
+                   (draft-plan (concat brief "\n\nYour last plan:\n" plan
+                                       "\n\nA judge sent it back:\n" objection))))))
+
+;; PLAN, or what `(REDRAFT plan objection)` makes of it for as long as the task's judge objects.
+(define (judged-plan request plan redraft)
+  (let ((judge (session-judge)))
+    (let revise ((plan plan) (revisions 0))
       (let ((objection (and plan judge (judge-plan judge request plan))))
         (cond ((not objection) plan)
               ((< revisions plan-revisions)
-               (revise (or (draft-plan (concat brief "\n\nYour last plan:\n" plan
-                                               "\n\nA judge sent it back:\n" objection))
-                           plan)
-                       (+ revisions 1)))
+               (revise (or (redraft plan objection) plan) (+ revisions 1)))
               (else
                (log-note (concat "The judge sent the plan back " revisions
                                  " times; going on with the last one."))
@@ -114,14 +118,3 @@
 (add-hook! 'before-turn
   (lambda (request)
     (when (session-judge) (plan-gate request))))
-
-(define-command "plan" "plan a task, and start on it once you approve the plan"
-  (lambda (task)
-    (when (string-blank? task) (raise-error 'usage "say what to plan: /plan TASK"))
-    (let ((plan (make-plan task)))
-      (cond ((not plan) (raise-error 'stuck "the planner gave no plan; try again or say more"))
-            ((ask-user (concat plan "\n\nGo ahead with this plan?"))
-             (add-message task "task")
-             (add-plan plan)
-             (run-task task))
-            (else (concat plan "\n\nThe plan was not approved, so nothing was done."))))))

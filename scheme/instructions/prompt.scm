@@ -14,21 +14,20 @@
    "Finish with a short answer: what you did, how you checked it, and what is left."))
 
 ;;> What to append to a prompt: where and when the session began, the platform unless it is Linux,
-;;> and the project's AGENTS.md.
+;;> and the user's and the project's AGENTS.md.
 (define (project-instructions)
-  (let* ((project (project-info))
+  (let* ((project (project-place))
          (start (assoc-ref project 'start))
          (root (assoc-ref project 'root))
          (folder (assoc-ref project 'folder))
-         (platform (assoc-ref project 'platform))
-         (instructions (assoc-ref project 'instructions)))
+         (platform (assoc-ref project 'platform)))
     (set! state-in-prompt start)
     (concat (if start
                 (concat "\nRoot: " folder (if (equal? folder root) "" (concat ", within " root))
                         ". At the start: " (state-text start))
                 "")
             (if (equal? platform "linux") "" (concat "\nPlatform: " platform))
-            (if instructions (concat "\n\nThe project's AGENTS.md:\n" instructions) ""))))
+            (instructions-text (start-instructions)))))
 
 (define state-in-prompt #f)
 
@@ -44,7 +43,7 @@
   (let ((prompt (value-of system-prompt)))
     (unless (string? prompt)
       (raise-error 'usage "system-prompt must be a string, or a procedure that returns one"))
-    (string-append prompt (project-instructions))))
+    (string-append prompt (project-instructions) (skills-text))))
 
 ;;> If the date or the branch is not what the model was last told, say so in a message, which
 ;;> leaves the cached prompt alone. It is on the hook `before-turn`.

@@ -1,0 +1,75 @@
+;;; AGENTS.md: the user's own and the project's from its root down are in the system prompt. One in
+;;; a deeper folder comes as a message, when the model first uses a file there.
+
+;;> The names of a folder's instructions. The first that exists is read.
+(define instruction-names '("AGENTS.md" "CLAUDE.md" ".claude/CLAUDE.md"))
+
+;;> The user's own instructions, beside `config.toml` or at home. The first that exists is read.
+(define user-instruction-paths
+  '("AGENTS.md" "~/.agents/AGENTS.md" "~/.codex/AGENTS.md" "~/.claude/CLAUDE.md"))
+
+;; Limit on the files that one file of instructions imports, at all depths: the rest are left out.
+(define import-limit 50)
+
+(define (folder-instructions folder)
+  (first-with-imports 'project (map (lambda (name) (concat folder name)) instruction-names)))
+
+(define (first-with-imports owner paths)
+  (let next ((waiting (take-up-to (remove (lambda (file) (string-null? (file-text file)))
+                                          (markdown-files owner paths))
+                                  1))
+             (files '()))
+    (cond ((or (null? waiting) (> (length files) import-limit)) (reverse files))
+          ((member (file-path (car waiting)) (map file-path files)) (next (cdr waiting) files))
+          (else (next (append (imported-files (car waiting)) (cdr waiting))
+                      (cons (car waiting) files))))))
+
+;; @PATH outside code. Most other words after an @ name no file, and so import nothing.
+(define import-pattern "(?s)(?:```.*?```|`[^`\n]*`)(*SKIP)(*FAIL)|(?<![^\\s(])@([~\\w./-]*\\w)")
+
+(define (imported-files file)
+  (match (map second (regexp-search-all import-pattern (file-text file)))
+    (() '())
+    (paths (markdown-files (assoc-ref file 'owner)
+                           (map (lambda (path) (joined-path (file-path file) path))
+                                (take-up-to paths import-limit))))))
+
+(define start-instructions
+  (found-once (lambda ()
+                (append (first-with-imports 'user user-instruction-paths)
+                        (append-map folder-instructions (start-folders))))))
+
+(define (instructions-text files)
+  (string-join (map (lambda (file)
+                      (concat "\n\nThe " (assoc-ref file 'owner) "'s " (file-path file) ":\n"
+                              (file-text file)))
+                    files)
+               ""))
+
+;; The folders that have been found to have none, in this turn.
+(define plain-folders '())
+(add-hook! 'before-turn (lambda (request) (set! plain-folders '())))
+
+;;> Give the model the instructions of each folder on the way to the files that REPLY's calls name,
+;;> unless it has them already. It is on the hook `after-round`.
+(define (add-folder-instructions reply results)
+  (for-each (lambda (folder)
+              (unless (or (member folder plain-folders) (member folder (start-folders)))
+                (match (folder-instructions folder)
+                  (() (set! plain-folders (cons folder plain-folders)))
+                  (files (add-message-once (concat nudge-mark "For the files under " folder ":"
+                                                   (instructions-text files))
+                                           "instructions")))))
+            (append-map call-folders (reply-calls reply))))
+
+(add-hook! 'after-round add-folder-instructions)
+
+;; What a dependency says to agents is not the project's word.
+(define (call-folders call)
+  (let ((path (and (string-contains (assoc-ref call 'args) "/")
+                   (guard (unreadable (#t #f)) (assoc-ref (call-args call) 'path)))))
+    (if (and (string? path) (< (string-bytes path) 1000)
+             (not (any (lambda (part) (string-contains path part))
+                       '("*" "node_modules/" "site-packages/" "vendor/"))))
+        (folders-above path)
+        '())))

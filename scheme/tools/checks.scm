@@ -1,0 +1,94 @@
+;;; Formatters and checkers that run after each edit. What they newly say joins the edit's result.
+
+;;> `(check-after-edit! glob command)` run COMMAND before and after a model edits a file that
+;;> matches GLOB, such as "*.{js,ts}", and tell the model of the complaints that are new. `{}` in
+;;> COMMAND stands for the file. It should print one complaint a line, and fail if there are any.
+(define (check-after-edit! glob command)
+  (set! edit-checkers (append edit-checkers (list (cons (glob-pattern glob) command)))))
+
+;;> Likewise, but COMMAND may change the file. It runs only after the edit, and before the checks.
+(define (format-after-edit! glob command)
+  (set! edit-formatters (append edit-formatters (list (cons (glob-pattern glob) command)))))
+
+(define edit-checkers '())
+(define edit-formatters '())
+
+;;> WORD, quoted so that a shell takes it as one word whatever it holds.
+(define (shell-quote word)
+  (concat "'" (string-replace word "'" "'\\''") "'"))
+
+;; A glob matches the end of a path, from a slash on.
+(define (glob-pattern glob)
+  (define (translated found)
+    (assoc-ref '(("**/" . "(?:.*/)?") ("**" . ".*") ("*" . "[^/]*") ("?" . "[^/]")
+                 ("{" . "(?:") ("," . "|") ("}" . ")"))
+               (car found) (regexp-quote (car found))))
+  (let ((pattern (concat "(?:^|/)" (regexp-replace "\\*\\*/?|\\W" glob translated) "\\z")))
+    (regexp-search pattern "")          ; so that a bad glob is an error where it is written
+    pattern))
+
+;; Those of RULES that apply to the file which CALL edits, as command lines.
+(define (commands-for call rules)
+  (let ((path (and (pair? rules) (member (assoc-ref call 'name) '("fs-edit" "fs-write"))
+                   (guard (unreadable (#t #f)) (assoc-ref (call-args call) 'path)))))
+    (filter-map (lambda (rule)
+                  (and (string? path) (regexp-search (car rule) path)
+                       (string-replace (cdr rule) "{}"
+                                       (shell-quote (regexp-replace "^-" path "./-")))))
+                rules)))
+
+(define (run-check command)
+  (let ((result (call-tool "shell-exec" `((command . ,command)) '((max-bytes . 1000000)))))
+    (when (memv (assoc-ref result 'exit) '(#f 126 127))
+      (log-note (concat "`" command "` could not run: "
+                        (string-take (assoc-ref result 'text) 300))))
+    result))
+
+(define (complaints command)
+  (let ((result (run-check command)))
+    (if (memv (assoc-ref result 'exit) '(#f 0 126 127))
+        '()
+        (string-lines (assoc-ref result 'text)))))
+
+;; For each edit that is about to run, (call . the complaints of each checker).
+(define earlier-complaints '())
+(add-hook! 'before-turn (lambda (request) (set! earlier-complaints '())))
+
+(add-hook! 'before-tool
+  (lambda (call)
+    (let ((found (map complaints (commands-for call edit-checkers))))
+      (when (pair? found) (set! earlier-complaints (alist-cons call found earlier-complaints))))))
+
+;; Lines are compared without their numbers, since an edit moves the old complaints.
+(define (new-lines before after)
+  (let ((counts (make-hash-table)))
+    (define (count! line step)
+      (let ((key (regexp-replace "[0-9]+" line "")))
+        (hash-table-update!/default counts key (lambda (count) (+ count step)) 0)
+        (hash-table-ref counts key)))
+    (for-each (lambda (line) (count! line 1)) before)
+    (filter (lambda (line) (and (negative? (count! line -1)) (not (string-blank? line)))) after)))
+
+(define (report-on-edit call)
+  (define (formatting command)
+    (match (assoc-ref (run-check command) 'diff)
+      (#f "")
+      (diff (concat "\n\nThen `" command "` changed it:\n" (string-clip diff 2000)))))
+  (define (checking command before)
+    (match (new-lines before (complaints command))
+      (() "")
+      (lines (concat "\n\nNew from `" command "`:\n" (string-clip (string-join lines "\n") 2000)))))
+  (let ((before (assq call earlier-complaints)))
+    (set! earlier-complaints (delete before earlier-complaints eq?))
+    (string-join (append (map formatting (commands-for call edit-formatters))
+                         (map checking (commands-for call edit-checkers)
+                              (if before (cdr before) '())))
+                 "")))
+
+(define-around (filter-result inner call result)
+  (if (and (or (pair? edit-checkers) (pair? edit-formatters))
+           (equal? (assoc-ref result 'status) "ok"))
+      (match (report-on-edit call)
+        ("" (inner call result))
+        (report (concat (inner call result) report)))
+      (inner call result)))
