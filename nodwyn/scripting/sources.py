@@ -11,8 +11,7 @@ from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
 from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.sources import SHIPPED, Source, decode_source, read_content, scheme_dir
 from nodwyn.log.events import SourceFile
-from nodwyn.scripting.includes import read_strategy, with_includes
-from nodwyn.scripting.includes import shipped_strategies as shipped_strategies
+from nodwyn.scripting.includes import read_strategy, shipped_strategies, with_includes
 from nodwyn.text import did_you_mean
 
 NO_STRATEGY = "default"

@@ -94,7 +94,7 @@ class _Progress:
         self._done += 1
         parts = [f"{result.task} · {result.strategy}: {VERDICTS[result.verdict]}"]
         parts += [duration(result.seconds)] * bool(result.session)
-        parts += [one_line(result.error)] if result.error else []
+        parts += [one_line(result.error, 50)] if result.error else []
         parts += [f"{dollars(self._budget.cost)} so far"] * bool(self._budget.cost)
         if left := self._size - self._done:
             pace = (monotonic() - self._started) / (self._done - self._earlier)

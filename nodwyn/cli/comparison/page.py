@@ -25,7 +25,7 @@ from nodwyn.workbench.compare.scores import Difference, Score
 MAX_TRANSCRIPT_BYTES = 256 * 2**10
 
 _PLOT_SIZE = 760, 380
-_COLUMNS = 120
+_COLUMNS = 110
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 _MARKS = {"passed": "✓", "failed": "✗"}
 _DIFF_TAGS = {"+": "ins", "-": "del"}
@@ -41,7 +41,8 @@ th, td { padding: .25rem .75rem; border-bottom: 1px solid #8884; text-align: rig
 tr > :first-child { text-align: left; padding-left: 0 }
 td a { text-decoration: none; padding: .25rem; font-weight: bold }
 svg { max-width: 760px; display: block; margin: 1rem 0 }
-pre { white-space: pre-wrap; overflow-wrap: anywhere; background: #8881; padding: .75rem }
+pre { font-size: 13px; white-space: pre-wrap; overflow-wrap: anywhere; background: #8881;
+      padding: .75rem }
 section { border-top: 1px solid #8884 } section:target { background: #8881 }
 summary { cursor: pointer } ins, del { text-decoration: none }
 .passed, ins { color: #1a8f4c } .failed, del { color: #d6423a } .server, .setup { color: #b07d00 }

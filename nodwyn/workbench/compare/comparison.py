@@ -56,7 +56,7 @@ class Comparison:
             yes=plan.yes,
             no_sandbox=plan.no_sandbox,
             unseen=tuple({task.hidden for task in plan.tasks if task.hidden}),
-            prefix=f"nodwyn-compare-{key}-",
+            prefix=f"nodwyn-{key[:8]}-",
         )
 
     @classmethod

@@ -17,10 +17,10 @@ from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Output, TurnEnd
 from nodwyn.models.protocols.protocol import ShownMessage
 from nodwyn.models.protocols.table import protocol_for
-from nodwyn.scripting.includes import read_strategy
+from nodwyn.scripting.includes import read_strategy, shipped_strategies
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.primitives.registry import PRIMITIVES
-from nodwyn.scripting.sources import resolve_strategy, shipped_strategies
+from nodwyn.scripting.sources import resolve_strategy
 from nodwyn.services import Services
 from nodwyn.session.session import Options, Session
 from nodwyn.text import did_you_mean
