@@ -13,7 +13,7 @@ from nodwyn.errors import Halt, NodwynError
 from nodwyn.interpreter import bridge, services, wire
 from nodwyn.interpreter.failures import SchemeError, clash, from_report
 from nodwyn.interpreter.lanes import Lane
-from nodwyn.interpreter.sources import Source, included_name
+from nodwyn.interpreter.sources import Source, file_identity, included_name
 from nodwyn.interpreter.stepper import Evaluation, Stepper
 from nodwyn.interpreter.values import Pair, Symbol, Value
 
@@ -64,6 +64,7 @@ class Interpreter:
         self._lockstep = lockstep
         self._jiffies = itertools.count(step=_JIFFIES_PER_MILLISECOND)
         self._included: dict[str, str] = {}  # of the source that is being read, by name
+        self._read_files: dict[str, bool] = {}  # and whether each was read by an include
 
     @classmethod
     async def start(
@@ -95,12 +96,16 @@ class Interpreter:
         return self._stepper.running
 
     async def load(self, source: Source, host: Host) -> str | None:
-        """Evaluate the source, and return its last value as `write` shows it, if it has one."""
+        """Evaluate the source, and return its last value as `write` shows it, if it has one.
+        A file that has been included already is not loaded again."""
+        if self._read_files.get(file_identity(source.name)):
+            return None
         shown: str | None = await self.read("load", source, host) or None
         return shown
 
     async def read(self, job: str, source: Source, host: Host) -> Value:
         """Run a job that reads the source, and may ask for the files that it includes."""
+        self._read_files.setdefault(file_identity(source.name), False)
         self._included = {file.name: file.text for file in source.includes}
         return await self.run_job(job, [source.name, source.text], host)
 
@@ -194,6 +199,9 @@ class Interpreter:
         name = included_name(includer, path)
         if name not in self._included:
             raise NodwynError("include works only at the top level of a strategy's file")
+        if name in self._read_files:
+            return [name, ""]
+        self._read_files[name] = True
         return [name, self._included[name]]
 
     async def _confined(self, parent: Evaluation, seconds: float, host: Host, lane: Lane) -> None:

@@ -57,6 +57,12 @@ def included_name(includer: str, path: str) -> str:
     return normpath(Path(includer).parent / path)
 
 
+def file_identity(name: str) -> str:
+    """The name by which an include would know this file."""
+    folder, _, file = name.rpartition("/")
+    return SHIPPED + file if folder == str(scheme_dir() / "strategies") else name
+
+
 def scheme_dir() -> Path:
     """Inside the package when it is installed, and beside it in a checkout."""
     package = Path(__file__).parent.parent

@@ -11,7 +11,7 @@ from nodwyn.interpreter.sources import SHIPPED, Source, included_name, read_sour
 
 # Limit on includes within includes: the strategy does not load.
 MAX_INCLUDE_DEPTH = 16
-# Limit on the includes of one strategy file, at all depths: the strategy does not load.
+# Limit on the files that one strategy file includes, at all depths: the strategy does not load.
 MAX_INCLUDES = 200
 
 # Enough of Scheme's syntax to see the top-level forms. Chibi's reader is not memory-safe, so it
@@ -31,16 +31,17 @@ def read_strategy(path: Path | str) -> Source:
 def with_includes(source: Source, project: Path | None = None) -> Source:
     """`source` with every file that it includes, which must lie in `project` if that is given."""
     found: dict[str, Source] = {}
-    count = 0
 
     def follow(includer: Source, chain: list[str]) -> None:
-        nonlocal count
         for line, path in _includes(includer.text):
             name = included_name(includer.name, path)
             try:
-                count += 1
-                _check_chain(name, chain, count)
-                found[name] = found.get(name) or _read(name, project)
+                _check_chain(name, chain)
+                if name in found:
+                    continue
+                if len(found) == MAX_INCLUDES:
+                    raise UsageError(f"a strategy includes at most {MAX_INCLUDES} files")
+                found[name] = _read(name, project)
             except UsageError as error:
                 raise error_at(includer.name, line, f"include: {error}", "usage") from None
             follow(found[name], [*chain, name])
@@ -70,7 +71,7 @@ def _read(name: str, project: Path | None) -> Source:
     return read_source(name)
 
 
-def _check_chain(name: str, chain: list[str], count: int) -> None:
+def _check_chain(name: str, chain: list[str]) -> None:
     if not name.isprintable() or "\\" in name:
         raise UsageError("write the file's name with no backslash and no control character")
     if os.path.realpath(name) in map(os.path.realpath, chain):
@@ -78,8 +79,6 @@ def _check_chain(name: str, chain: list[str], count: int) -> None:
         raise UsageError(f"a file cannot include itself: {circle}")
     if len(chain) > MAX_INCLUDE_DEPTH:
         raise UsageError(f"includes nest at most {MAX_INCLUDE_DEPTH} deep")
-    if count > MAX_INCLUDES:
-        raise UsageError(f"a strategy has at most {MAX_INCLUDES} includes")
 
 
 def _includes(text: str) -> Iterator[tuple[int, str]]:

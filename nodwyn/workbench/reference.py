@@ -24,9 +24,9 @@ test kit's. The [tutorial](tutorial.md) shows them in use.
 
 - **Records** are alists with symbol keys: `(assoc-ref reply 'content)`.
 - **Errors** are objects that `guard` catches and `error-kind` classifies. Mistakes in Scheme have
-  the kinds `error`, `type`, `range`, `syntax`, `json` and `regexp`. Nothing catches a stop or a
-  spent limit, and no `dynamic-wind` thunk runs for one. The same holds for runaway code, unless it
-  runs in a `sandbox-environment`.
+  the kinds `error`, `type`, `range`, `record`, `syntax`, `json` and `regexp`. Nothing catches a
+  stop or a spent limit, and no `dynamic-wind` thunk runs for one. The same holds for runaway code,
+  unless it runs in a `sandbox-environment`.
 - **Redefining.** All files load into one environment. To define or `set!` a primitive, or any name
   under [The library](#the-library), changes the library too, so give your own procedures other
   names. If the library cannot call the new definition, a note says so as the file loads. A macro

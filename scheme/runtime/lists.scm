@@ -37,7 +37,7 @@
 
 ;;> `(assoc-ref alist key [default])` the value for KEY in ALIST; or DEFAULT, which is #f unless
 ;;> given. A string also finds the symbol of that name, and a symbol the string. With no DEFAULT,
-;;> a key that a reply, a call or a result never has is an error.
+;;> a key that a reply, a call or a result never has is an error of kind `record`.
 (define (assoc-ref alist key . default)
   (expect-list alist)
   (let ((entry (cond ((symbol? key)
@@ -67,7 +67,7 @@
   (let ((optional (and (pair? alist) (pair-source alist))))
     (when (and (vector? optional)
                (not (memq (if (string? key) (string->symbol key) key) (vector->list optional))))
-      (raise-error 'usage
+      (raise-error 'record
                    (string-append "this record has no key " (write-to-string key) "; its keys are")
                    (delete-duplicates (append (map car alist) (vector->list optional)))))))
 

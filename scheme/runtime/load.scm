@@ -48,6 +48,7 @@
 ;;> of this one. It goes at the top level of a strategy's file. Included files are logged, reloaded,
 ;;> protected and trusted together with that file, and a project's must lie in the project.
 ;;> A bare name is a shipped strategy's: `(include "review")` in init.scm turns that on for good.
+;;> A file loads only once, however often it is included or given to `--strategy`.
 (define-syntax include
   (er-macro-transformer
    (lambda (form rename compare)

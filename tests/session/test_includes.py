@@ -40,11 +40,12 @@ def test_only_real_includes_are_read(tmp_path, text, names):
         ({"a": '(include "absent.scm")'}, r"a\.scm:1: include: cannot read .*absent\.scm"),
         ({"a": '(include ".env")'}, "must end in .scm"),
         ({"a": '(include "b.scm")', "b": '(include "c.scm")', "c": ""}, "nest at most 2 deep"),
-        ({"a": '(include "b.scm")' * 200, "b": ""}, "at most 200 includes"),
+        ({"a": '(include "b.scm" "c.scm" "d.scm")', "b": "", "c": "", "d": ""}, "at most 3 files"),
     ],
 )
 def test_a_bad_include_is_refused_with_its_line(tmp_path, monkeypatch, texts, message):
     monkeypatch.setattr(includes, "MAX_INCLUDE_DEPTH", 2)
+    monkeypatch.setattr(includes, "MAX_INCLUDES", 3)
     with pytest.raises(NodwynError, match=message):
         read_strategy(write(tmp_path, main='(include "a.scm")', **texts))
 
@@ -114,3 +115,13 @@ async def test_a_bare_name_includes_a_shipped_strategy(agent, server, project):
     assert project_strategy(project)[1] == file.read_bytes()
     with pytest.raises(NodwynError, match=r"with its \.scm, or one of: .*plan"):
         read_strategy(write(project, main='(include "util")'))
+
+
+async def test_a_file_loads_once_however_often_it_is_named(agent, home, project):
+    counter = write(project, counter="(set! loads (+ loads 1))")
+    home.init_file.write_text(
+        f'(define loads 0) (include "{counter}" "{counter}" "plan") (define (agent-turn r) "mine")'
+    )
+    other = write(project, other='(include "counter.scm")')
+    session = await agent.open(strategy=[str(counter), str(other), "plan"])
+    assert await session.evaluate("(list loads (agent-turn 0))") == '(1 "mine")'

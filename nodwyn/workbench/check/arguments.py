@@ -19,12 +19,12 @@ from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.text import did_you_mean
 from nodwyn.workbench.check.survey import Mention, Problem, Survey
 
-# What a primitive's first argument names. In the library, the parameter's own name says it.
+# What a first argument names, where the parameter's own name does not say it.
 _FIRST_ARGUMENT = {
     **dict.fromkeys(["model-turn", "next-request", "model-info"], "model"),
     **dict.fromkeys(["context-tokens", "window-limits"], "model"),
     "model-names": "label",
-    "call-tool": "tool",
+    **dict.fromkeys(["call-tool", "use-tool", "wrap-tool!", "remove-tool!"], "tool"),
 }
 _COMPARISONS = ("equal?", "string=?", "member")
 _LABEL_IN_LIBRARY = re.compile(r'\((?:model-for|model-names) "([^"]+)"')
@@ -72,11 +72,12 @@ class Arguments:
         """The role of each, and its type if that is declared."""
         if name in PRIMITIVES:
             parameters = list(PRIMITIVES[name].parameters)
-            if name in _FIRST_ARGUMENT:
-                parameters[0] = _FIRST_ARGUMENT[name], parameters[0][1]
-            return parameters
-        signature = self._docs[name].signature if name in self._docs else ""
-        return [(role, None) for role in re.findall(r"[^\s()\[\]]+", signature)[1:]]
+        else:
+            signature = self._docs[name].signature if name in self._docs else ""
+            parameters = [(role, None) for role in re.findall(r"[^\s()\[\]]+", signature)[1:]]
+        if name in _FIRST_ARGUMENT:
+            parameters[0] = _FIRST_ARGUMENT[name], parameters[0][1]
+        return parameters
 
     def _check_library_options(self, name: str, options: dict[str, Value]) -> None:
         """They are those that its comment shows and, most often, also model-turn's."""

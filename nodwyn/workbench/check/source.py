@@ -53,7 +53,7 @@ async def find_problems(source: Source, before: list[Source], known: Known) -> l
     if is_strategy(source):
         arguments = Arguments(survey, library, known)
         found += [problem for call in calls for problem in arguments.problems(call)]
-        found += _idle_definitions(survey, library)
+        found += _idle_definitions(survey, library, names)
     return sorted(set(found))
 
 
@@ -76,11 +76,11 @@ def _wrong_loop(survey: Survey) -> Iterator[Problem]:
             yield definition.problem("agent-turn must take 1 argument, the user's request")
 
 
-def _idle_definitions(survey: Survey, library: list[Source]) -> Iterator[Problem]:
+def _idle_definitions(survey: Survey, library: list[Source], names: set[str]) -> Iterator[Problem]:
     """A definition that its file never uses was most likely meant to change the library."""
     open_names = {*documented(library), *PRIMITIVES}
     private = set(_DEFINED.findall("\n".join(file.text for file in library))) - open_names
-    for definition in survey.unused_definitions():
+    for definition in (one for one in survey.unused_definitions() if one.name in names):
         name = definition.name
         if name in private:
             message = f"the library's {name} is private, so this definition does not change it"
