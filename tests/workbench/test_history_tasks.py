@@ -41,7 +41,7 @@ def repository(project):
 def test_a_fix_becomes_a_task_that_compare_can_score(cli, repository, configure, server, tmp_path):
     need("bwrap")
     tests = {"tests/a's test.sh": "grep -q right a && test ! -e stale && test -e tests/old.sh"}
-    message = 'Fix "a" \\ né\n\nIt was wrong.\n\nSigned-off-by: A <a@example.com>'
+    message = 'Fix "a" \\ né\n\nIt was """wrong""""\n\nSigned-off-by: A <a@example.com>'
     fixed = commit(repository, message, {"a": "right\n", "stale": None, "NEWS.md": "!", **tests})
     commit(repository, "Fix style", {"b": "", "tests/test_b.sh": "true"})
     commit(repository, "Fix in vain", {"c": "", "tests/test_c.sh": "echo no cheese; false"})
@@ -57,7 +57,7 @@ def test_a_fix_becomes_a_task_that_compare_can_score(cli, repository, configure,
     assert "│ no cheese" in done.stderr
 
     [task] = read_tasks(tmp_path / "set/tasks.toml")
-    assert task.prompt.endswith('Fix "a" \\ né\n\nIt was wrong.')
+    assert task.prompt.endswith('Fix "a" \\ né\n\nIt was """wrong""""')
     assert [path.name for path in Path(task.hidden).rglob("*.sh")] == ["a's test.sh"]
     assert (git(task.repo, "status", "-s"), git(task.repo, "log", "--format=%s")) == (
         "",

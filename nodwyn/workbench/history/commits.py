@@ -76,7 +76,7 @@ class History:
         known: set[frozenset[tuple[str, bytes]]] = set()
         for found in re.finditer(rb"(?s)\x01([\w ]+)\x02(.*?)\x02([^\x01]*)", log):
             commit, *parents = found[1].decode().split()
-            message = _TRAILER.sub("", found[2].decode(errors="replace")).strip()
+            message = _TRAILER.sub("", found[2].decode(errors="replace").replace("\r", "")).strip()
             changes = [(os.fsdecode(p), mode, blob) for mode, blob, p in _CHANGE.findall(found[3])]
             added = [path for path, mode, _ in changes if mode != _ABSENT and tests(path)]
             source = frozenset(

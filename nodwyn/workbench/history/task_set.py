@@ -67,6 +67,7 @@ class TaskSet:
             shutil.rmtree(self.file.parent / task.name, ignore_errors=True)  # a kill left it
             (draft / task.name).rename(self.file.parent / task.name)
         before = read_settings(self.file)
+        table["prompt"] = tomlkit.string(task.prompt, multiline=True)  # it is there to be edited
         entry = f"# From commit {fix.commit}\n{tomlkit.dumps({'task': [table]})}"
         write_atomically(self.file, f"{before}\n{entry}".lstrip().encode(), 0o644)
         self.names.append(task.name)
