@@ -15,6 +15,7 @@ if not (peers / "npm").exists():
 for script, *args in (
     ["features.py"],
     ["prices.py"],
+    ["checkpoints.py"],
     ["daemon.py"],
     ["chat.py"],
     ["console.py"],

@@ -89,7 +89,7 @@ def demonstrate(scratch, server):
     home.mkdir()
     (home / "config.toml").write_text(CONFIG.format(url=server.url))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
-    env = os.environ | {"NODWYN_HOME": str(home), "PATH": path}
+    env = os.environ | {"NODWYN_HOME": str(home), "NODWYN_USER_HOME": str(home), "PATH": path}
 
     def succeeds(command, shown=None):
         print(f"$ {shlex.join(shown or command)}", flush=True)

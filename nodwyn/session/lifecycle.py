@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nodwyn.config.schema import CONTROL
+from nodwyn.config.schema import CONTROL, McpServer
 from nodwyn.errors import Refused, UsageError
 from nodwyn.journal import closing
 from nodwyn.journal.journal import Journal
@@ -25,6 +25,7 @@ class Options(Struct, kw_only=True):
     mode: ev.Mode | None = None
     add_dirs: list[Path] = []
     environment: dict[str, str] | None = None  # for commands, if not this process's own
+    mcp: list[McpServer] = []  # the client's own servers, such as an editor's
     yes: bool = False
     no_sandbox: bool = False
     attended: bool = True

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from nodwyn.config.schema import Config, McpServer
 from nodwyn.journal.confirms import Confirms
 from nodwyn.journal.journal import Journal
 from nodwyn.models.choice import ModelChoice
@@ -48,6 +51,11 @@ class Resources:
         self.history = History(paths.sessions_dir, repo, journal)
         # A primitive can ask for any part above by its type.
         self._by_type = {type(part): part for part in vars(self).values()} | {World: world}
+        self.client_mcp: dict[str, McpServer] = {}
+
+    def _tool_config(self) -> Config:
+        config = self.approvals.config()
+        return replace(config, mcp=self.client_mcp | config.mcp) if self.client_mcp else config
 
     def host(self, job: Job, path: str = "") -> BranchHost:
         return BranchHost(Branch(self.journal, self.world, job, path), self.world, self._by_type)

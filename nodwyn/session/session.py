@@ -50,6 +50,7 @@ class Session:
         self._closed = False
         self._watch()
         self.use_environment(options.environment)
+        resources.client_mcp = {server.name: server for server in options.mcp}
 
     @classmethod
     async def create(

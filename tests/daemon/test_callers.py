@@ -52,6 +52,7 @@ POWERS = {
     "strategy": "default",
     "add_dirs": ["/"],
     "environment": {"PATH": "/"},
+    "mcp": [],
     "yes": True,
     "no_sandbox": True,
 }

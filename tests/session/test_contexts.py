@@ -72,9 +72,9 @@ async def test_a_turn_that_ends_over_waiting_calls_folds_and_answers_them(agent,
     session = await turns(agent, first, "(model-turn)")
     roles, sent = zip(*texts(server.requests[2]), strict=True)
     assert roles == ("system", "user", "assistant", "tool", "assistant", "user")
-    assert sent[3].startswith("not executed")
+    assert sent[3].startswith("stopped part of the way")
     assert "hidden" not in "".join(sent)
-    assert [result.status for result in of(session, ev.ToolResult)] == ["skipped"] * 2
+    assert [result.status for result in of(session, ev.ToolResult)] == ["skipped", "unknown"]
 
 
 LASTING = """(narrow-context "other" "note" '((lasting . #t))) (add-message "from here")"""

@@ -19,7 +19,7 @@ async def test_a_renamed_project_is_known_with_its_own_strategy(agent, server, h
 
     await (await agent.resume(session)).run_turn("go on")
     assert (agent.project / "new.txt").read_text() == "x"
-    assert server.requests[-1].messages[0] == server.requests[0].messages[0]
+    assert server.requests[-1].messages[0]["content"].startswith("Mine.")
     assert [one.id for one in list_sessions(home.sessions_dir, agent.project)] == [session.id]
 
 

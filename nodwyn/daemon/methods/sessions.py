@@ -6,6 +6,7 @@ from typing import Literal
 import trio
 from msgspec import Struct, structs
 
+from nodwyn.config.schema import McpServer
 from nodwyn.daemon import task_defaults
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Params, method
@@ -39,6 +40,7 @@ class Opening(Choosing, kw_only=True):
     mode: Mode | None = None
     add_dirs: list[str] | None = None
     environment: dict[str, str] | None = None
+    mcp: list[McpServer] | None = None
     yes: bool | None = None
     no_sandbox: bool | None = None
 
@@ -52,13 +54,14 @@ class Opening(Choosing, kw_only=True):
             mode=self.mode,
             add_dirs=[_folder(folder) for folder in self.add_dirs or []],
             environment=self.environment,
+            mcp=self.mcp or [],
             yes=bool(self.yes),
             no_sandbox=bool(self.no_sandbox),
             by=caller.via,
         )
 
 
-_FIXED_WHILE_OPEN = ("judge", "strategy", "yes", "no_sandbox")
+_FIXED_WHILE_OPEN = ("judge", "strategy", "mcp", "yes", "no_sandbox")
 _WHO_CHOOSES = dict.fromkeys(Opening.__struct_fields__, LOCAL) | dict.fromkeys(
     (*Choosing.__struct_fields__, "mode"), OWNER
 )
@@ -89,7 +92,8 @@ async def open_session(caller: Connection, params: Open) -> Details:
     closes if you leave before then.
     `remember` says whether `newtask.last` keeps these choices; by default, if any was made.
     `add_dirs` are further folders that tools may write, and `environment` is what commands get in
-    place of the daemon's own."""
+    place of the daemon's own. `mcp` are further MCP servers, for as long as it stays open; the
+    config's win a clash of names."""
     hub = caller.hub
     if caller.via != "local" and params.repo not in await task_defaults.projects(hub):
         raise Refused(
