@@ -169,7 +169,7 @@ class Scan:
             except FileNotFoundError:
                 stamps = []
             if stamps != folder.stamps:
-                self._update(folder, here, path, [*folder.names, *folder.folders])
+                self._list(folder, here, path, status)
         if folder.kind == FOLDER:
             if path.endswith(b".git"):
                 self._git_changed = folder.is_stale
@@ -182,7 +182,7 @@ class Scan:
 
     def _list(self, folder: Folder, here: int, path: bytes, status: os.stat_result) -> None:
         names = list(map(os.fsencode, os.listdir(here)))
-        folder.stamp = self._trusted_stamp(status)
+        folder.stamp = _UNSURE  # until the names are in, as the scan may be stopped meanwhile
         # What has been held stays held: a command cannot disown a folder by tagging it a cache.
         if not (folder.kind == FOLDER and (folder.names or folder.folders)):
             kind = self._disk.omissions.folder_kind(self._disk.absolute(path), names)
@@ -192,6 +192,9 @@ class Scan:
             folder.is_stale |= folder.mode != stat.S_IMODE(status.st_mode)
             folder.mode = stat.S_IMODE(status.st_mode)
             self._update(folder, here, path, names)
+        # What was passed over may count next time, as a mount point does once it is filled.
+        if folder.kind != FOLDER or len(names) == len(folder.names) + len(folder.folders):
+            folder.stamp = self._trusted_stamp(status)
 
     def _trusted_stamp(self, status: os.stat_result) -> int:
         """A second change within one tick of the clock would leave the same stamp."""
@@ -218,7 +221,6 @@ class Scan:
             kind = folder.unread.get(name) or (entry.kind if entry else FILE)
             if stamp != hash(stamp_of(status)):
                 if rules.is_passed_over(absolute(path), status):
-                    folder.stamp = _UNSURE  # a mount point counts once something is put in it
                     continue
                 if stat.S_ISDIR(status.st_mode):
                     if path == PROJECT or absolute(path) != absolute(PROJECT):

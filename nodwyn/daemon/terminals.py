@@ -28,7 +28,7 @@ TERMINAL_PATIENCE_SECONDS = 3
 _POLL_SECONDS = 0.5
 _STALE_SECONDS = 60  # far longer than lies between binding a socket and listening on it
 _STAYS_HERE = {"subscribe", "unsubscribe", "request", "rename", "resume", "close", "delete"}
-_FOR_A_RUN = {"info", "diff", "messages", "abort", "commands", "commands.list", "commands.resolve"}
+_FOR_A_RUN = {"info", "diff", "messages", "jobs", "abort", "commands.list", "commands.resolve"}
 
 
 class _Line(Struct):

@@ -5,6 +5,7 @@ import random
 import subprocess
 
 import pytest
+import trio
 
 from nodwyn.checkpoints import omissions, place, scan
 from nodwyn.checkpoints.disk import Disk
@@ -93,6 +94,22 @@ async def test_a_wait_for_a_checkpoint_shows_progress_to_its_end(rig, project, m
     assert await rig.approvals.why_no_checkpoint() is None
     steps = [(item.done, item.total) for item in heard if isinstance(item, ev.Progress)]
     assert (1, 3) in steps and steps[-1] == (3, 3) and (3, 3) not in steps[:-1]
+
+
+async def test_a_scan_that_is_stopped_misses_nothing_the_next_time(rig, project):
+    put(project, {"a": "a\n"})
+    await trio.sleep(0.05)  # so that the folder's stamp is trusted
+    reports = []
+
+    def stop_at_the_project(*_):
+        reports.append(1)
+        if reports[1:]:
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        rig.box.checkpoints.recorder.place.scan.survey([b"."], stop_at_the_project)
+    await rig.turn_of("rm a")
+    assert (await rig.undo()).restored == ["a"]
 
 
 async def test_a_project_that_is_too_large_asks_and_says_why(rig, project, monkeypatch):

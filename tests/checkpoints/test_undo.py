@@ -209,6 +209,23 @@ async def test_undo_keeps_hard_links_and_extended_attributes(rig, project, tmp_p
     assert os.getxattr(project / "a", "user.note") == b"kept"
 
 
+async def test_what_a_command_has_locked_its_owner_out_of_comes_back(paths, project):
+    """Only an ordinary user can be locked out, so as root this tests less."""
+    put(project, {"folder/a": "a\n", "fixed/b": "b\n", "c": "c\n"})
+    (project / "fixed").chmod(0o555)
+    before = state(project)
+    async with open_rig(paths, project, sandboxed=False) as rig:
+        await rig.turn_of(
+            "echo new | tee c folder/a fixed/b; touch folder/made; chmod 0 c folder/* folder"
+        )
+        await rig.undo()
+        assert state(project) == before
+        await rig.redo()
+        assert (project / "folder").stat().st_mode & 0o777 == 0
+        await rig.undo()
+    assert state(project) == before
+
+
 async def test_undo_never_writes_through_a_link(rig, project, tmp_path):
     put(project, {"folder/a": "a\n"})
     await rig.turn_of("rm folder/a")

@@ -141,6 +141,7 @@ class Store:
             if not any(holds != self._holds for holds in self._holds.parent.glob("*")):
                 _remove_store(self.folder)
             elif self._holds.exists():
+                self.scan_file.unlink(missing_ok=True)  # it has the names of files
                 self._holds.unlink()
                 self._repack(self._lines())
 
@@ -188,7 +189,6 @@ class Store:
         """Put what these trees need in one pack, and remove every other object."""
         objects = self.folder / "git/objects"
         self._next_generation()
-        self.scan_file.unlink(missing_ok=True)  # it has the names of files
         trees = [f"{tree}\n".encode() for tree in {tree for _, tree, _ in lines}]
         needed = self._git.run("rev-list", "--objects", "--ignore-missing", "--stdin", given=trees)
         command = ("pack-objects", "-q", "--delta-base-offset", "--window-memory=64m")
