@@ -19,6 +19,9 @@ hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
          "serverInfo": {"name": "s", "version": "1"}, "instructions": "Look before you buy."}
 tools = [{"name": name, "inputSchema": {"type": "object"}, "outputSchema": {"type": "object"}}
          for name in ["say", "env", *map(str, range(300))]]
+tools[1] |= {"inputSchema": {"anyOf": [{"properties": {"a": {"type": "array"}}}]}}
+tools[2]["outputSchema"] = {}
+tools[-1]["inputSchema"] = None
 for message in map(json.loads, sys.stdin):
     params = message.get("params") or {}
     env = {"content": [], "structuredContent": dict(os.environ)}
@@ -41,6 +44,7 @@ async def test_the_chosen_tools_are_offered_with_the_servers_instructions(tools)
     assert notices == ["MCP server shop: it has no tool sya, which its tools key names."]
     offered = tools.box.specs[5:]
     assert [spec.name for spec in offered] == ["shop__299", "shop__env", "shop__say"]
+    assert offered[1].parameters["properties"] == {"a": {"type": "array", "items": {}}}
     assert "".join(spec.description for spec in offered).count("Look before you buy.") == 1
 
 

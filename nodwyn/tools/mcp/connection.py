@@ -4,6 +4,7 @@ import logging
 import os
 import re
 import tempfile
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, TextIO
@@ -20,6 +21,7 @@ from nodwyn.egress.door import Record
 from nodwyn.errors import first_cause
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.mcp.http import DoorTransport
+from nodwyn.tools.mcp.schemas import portable
 from nodwyn.tools.setting import ToolSetting
 
 # Limit on the tools that are offered of one MCP server: the rest are left out, with a notice.
@@ -31,12 +33,29 @@ _NETWORK_VARIABLES = re.compile(
     r"|NODE_(EXTRA_CA_CERTS|USE_ENV_PROXY|USE_SYSTEM_CA)|UV_NATIVE_TLS"
 )
 
-# A result that does not fit its own schema is still news of a call that has had its effect.
-_OPTIONS: dict[str, Any] = {"cache": None, "validate_tool_results": False}
-
 # Unhandled, the SDK's records would go to the terminal as tracebacks, and unredacted.
 for _logger in ("mcp", "client"):
     logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+async def _repair_schemas(
+    message: Any, send: Callable[[Any], Awaitable[dict[str, Any]]]
+) -> dict[str, Any]:
+    """Before the SDK checks a list of tools, as it refuses all of them for one odd schema."""
+    result = await send(message)
+    if message.method == "tools/list" and isinstance(result.get("tools"), list):
+        for tool in (tool for tool in result["tools"] if isinstance(tool, dict)):
+            schema = tool.get("inputSchema")
+            tool["inputSchema"] = portable(schema if isinstance(schema, dict) else {})
+            tool.pop("outputSchema", None)
+    return result
+
+
+_OPTIONS: dict[str, Any] = {
+    "cache": None,
+    "middleware": [_repair_schemas],
+    "validate_tool_results": False,  # an odd result is still news of a call that had its effect
+}
 
 
 class Connection:

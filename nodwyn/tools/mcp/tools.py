@@ -16,7 +16,6 @@ from nodwyn.text import clip, well_formed
 from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.mcp.connection import MAX_TOOLS, Connection
 from nodwyn.tools.mcp.results import contents
-from nodwyn.tools.mcp.schemas import portable
 from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.specs import decode_arguments
 
@@ -81,7 +80,7 @@ class McpTools:
         return connection
 
     def _offer(self, server: McpServer, tool: Tool) -> bool:
-        schema = msgspec.json.encode(portable(tool.input_schema))
+        schema = msgspec.json.encode(tool.input_schema)
         if len(schema) > MAX_SCHEMA_BYTES:
             return False
         full = f"{server.name}__{tool.name}"
