@@ -13,6 +13,12 @@ from nodwyn.tools.sandbox.scratch import Scratch
 
 # These matter when the project is the home folder itself.
 PRIVATE_IN_HOME = (".ssh", ".gnupg", ".aws", ".local/share/keyrings", ".local/share/kwalletd")
+_SKILLS_IN_HOME = (".agents/skills", ".claude/skills", ".codex/skills")
+
+
+def user_home() -> Path:
+    """Where the user's own instructions and skills are looked for."""
+    return Path(os.environ.get("NODWYN_USER_HOME") or Path.home())
 
 
 def within(path: str, folder: str) -> bool:
@@ -47,8 +53,22 @@ class Project:
         return [self.root, *self._granted(self._config().sandbox.write)]
 
     def readable_folders(self) -> list[str]:
-        """Those of [sandbox] read."""
-        return self._granted(self._config().sandbox.read)
+        """Those of [sandbox] read, and the user's skills, which bundle references and scripts."""
+        return [*self._granted(self._config().sandbox.read), *self._skill_folders]
+
+    @cached_property
+    def _skill_folders(self) -> list[str]:
+        """A skill is often a link to its checkout. One that is being worked on stays writable."""
+        folders = [user_home() / name for name in _SKILLS_IN_HOME]
+        linked = [
+            f.parent for at in folders for f in at.glob("*/SKILL.md") if f.parent.is_symlink()
+        ]
+        worked_on = [top for top in self.writable_folders() if not within(self.home, top)]
+        return [
+            real
+            for real in map(os.path.realpath, filter(os.path.isdir, [*folders, *linked]))
+            if not within(self.home, real) and not any(within(real, top) for top in worked_on)
+        ]
 
     def _granted(self, names: Iterable[str]) -> list[str]:
         return [os.path.realpath(Path(self.root, Path(name).expanduser())) for name in names]

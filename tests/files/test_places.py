@@ -220,3 +220,23 @@ async def test_a_strategys_edits_and_commands_meet_in_its_workspace(agent, proje
     )
     assert end.answer == "a:1:new\nb:1:new"
     assert [path.read_text() for path in project.iterdir()] == ["old\n"]
+
+
+async def test_the_users_skills_can_be_read_and_not_changed(
+    open_tools, monkeypatch, tmp_path, bubblewrap
+):
+    user = tmp_path / "user"
+    monkeypatch.setenv("HOME", str(user))
+    monkeypatch.setenv("NODWYN_USER_HOME", str(user))
+    for name in (".claude/skills/a/notes", "dev/b/SKILL.md", ".claude/settings.json"):
+        (user / name).parent.mkdir(parents=True, exist_ok=True)
+        (user / name).write_text("text\n")
+    (user / ".claude/skills/b").symlink_to(user / "dev/b")
+    tools = open_tools()
+    for name in ("~/.claude/skills/a/notes", "~/.claude/skills/b/SKILL.md"):
+        assert (await tools("fs-read", path=name)).text == "text\n"
+        assert (await tools.sh(f"cat {name}")).text.startswith("text\n")
+        assert (await tools.sh(f"echo >> {name}")).exit
+        assert (await tools("fs-edit", path=name, old="text", new="")).status == "error"
+    assert (await tools("fs-read", path="~/.claude/settings.json")).status == "error"
+    assert (await open_tools(root=user / "dev/b").sh("echo >> SKILL.md")).exit == 0
