@@ -24,8 +24,10 @@
           (else (next (append (imported-files (car waiting)) (cdr waiting))
                       (cons (car waiting) files))))))
 
-;; @PATH outside code. Most other words after an @ name no file, and so import nothing.
-(define import-pattern "(?s)(?:```.*?```|`[^`\n]*`)(*SKIP)(*FAIL)|(?<![^\\s(])@([~\\w./-]*\\w)")
+;; @PATH outside code. Most other words after an @ name no file, and so import nothing. One that
+;; begins with a slash must be Markdown, since @/name is a module's alias in many projects.
+(define import-pattern
+  "(?s)(?:```.*?```|`[^`\n]*`)(*SKIP)(*FAIL)|(?<![^\\s(])@((?!/)[~\\w./-]*\\w|/[\\w./-]*\\.md)")
 
 (define (imported-files file)
   (match (map second (regexp-search-all import-pattern (file-text file)))

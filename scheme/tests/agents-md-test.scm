@@ -10,7 +10,7 @@
   (check-lacks (prompt) "CLAUDE"))
 
 (test "imports are followed from the importing file, each once, and not from code"
-  (given-files '("AGENTS.md" . "See @docs/a.md. Not `@no.md`, me@no.md or @nobody.\n```\n@no.md\n```")
+  (given-files '("AGENTS.md" . "See @docs/a.md. `@no.md` me@no.md @nobody @/ui/card\n```\n@no.md\n```")
                '("docs/a.md" . "RULE A (@../b.json) @../AGENTS.md @a.md")
                '("b.json" . "RULE B")
                '("no.md" . "UNWANTED"))
