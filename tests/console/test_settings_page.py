@@ -1,8 +1,12 @@
 """Settings in Chromium. The server is scripted."""
 
+import re
+
 from playwright.sync_api import expect
 
 from nodwyn.config.grants import Grant, Grants
+from tests.support.console import Console
+from tests.support.scripted import error
 
 
 def button(page, name):
@@ -34,7 +38,7 @@ def test_the_welcome_offers_the_services_and_fills_in_size_and_prices(console, n
     page.get_by_text("Context, prices").click()
     page.get_by_label("Input price").fill("0,15")
     button(page, "Save").click()
-    expect(page.get_by_role("alert")).to_contain_text("Input price must be a number")
+    expect(page.get_by_role("alert")).to_contain_text("“Input price” must be a number")
 
 
 def test_an_edit_keeps_what_changed_in_the_file_and_can_drop_the_key(
@@ -68,3 +72,86 @@ def test_grants_are_listed_and_revoked(console, new_page, home, configure):
     button(page, "Revoke pypi.org").click()
     expect(page.get_by_text("pypi.org")).to_have_count(0)
     assert [row.kind for row in Grants(home).rows()] == ["command"]
+
+
+def settings_tab(console, new_page, tab):
+    page = new_page()
+    page.goto(console.link)
+    page.get_by_role("link", name="Settings").click()
+    page.get_by_role("link", name=tab, exact=True).click()
+    return page
+
+
+def test_without_a_keychain_a_typed_key_serves_until_the_console_ends(
+    home, new_page, server, monkeypatch
+):
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    server.key = "typed-into-the-form"
+    with Console(home) as console:
+        page = new_page()
+        page.goto(console.link)
+        page.get_by_label("Name").fill("My server")
+        page.get_by_label("Address").fill(server.url)
+        page.get_by_label("API key").fill(server.key)
+        button(page, "Continue").click()
+        expect(page.get_by_role("alert")).to_contain_text("“Name” must be one word")
+        page.get_by_label("Name").fill("work")
+        button(page, "Continue").click()
+        expect(page.get_by_text("export NODWYN_KEY_WORK")).to_be_visible()
+        expect(page.get_by_text("The server offers 1 model")).to_be_visible()
+    assert server.key not in home.config_file.read_text() + home.bindings_file.read_text()
+    monkeypatch.setenv("NODWYN_KEY_WORK", server.key)
+    with Console(home) as console:
+        assert console.call("models.offered", server="work")["models"]
+
+
+def test_the_page_follows_the_file_and_a_server_that_comes_back(
+    console, new_page, configure, server
+):
+    configure(price_input=3)
+    page = settings_tab(console, new_page, "Servers")
+    server.routes["/v1/models"] = error(503, "warming up")
+    tables = f'[servers.gpu]\nprovider = "openai"\nurl = "{server.url}"\n'
+    configure(tables + '[models.big]\nserver = "gpu"\nmodel = "scripted"', price_input=3)
+    expect(page.get_by_text("warming up")).to_be_visible()
+    del server.routes["/v1/models"]
+    expect(page.get_by_text("warming up")).to_have_count(0)
+
+    page.get_by_role("link", name="Models").click()
+    button(page, "Edit big").click()
+    button(page, "Remove").dblclick()
+    expect(button(page, "Remove for good?")).to_be_visible()
+    page.get_by_text("Context, prices").click()
+    page.get_by_label("Context, in tokens").fill("32")
+    button(page, "Save").click()
+    expect(page.get_by_role("alert")).to_have_text(re.compile("^“Context, in tokens” must be a"))
+    page.get_by_label("Context, in tokens").fill("")
+    page.get_by_label("Input price").fill("100")
+    button(page, "Save").click()
+    button(page, "Change").click()
+    page.get_by_role("option", name="big").click()
+    button(page, "Use model").click()
+    expect(page.get_by_text("Same as big · $100 in")).to_be_visible()
+    expect(page.get_by_text("The old default is kept as the model scripted")).to_be_visible()
+    assert console.call("settings.read")["models"]["scripted"]["price_input"] == 3
+    page.screenshot(path="/tmp/cfg_models.png")
+
+
+def test_pairing_outlasts_a_reload_and_lists_a_browser_once(console, new_page):
+    phone, links = new_page(), [console.invitation(), console.invitation()]
+    for link in links:
+        phone.goto(link)
+        expect(button(phone, "Pair device")).to_be_visible()
+        phone.reload()
+        button(phone, "Pair device").click()
+        expect(button(phone, "New task")).to_be_visible()
+    assert len(console.call("devices.list")) == 1
+    phone.goto(links[0])
+    phone.wait_for_url(lambda url: "invite" not in url)
+    expect(button(phone, "New task")).to_be_visible()
+
+    stranger = new_page()
+    stranger.goto(links[0])
+    expect(stranger.get_by_role("alert")).to_contain_text("was used or has expired")
+    stranger.goto(console.origin)
+    expect(stranger.get_by_role("link", name=f"localhost:{console.port}")).to_be_visible()

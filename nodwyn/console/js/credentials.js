@@ -32,20 +32,33 @@ export const isSignedIn = (token) =>
 
 export const useTicket = (secret) => signIn("ticket", { secret });
 
-export const useInvitation = (secret, name) => signIn("invitation", { secret, name });
+export const isInvitationOpen = (secret) =>
+  post("check-invitation", { secret }).then(
+    (answer) => answer.open,
+    () => true, // using it will say what is wrong
+  );
+
+export const useInvitation = (secret, name) =>
+  signIn("invitation", { secret, name, old_token: savedToken() ?? "" });
 
 export async function enrolPasskey(secret, name) {
   const options = await post("passkey/enrol-options", { secret, name });
   const publicKey = passkeys().parseCreationOptionsFromJSON(options);
-  const credential = (await navigator.credentials.create({ publicKey })).toJSON();
+  const credential = (await navigator.credentials.create({ publicKey }).catch(explain)).toJSON();
   await signIn("passkey/enrol", { secret, name, credential, challenge: options.challenge });
 }
 
 export async function usePasskey() {
   const options = await post("passkey/options", {});
   const publicKey = passkeys().parseRequestOptionsFromJSON(options);
-  const credential = (await navigator.credentials.get({ publicKey })).toJSON();
+  const credential = (await navigator.credentials.get({ publicKey }).catch(explain)).toJSON();
   await signIn("passkey", { credential, challenge: options.challenge });
+}
+
+/** A browser does not say whether the request was cancelled or found no passkey. */
+function explain(error) {
+  if (error.name !== "NotAllowedError") throw error;
+  throw new Error("No passkey was used: the request was cancelled, or this device has none here.");
 }
 
 function passkeys() {

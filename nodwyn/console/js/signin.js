@@ -1,6 +1,12 @@
 // The screens that a browser sees before it has a token.
 
-import { enrolPasskey, useInvitation, usePasskey, useTicket } from "./credentials.js";
+import {
+  enrolPasskey,
+  isInvitationOpen,
+  useInvitation,
+  usePasskey,
+  useTicket,
+} from "./credentials.js";
 import { fill, h } from "./dom.js";
 import { field, form, input } from "./forms.js";
 import { sentence } from "./format.js";
@@ -8,10 +14,18 @@ import { sentence } from "./format.js";
 /** The secret in a link from `nodwyn console` or `nodwyn devices invite`, if this is one. */
 export const linkSecret = () => /^#(ticket|invite|passkey)=([\w-]+)$/.exec(location.hash)?.slice(1);
 
-/** Use the link that opened this page. Gives the reason if a ticket did not work. */
+/** Use the link that opened this page. Gives the reason if it did not work. */
 export async function followLink([kind, secret]) {
-  history.replaceState(null, "", "/");
-  if (kind === "ticket") return useTicket(secret).catch((error) => error.message);
+  // An invitation stays in the address until it is spent, so that a reload does not lose it.
+  const forget = () => history.replaceState(null, "", "/");
+  if (kind === "ticket") {
+    forget();
+    return useTicket(secret).catch((error) => error.message);
+  }
+  if (!(await isInvitationOpen(secret))) {
+    forget();
+    return "This invitation was used or has expired.";
+  }
   const name = input(guessName(), { required: true, maxlength: 60 });
   const passkey = kind === "passkey";
   await ask(
@@ -23,12 +37,13 @@ export async function followLink([kind, secret]) {
     () => (passkey ? enrolPasskey : useInvitation)(secret, name.value.trim()),
     field("Device name", name, "You can revoke it by this name at any time."),
   );
+  forget();
 }
 
 export function signIn(reason) {
   const command = (text) => h("code", text);
   const ways = [
-    reason && h("p.problem", sentence(reason)),
+    reason && h("p.problem", { role: "alert" }, sentence(reason)),
     h("p", "On the computer that runs nodwyn, run ", command("nodwyn console"), "."),
     h(
       "p",
@@ -38,7 +53,11 @@ export function signIn(reason) {
     ),
   ];
   // Browsers allow no passkey for a bare IP address.
-  if (/^[\d.]+$|^\[/.test(location.hostname)) return new Promise(() => card("Sign in", ways));
+  if (/^[\d.]+$|^\[/.test(location.hostname)) {
+    const href = `http://localhost:${location.port}/`;
+    const paired = h("p", "A passkey, or a browser that you invited, is at ", h("a", { href }, href));
+    return new Promise(() => card("Sign in", ways, location.hostname === "127.0.0.1" && paired));
+  }
   return ask("Sign in", "", "Sign in with a passkey", usePasskey, ways);
 }
 
