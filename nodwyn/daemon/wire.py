@@ -100,7 +100,7 @@ def success(request_id: Id, result: object) -> bytes:
 
 def failure(request_id: Id, error: NodwynError, message: str | None = None) -> bytes:
     text = (message or str(error))[:MAX_ERROR_CHARS].encode(errors="replace").decode()
-    body = {"code": _code_of(error), "message": text, "data": {"kind": error.kind}}
+    body = {"code": _code_of(error), "message": text, "data": {**error.details, "kind": error.kind}}
     return encode({"jsonrpc": "2.0", "id": request_id, "error": body})
 
 

@@ -134,7 +134,6 @@ def test_the_page_follows_the_file_and_a_server_that_comes_back(
     expect(page.get_by_text("Same as big · $100 in")).to_be_visible()
     expect(page.get_by_text("The old default is kept as the model scripted")).to_be_visible()
     assert console.call("settings.read")["models"]["scripted"]["price_input"] == 3
-    page.screenshot(path="/tmp/cfg_models.png")
 
 
 def test_pairing_outlasts_a_reload_and_lists_a_browser_once(console, new_page):
