@@ -99,8 +99,12 @@ async def _only_model(candidate: Candidate) -> str:
 
 
 async def _save(candidate: Candidate, model_id: str, num_ctx: int | None = None) -> None:
+    config = LiveConfig(candidate.paths)
+    named = set(config().models)
     filled = await candidate.save(model_id, num_ctx)
     say(f"Saved {model_id} as the default model in {candidate.paths.config_file}")
+    for kept in config().models.keys() - named:
+        say(f"The old default is kept as [models.{kept}].")
     if filled:
         fields = ", ".join(f"{key} = {str(value).lower()}" for key, value in filled.items())
         say(f"Filled in: {fields}.")

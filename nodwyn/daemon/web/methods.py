@@ -12,7 +12,7 @@ from nodwyn.daemon.web.access import INVITATION_SECONDS
 from nodwyn.daemon.web.listening import Where
 from nodwyn.daemon.web.site import SITES, hold_site
 from nodwyn.errors import Refused
-from nodwyn.log.events import ModelQueued, UserDropped, Via
+from nodwyn.log.events import Via
 
 
 class Serving(Where):
@@ -96,15 +96,7 @@ async def revoke(caller: Connection, params: Revoking) -> DeviceRow:
     device = Devices(caller.hub.paths).remove(params.device)
     if site := SITES.get(caller.hub):
         site.access.drop(device)
-    for session in caller.hub.sessions.values():
-        journal = session.journal
-        if queued := [
-            seq for seq, typed in journal.state.queue.items() if typed.device == device.id
-        ]:
-            journal.append(UserDropped(queued))
-        # A choice of model does not say which passkey made it, so any passkey's is dropped.
-        if (choice := journal.state.queued_choice) and choice.by == device.via:
-            journal.append(ModelQueued(None, choice.by))
+    await caller.hub.drop_queued(device.id, device.via)
     return _row(device, connected=False)
 
 
