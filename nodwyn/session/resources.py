@@ -29,6 +29,7 @@ class Resources:
         self.world = world
         self.journal = journal
         self.repo = repo
+        self.client_mcp: dict[str, McpServer] = {}
         self.requester = Requester(journal, world)
         self.confirms = Confirms(journal)
         self.approvals = Approvals(journal, paths, config, repo)
@@ -37,7 +38,7 @@ class Resources:
         self.tool_setting = ToolSetting(
             self.project,
             paths,
-            self.approvals.config,
+            self._tool_config,
             door,
             self.approvals,
             journal,
@@ -51,7 +52,6 @@ class Resources:
         self.history = History(paths.sessions_dir, repo, journal)
         # A primitive can ask for any part above by its type.
         self._by_type = {type(part): part for part in vars(self).values()} | {World: world}
-        self.client_mcp: dict[str, McpServer] = {}
 
     def _tool_config(self) -> Config:
         config = self.approvals.config()
