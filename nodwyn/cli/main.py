@@ -32,6 +32,7 @@ COMMANDS = {
     "check": "find mistakes in a strategy file",
     "test": "run a strategy's Scheme tests",
     "compare": "score strategies on the same tasks",
+    "tasks": "turn this repository's bug fixes into tasks",
     "init": "set up a model",
     "models": "list models and whether they answer",
     "keys": "store keys and bind them to hosts",

@@ -7,7 +7,7 @@ import operator
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from functools import reduce
+from functools import partial, reduce
 from typing import Any, get_args
 
 import msgspec
@@ -44,6 +44,7 @@ async def connect(paths: Paths) -> AsyncIterator["Client"]:
     from nodwyn.daemon.connection import serve_connection
     from nodwyn.daemon.hub import open_hub
     from nodwyn.daemon.methods import every  # noqa: F401 - declares the methods
+    from nodwyn.daemon.sharing import share
     from nodwyn.services import open_services
 
     ours, theirs = map(trio.SocketStream, trio.socket.socketpair())
@@ -54,6 +55,7 @@ async def connect(paths: Paths) -> AsyncIterator["Client"]:
             await serve_connection(hub, "local", lines.receive, lines.send, joined=True)
 
     async with open_services(paths) as services, open_hub(services) as hub:
+        hub.share = partial(share, services, hub)
         hub.nursery.start_soon(serve)
         async with talking(ours, remote=False) as client:
             client.passed_over = passed_over

@@ -132,7 +132,20 @@ COMMANDS = (
         menu="Background jobs",
     ),
     Command("new", "", "start a new session", "session.open", aliases=("clear",)),
-    Command("resume", "[ID]", "go on with an earlier session", outside="--resume ID"),
+    Command(
+        "resume",
+        "[ID|WORDS]",
+        "go on with an earlier session, or search for one",
+        outside="--resume ID",
+    ),
+    Command(
+        "rename",
+        "[TITLE]",
+        "give this session a title",
+        "session.rename",
+        menu="Rename",
+        outside="nodwyn sessions rename",
+    ),
     Command(
         "close",
         "",

@@ -453,7 +453,6 @@ def test_an_invited_phone_works_a_task_but_is_refused_the_model(
 
     second = new_page()
     second.goto(link)
-    button(second, "Pair device").click()
     expect(second.get_by_role("alert")).to_contain_text("was used or has expired")
 
 
@@ -478,7 +477,7 @@ def test_a_passkey_device_over_tls_chooses_the_model_until_it_is_revoked(
         button(phone, "Model: scripted").click()
         choose(phone, "strong", "low")
         expect(
-            phone.get_by_text("Model set to strong · low effort by a passkey device")
+            phone.get_by_text("Model set to strong · low effort, from a passkey device")
         ).to_be_visible()
         assert [event.by for event in logged(home, ev.SessionModel)] == ["passkey"]
         button(phone, "More").click()

@@ -43,7 +43,9 @@ def test_every_command_has_an_action_and_every_kind_of_event_is_told_of(page):
 def test_commands_come_from_one_list_and_a_mistyped_one_is_not_sent(page, server, home):
     box = page.get_by_label("Message")
     box.fill("/re")
-    expect(page.locator(".commands code")).to_have_text(["/redo", "/rewind", "/reload", "/resume"])
+    expect(page.locator(".commands code")).to_have_text(
+        ["/redo", "/rewind", "/reload", "/resume", "/rename"]
+    )
     box.fill("/modle big")
     button(page, "Send").click()
     expect(page.get_by_role("alert")).to_contain_text("did you mean /model?")
@@ -85,6 +87,13 @@ def test_a_commands_changes_are_shown_undone_redone_rewound_and_deleted(
     expect(page.get_by_label("Message")).to_have_value("Rename it")
     expect(page.locator(".message.struck")).to_be_visible()
     assert [file.read_text() for file in sorted(project.glob("*.txt"))] == ["old\n", "mine\n"]
+
+    say(page, "/rename Tidying")
+    page.get_by_label("Filter tasks").fill("nothing like it")
+    expect(page.get_by_text("No task matches.")).to_be_visible()
+    page.get_by_label("Filter tasks").fill("done")  # what the model said
+    expect(page.locator(".task-link")).to_contain_text("Tidying")
+    page.get_by_label("Filter tasks").fill("")
 
     button(page, "More").click()
     page.get_by_role("button", name="Delete the task").click()

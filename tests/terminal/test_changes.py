@@ -102,3 +102,7 @@ def test_a_list_of_sessions_is_narrowed_by_typing(chat, cli, configure, server):
     screen.type(ENTER)
     screen.see("Red.")
     assert screen.draft == "›"
+    screen.say("/rename Fruit")
+    screen.see("is now: Fruit")
+    screen.say("/resume green")
+    screen.see("pears · Green.", "1 of 1")

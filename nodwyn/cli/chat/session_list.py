@@ -8,14 +8,17 @@ from nodwyn.daemon.client import Client
 from nodwyn.errors import UsageError
 
 
-async def resumable(client: Client, repo: Path | str) -> list[tuple[str, str]]:
+async def resumable(client: Client, repo: Path | str, search: str = "") -> list[tuple[str, str]]:
     """Each one's id, and a line about it."""
     found = []
-    for row in await client.call("session.list", repo=repo):
+    for row in await client.call("session.list", repo=repo, search=search or None):
         if row["title"] and not row["damaged"]:
             when = time.strftime("%b %d %H:%M", time.localtime(row["updated"]))
-            line = f"{when} · {'(working) ' * row['busy']}{one_line(row['title'])}"
-            found.append((row["id"], line))
+            marks = "(working) " * row["busy"] + "(fork) " * bool(row["forked_from"])
+            match = f" · {row['match']}" if row["match"] and row["match"] != row["title"] else ""
+            found.append((row["id"], one_line(f"{when} · {marks}{row['title']}{match}")))
+    if search and not found:
+        raise UsageError(f'no session of this project has "{one_line(search, 60)}"')
     if not found:
         raise UsageError("this project has no session to resume; nodwyn starts one")
     return found

@@ -93,7 +93,7 @@ class Transcript:
         self._thought = False
         self._last_reply = ""
 
-    def show(self, item: Item | ev.LiveOutput) -> None:
+    def show(self, item: Item) -> None:
         if isinstance(item, ev.Output):
             self.screen.output(printable(item.text))
             return

@@ -10,6 +10,7 @@ import trio
 from nodwyn.cli.render.plain import PlainScreen
 from nodwyn.cli.terminal.confirm_prompt import Asker, person_present
 from nodwyn.cli.terminal.flags import choice_of, read_attachment
+from nodwyn.daemon.sharing import share
 from nodwyn.journal.journal import Item
 from nodwyn.log.events import Answer, Confirm, SessionResume
 from nodwyn.services import Services, open_services
@@ -38,6 +39,7 @@ async def direct_session(
                 show(event)
             session.listen(show)
             session.listen(Asker(screen, reword, nursery, answer).hear)
+            nursery.start_soon(share, services, None, session)
             for name, data in attachments:
                 await session.attach(name, data, confirmed=True)
             yield session

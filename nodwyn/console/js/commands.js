@@ -42,9 +42,19 @@ export const ACTIONS = {
     task.call("session.send", { text: await asMessage(task, text), mode: "queue" }),
   jobs,
   new: ({ connection }) => newTask(connection),
-  async resume({ connection }, id) {
-    if (!id) return ACTIONS.quit();
-    location.hash = `#/task/${(await connection.call("session.info", { id })).id}`;
+  async resume({ connection }, words) {
+    const found = words ? await connection.call("session.list", { search: words }) : [];
+    if (found.length === 1) return (location.hash = `#/task/${found[0].id}`);
+    ACTIONS.quit();
+    connection.dispatchEvent(new CustomEvent("search", { detail: words }));
+  },
+  rename({ call, details }, given) {
+    const rename = (title) => call("session.rename", { title });
+    if (given) return rename(given);
+    const title = input(details.title);
+    const hint = "Left empty, it is the first message.";
+    const submit = () => rename(title.value);
+    formDialog("Rename", { action: "Rename", submit }, field("Title", title, hint));
   },
   close: ({ call }) => call("session.close"),
   delete: deleteTask,

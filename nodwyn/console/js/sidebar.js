@@ -2,13 +2,14 @@
 
 import { alertOf, alertsButton } from "./alerts.js";
 import { fill, h, icon, iconButton } from "./dom.js";
-import { complain, input } from "./forms.js";
+import { coalesced, complain, input } from "./forms.js";
 import { ago, dotted, folderName, sentence } from "./format.js";
 import { labels } from "./labels.js";
 
 // Limit on the tasks that the console lists: the filter finds the rest.
 export const MAX_TASKS_SHOWN = 200;
 
+const SEARCH_PAUSE_MS = 300;
 const THEMES = ["auto", "light", "dark"];
 
 export const applyTheme = () =>
@@ -18,6 +19,7 @@ export class Sidebar {
   filter = input("", { type: "search", placeholder: "Filter tasks", "aria-label": "Filter tasks" });
   #rows = null;
   #links = new Map(); // by id. A link is kept across redraws, and so keeps focus and clicks.
+  #matches = new Map(); // by id: what was said in a task that has the filter's words
   #current = null;
   #list = h("nav.scroll", { "aria-label": "Tasks" });
 
@@ -38,7 +40,17 @@ export class Sidebar {
       this.#list,
       h("footer", settings, h("div", alertsButton(), themeButton())),
     );
-    this.filter.oninput = () => this.#draw();
+    const search = coalesced(() => this.#search(connection), SEARCH_PAUSE_MS);
+    this.filter.oninput = () => {
+      this.#matches.clear();
+      this.#draw();
+      search();
+    };
+    connection.on("search", (words) => {
+      this.filter.value = words;
+      this.filter.oninput();
+      this.filter.focus();
+    });
     this.node.onkeydown = (event) => this.#key(event);
     connection.on("sessions.changed", ({ rows, deleted }) => this.#take(rows, deleted));
     connection.on("open", () => this.#load(connection));
@@ -67,6 +79,15 @@ export class Sidebar {
     listening.abort();
   }
 
+  async #search(connection) {
+    const search = this.filter.value.trim();
+    if (!search) return;
+    const rows = await connection.call("session.list", { search });
+    if (search !== this.filter.value.trim()) return;
+    this.#matches = new Map(rows.map((row) => [row.id, row.match]));
+    this.#draw();
+  }
+
   #take(rows, deleted = []) {
     this.#rows ??= new Map();
     for (const row of rows) {
@@ -81,8 +102,9 @@ export class Sidebar {
     if (!this.#rows) return;
     const all = [...this.#rows.values()];
     const wanted = this.filter.value.trim().toLowerCase();
+    const isNamed = (row) => `${row.title} ${row.repo} ${row.id}`.toLowerCase().includes(wanted);
     const rows = all
-      .filter((row) => `${row.title} ${row.repo} ${row.id}`.toLowerCase().includes(wanted))
+      .filter((row) => isNamed(row) || this.#matches.has(row.id))
       .sort((a, b) => !!b.waiting - !!a.waiting || b.updated - a.updated);
     const links = rows.slice(0, MAX_TASKS_SHOWN).map((row) => this.#link(row));
     const left = rows.length - links.length;
@@ -107,7 +129,8 @@ export class Sidebar {
     link.ariaCurrent = row.id === this.#current ? "page" : null;
     const [mark, state] = stateOf(row);
     const title = row.title || "New task";
-    const about = [mark, state, h("span.clip", `· ${folderName(row.repo)}`)];
+    const where = dotted(folderName(row.repo), row.terminal && "in a terminal");
+    const about = [mark, state, h("span.clip", `· ${this.#matches.get(row.id) || where}`)];
     const drawn = h("a", h("span.clip", title), h("small", about));
     if (drawn.textContent !== link.textContent) fill(link, [...drawn.children]);
     return link;

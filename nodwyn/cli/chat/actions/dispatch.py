@@ -63,6 +63,7 @@ ACTIONS: dict[str, Callable[[Chat, str], Awaitable[None]]] = {
     "jobs": sessions.jobs,
     "new": sessions.new,
     "resume": sessions.resume,
+    "rename": sessions.rename,
     "delete": sessions.delete,
     "help": _help,
     "quit": sessions.leave,

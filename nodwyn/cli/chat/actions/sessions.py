@@ -1,5 +1,7 @@
 """Act on this session, or move to another."""
 
+import re
+
 from nodwyn.cli.chat.actions.context import Chat, Quit
 from nodwyn.cli.chat.actions.mentions import unquoted
 from nodwyn.cli.chat.session_list import resumable
@@ -7,6 +9,8 @@ from nodwyn.cli.render.summaries import one_line
 from nodwyn.cli.terminal.flags import read_attachment
 from nodwyn.errors import Refused, UsageError
 from nodwyn.text import printable
+
+_SESSION_ID = re.compile("last|[0-9a-f]+")
 
 
 async def attach(chat: Chat, argument: str) -> None:
@@ -59,11 +63,22 @@ async def new(chat: Chat, _: str) -> None:
 
 async def resume(chat: Chat, argument: str) -> None:
     link = chat.link
-    session_id = argument or await chat.person.picks(
-        "Resume which session?", await resumable(link.client, link.details.repo)
-    )
-    if session_id:
+    if _SESSION_ID.fullmatch(argument):
+        ids = [row["id"] for row in await link.client.call("session.list")]
+        if argument == "last" or any(each.startswith(argument) for each in ids):  # "add" is a word
+            await _move_to(chat, argument)
+            return
+    options = await resumable(link.client, link.details.repo, argument)
+    if session_id := await chat.person.picks("Resume which session?", options):
         await _move_to(chat, session_id)
+
+
+async def rename(chat: Chat, argument: str) -> None:
+    """With no title, it is named by its first message again."""
+    if not chat.link.state.title:
+        raise Refused("this session has no message yet; send one, and then rename it")
+    row = await chat.link.call("session.rename", title=argument)
+    chat.screen.result(f"This session is now: {one_line(row['title'])}")
 
 
 async def delete(chat: Chat, _: str) -> None:
