@@ -56,7 +56,11 @@ def why_key_is_denied(
     fix = f"run `nodwyn keys bind {credential} {dest_of(str(origin))}"
     where = "" if BEARER in (position, *others) else f" --position {position}"
     if not any(b.credential == credential and b.covers(origin) for b in bindings):
-        return f"key {credential!r} is not bound to {origin.authority}; {fix}{where}`"
+        unbound = f"key {credential!r} is not bound to {origin.authority}"
+        if any(b.credential == credential for b in bindings):  # it is another host's key
+            own = "give that server its own key, or none (`nodwyn init`, or Settings > Servers)"
+            return f"{unbound}; {own}. If it is the same service, {fix}{where}`"
+        return f"{unbound}; {fix}{where}`"
     return (
         f"key {credential!r} is bound to {origin.authority}, but not for {method} at {position}; "
         f"{fix} --method {method}{where}`"

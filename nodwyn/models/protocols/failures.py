@@ -71,7 +71,10 @@ _REMEDIES = {
 _ADVICE = {
     "overflow": "Use /compact, or correct the model's num_ctx.",
     "quota": "Add credit to the account, or choose another model.",
-    "auth": "The model needs a `credential` with a good key: see `nodwyn keys list`.",
+    "auth": (
+        "The model needs a `credential` with a good key: see `nodwyn keys list`, or enter one "
+        "under Settings > Servers in the console."
+    ),
 }
 _STATUS_BY_TYPE = {
     "invalid_request_error": 400,
