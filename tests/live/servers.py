@@ -19,7 +19,7 @@ from urllib.request import ProxyHandler, build_opener
 
 HERE = Path(__file__).resolve().parent
 FOLDER = Path(os.environ.get("NODWYN_LIVE_DIR") or HERE.parents[1] / ".build" / "live").resolve()
-PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama.cpp": "llama.cpp=9222=cpu*"}
+PACKAGES = {"ollama": "ollama=0.24.0=cpu*", "llama.cpp": "llama.cpp=9222=cpu*", "node": "nodejs=22"}
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
 IMPORTED = "smollm2-360m"  # as it comes, with no template for tools
 MODEL = "smollm2-tools"

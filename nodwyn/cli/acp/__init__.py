@@ -1,0 +1,1 @@
+"""`nodwyn acp`: sessions for an editor, over version 1 of the Agent Client Protocol."""
