@@ -36,7 +36,7 @@ def test_unbinding_removes_one_table_and_keeps_the_others_comments(home):
     assert [old.dest for old in keys.unbind(home, "main", "a.example")] == ["a.example"]
     assert home.bindings_file.read_text().endswith(FILE[FILE.index("# For the search") :])
     keys.unbind(home, "search", "b.example")
-    assert home.bindings_file.read_text().strip() == "# For the router.\n# For the search service."
+    assert home.bindings_file.read_text().strip() == "# For the router."  # the file's first
 
 
 @pytest.mark.parametrize("text", ["bind = []", "", "# none yet"])

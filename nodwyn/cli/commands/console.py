@@ -18,7 +18,7 @@ REDIRECT_SECONDS = 60
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-open", action="store_true", help="only print the address")
-    parser.add_argument("--port", type=int, default=0, help="default: any free port")
+    parser.add_argument("--port", type=int, default=0, help="default: the last one, else any")
     devices = parser.add_argument_group("to reach it from other devices")
     devices.add_argument("--proxy", metavar="URL", help="the HTTPS proxy that forwards to --port")
     devices.add_argument("--listen", metavar="ADDRESS", default="127.0.0.1", help="an IP address")
