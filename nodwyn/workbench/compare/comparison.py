@@ -12,6 +12,7 @@ import msgspec
 import trio
 
 from nodwyn.checkpoints.system import remove_tree
+from nodwyn.config.schema import CONTROL
 from nodwyn.config.urls import origin_of
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.sources import digest
@@ -75,7 +76,7 @@ class Comparison:
                 options = Options(repo=Path(empty), choice=plan.choice, attended=False)
                 session = await Session.create(services, options, world, logged=False)
                 try:
-                    session.resources.models.named("control")
+                    session.resources.models.named(CONTROL)
                     model = session.resources.models.in_force()
                 finally:
                     await session.close()
