@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nodwyn.tools.project import Project
+from nodwyn.tools.project import Project, user_home
 
 # Limit on AGENTS.md, a file that it imports, a skill or a prompt file: it is refused.
 MAX_INSTRUCTIONS_BYTES = 256 * 1024
@@ -46,8 +46,7 @@ def of_user(config_dir: Path, pattern: str) -> Iterator[Found]:
         return None if file.resolve().suffix == ".md" else "it is not a .md file"
 
     if pattern.startswith("~/"):
-        home = Path(os.environ.get("NODWYN_USER_HOME") or Path.home())
-        return _matching(home, pattern[2:].lstrip("/"), "~/", why_closed)
+        return _matching(Path(user_home()), pattern[2:].lstrip("/"), "~/", why_closed)
     if pattern.startswith("/"):
         return _matching(Path("/"), pattern.lstrip("/"), "/", why_closed)
     return _matching(config_dir, pattern, "", why_closed)

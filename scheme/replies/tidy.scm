@@ -35,10 +35,10 @@
 
 (define think-block "(?s)^\\s*<think(?:ing)?>(.*?)(?:</think(?:ing)?>\\s*(.*)|$)")
 
-;; Some chat templates write the opening tag themselves, so the closing one may stand alone on a
-;; line, outside any code block.
+;; Some chat templates write the opening tag themselves, so a closing one may be the first. It ends
+;; its line, outside any code.
 (define unopened-think-block
-  "(?s)^((?:```.*?```|(?!```|</think>).)*+)(?<=^|\n)</think>[ \r]*(?:\n\\s*(.*)|$)")
+  "(?s)^((?:```.*?```|`[^`\n]*`|(?!```|</think>).)*+)</think>[ \r]*(?:\n\\s*(.*)|$)")
 
 (define (without-think-block reply)
   (let ((text (reply-text reply)))

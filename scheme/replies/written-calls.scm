@@ -1,5 +1,5 @@
 ;;; Finding tool calls in a reply's text: `<tool_call>` around JSON, `<function=NAME>` around
-;;; parameters, and JSON that is bare or fenced.
+;;; parameters, Mistral's `[TOOL_CALLS]`, and JSON that is bare or fenced.
 
 ;;> The first run of calls that TEXT holds, or #f. It is an alist: `calls`, each `(name json-text)`,
 ;;> and none if they cannot be read; the text `before` and `after` them; and `doubt`. That is `some`
@@ -7,7 +7,7 @@
 ;;> and with much doubt its next reply may stand as the answer.
 (define (written-calls text)
   (match (and (any (lambda (mark) (string-contains text mark))
-                   '("<tool_call>" "<function=" "\"arguments\"" "\"parameters\""))
+                   '("<tool_call>" "<function=" "[TOOL_CALLS]" "\"arguments\"" "\"parameters\""))
               (regexp-search first-call text))
     ((from-call fenced-tag fenced-json tag)
      (let*-values (((calls after) (read-calls from-call))
@@ -29,12 +29,15 @@
 ;;; The patterns
 
 ;; A tag that a word follows is prose.
-(define call-tag "(?:<tool_call>(?:\\s*[{<\\[]|[\\w-]*\\s*$)|<function=[\\w.-]+>\\s*(?:[{<]|$))")
+(define call-tag
+  (string-append "(?:<tool_call>(?:\\s*[{<\\[]|[\\w-]*\\s*$)|<function=[\\w.-]+>\\s*(?:[{<]|$)"
+                 "|\\[TOOL_CALLS\\]\\s*[\\w.-]*[{\\[])"))
 
 (define json-call-start
-  (string-append "(?:\\[TOOL_CALLS\\]|<\\|python_tag\\|>)?(?:\\[\\s*)?\\{\\s*"
+  (string-append "(?:<\\|python_tag\\|>)?(?:\\[\\s*)?\\{\\s*"
                  "(?:\"(?:id|type)\":\\s*\"[^\"]*\",\\s*)*(?:\"function\":\\s*\\{\\s*)?"
-                 "(?:\"name\":\\s*\"[^\"]*\",\\s*\"(?:arguments|parameters)\"|\"arguments\":)"))
+                 "(?:\"name\":\\s*\"[^\"]*\",\\s*\"(?:arguments|parameters)\"|\"arguments\")"
+                 ":\\s*\"?\\{"))
 
 (define fence-line "^[ \t]*(?:```|~~~).*")
 
@@ -63,7 +66,7 @@
 (define (read-calls text)
   (let next ((text text) (calls '()))
     (let ((rest (second (regexp-search call-wrapping text))))
-      (match (or (read-xml-call rest) (read-json-call rest))
+      (match (or (read-xml-call rest) (read-json-call (as-json-call rest)))
         ((call . rest) (next rest (cons call calls)))
         (#f (values (reverse calls) (if (null? calls) "" rest)))))))
 
@@ -86,6 +89,14 @@
          (schema (json-parse (assoc-ref (or (tool-spec tool) '()) 'schema "{}")))
          (type (assoc-ref (assoc-ref (assoc-ref schema 'properties '()) key '()) 'type "string")))
     (cons key (if (equal? type "string") text (guard (not-json (#t text)) (json-parse text))))))
+
+;; Mistral's newer form is NAME[ARGS]{...}, after its tag.
+(define (as-json-call text)
+  (or (and-let* ((named (regexp-search "(?s)^([\\w.-]+)(?:\\[ARGS\\])?(\\{.*)" text))
+                 (object (regexp-search json-object (third named))))
+        (concat "{\"name\": \"" (second named) "\", \"arguments\": " (second object) "}"
+                (third object)))
+      text))
 
 (define (read-json-call text)
   (and-let* ((found (regexp-search json-object text))

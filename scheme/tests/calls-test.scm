@@ -50,7 +50,7 @@
          (append (map (lambda (n) (call "fs-read" `(path . ,n))) (iota 10)) (list (stop))))
   (check-error 'stopped (run-turn "go"))
   (run-turn "go on")
-  (check-contains (sent "control") "Quick found." "not executed"))
+  (check-contains (sent "control") "Quick found." "stopped the turn"))
 
 (test "a handler may answer its call itself, or return nothing"
   (given-code (define-agent-tool "a" "A" '() (lambda (call args) (answer-call call "mine")))

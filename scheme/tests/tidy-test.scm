@@ -7,6 +7,7 @@
 (test "a think block is thinking, with or without its opening tag"
   (check-equal "Yes." (answer-to "\n<think>\nHmm.\n</think>\n\nYes."))
   (check-equal "No." (answer-to "Well.\r\n</think>\r\n\r\nNo."))
+  (check-equal "4." (answer-to "I should answer.</think>\n4."))
   (check-equal "Maybe." (answer-to "<think>A</think><thinking>B</thinking>Maybe."))
   (check-equal "Hmm." (assoc-ref (car (events "llm.revised")) 'thinking))
   (check-lacks (sent "control") "think>" "Hmm." "Well."))
@@ -17,7 +18,7 @@
 
 (test "an answer may speak of the tags"
   (for-each (lambda (text) (check-equal text (answer-to text)))
-            '("Strip `<think>` and `</think>`." "It ends at </think>, always."
+            '("Strip `<think>` and `</think>`." "It ends at </think>, always." "Split at `</think>`"
               "Like this:\n```\n<think>\nHmm.\n</think>\n```" "It ends so:\n```\n</think>\n```")))
 
 (test "a call inside the thinking does not run"

@@ -24,11 +24,12 @@
                          "</tool_call>")
                   "<tool_call><function=put>{\"text\": \"6\"}</function></tool_call>"
                   "{\n  \"name\": \"put\",\n  \"parameters\": {\"text\": \"7\"}\n}"
-                  (string-append "[TOOL_CALLS][" (json "8") ", " (json "9") "]")
+                  (string-append "[TOOL_CALLS] [" (json "8") ", " (json "9") "]")
                   "{\"function\": {\"name\": \"put\", \"arguments\": \"{\\\"text\\\": \\\"10\\\"}\"}}"
                   (fenced (tagged "11"))
-                  (string-replace (lines "Now." (tagged "12") "") "\n" "\r\n")))
-  (check-equal (map (lambda (n) (string-append "put " (number->string n))) (iota 12 1)) (puts)))
+                  (string-replace (lines "Now." (tagged "12") "") "\n" "\r\n")
+                  "[TOOL_CALLS]put[ARGS]{\"text\": \"13\"}[TOOL_CALLS]put{\"text\": \"14\"}"))
+  (check-equal (map (lambda (n) (string-append "put " (number->string n))) (iota 14 1)) (puts)))
 
 (test "what the model invented after its calls is dropped, later calls too"
   (answer-to (lines "Two steps." (tagged "a") (tagged "b") "It worked. I FIXED IT." (tagged "c"))
@@ -53,6 +54,7 @@
             (list (string-append "Qwen writes `<tool_call>" (json "a") "</tool_call>` to call.")
                   "<tool_call> is the tag, and <function=NAME> is another."
                   (lines "In Python:" "```python" "text = '''" (tagged "a") "'''" "```")
+                  "{\"name\": \"Alice\", \"arguments\": [\"a\"]}"
                   "{\"name\": \"nodwyn\", \"version\": 1, \"arguments\": []}"))
   (check-equal '() (puts)))
 
