@@ -67,6 +67,7 @@ class Folder(Struct, array_like=True, gc=False):
     unheld: list[bytes] = []  # names
     unread: dict[bytes, str] = {}  # by name, the kind that each is to be stored as
     is_stale: bool = True  # `id` may be out of date
+    is_pinned: bool = False  # a command tagged it a cache, which only the user may do to their work
 
 
 class _Saved(Struct, array_like=True):
@@ -183,11 +184,12 @@ class Scan:
     def _list(self, folder: Folder, here: int, path: bytes, status: os.stat_result) -> None:
         names = list(map(os.fsencode, os.listdir(here)))
         folder.stamp = _UNSURE  # until the names are in, as the scan may be stopped meanwhile
-        # What has been held stays held: a command cannot disown a folder by tagging it a cache.
-        if not (folder.kind == FOLDER and (folder.names or folder.folders)):
-            kind = self._disk.omissions.folder_kind(self._disk.absolute(path), names)
-            folder.is_stale |= kind != folder.kind
-            folder.kind = kind
+        kind = self._disk.omissions.folder_kind(self._disk.absolute(path), names)
+        if kind != FOLDER and self._after and folder.id and (folder.names or folder.folders):
+            folder.is_pinned = True
+        kind = FOLDER if folder.is_pinned else kind
+        folder.is_stale |= kind != folder.kind
+        folder.kind = kind
         if folder.kind == FOLDER:
             folder.is_stale |= folder.mode != stat.S_IMODE(status.st_mode)
             folder.mode = stat.S_IMODE(status.st_mode)
