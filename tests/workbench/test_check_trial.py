@@ -60,7 +60,7 @@ def turn(body):
         ("(define (f) (sub-agent 1 2 '() 3 '((modle . 1))))", "modle (did you mean model?)"),
         ('(remove-tool! "shell")', 'there is no tool "shell"'),
         ("(define-around (agent-trun inner r) 1)", "not defined (did you mean agent-turn?)"),
-        ("(add-hook! 'before-tool (lambda (c) (car (assoc-ref c 'id))))", "not a pair"),
+        ("(add-hook! 'before-tool (lambda (c) (assoc-ref c 'tool)))", "has no key tool"),
         (turn('(model-turn) (add-message "x") "a"'), "has no result yet"),
         (turn("(run-calls (assoc-ref (model-turn) 'tool_calls))"), "no key tool_calls"),
         (turn("(assoc-ref (model-turn) 'text)"), "in a trial turn: this record has no key text"),
