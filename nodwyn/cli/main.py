@@ -21,6 +21,7 @@ COMMANDS = {
     "eval": "evaluate Scheme, or open a REPL",
     "console": "open the web console",
     "daemon": "serve sessions on a Unix socket",
+    "acp": "serve an editor, over the Agent Client Protocol",
     "sessions": "list sessions, or delete one",
     "diff": "show a session's changes as a patch",
     "undo": "take back a session's last turn that changed files",

@@ -367,6 +367,7 @@ def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(
             re.compile(r"DelegateLook leftstrong \(big\) · .* tokens · \$0\.50$")
         )
         expect(right).to_contain_text("failed")
+        expect(page.locator(".span")).to_have_count(3)
         expect(compaction).to_have_text(re.compile(r"Compaction.*scripted · .* tokens · \$0\.07$"))
         expect(page.locator(".reply .prose p")).to_have_text(["Both looked.", "Going on."])
         left.locator("summary").click()

@@ -35,7 +35,8 @@ def test_a_stopped_reply_and_waiting_messages_outlive_the_page(page, server):
     never.set()
 
 
-def test_a_long_diff_has_true_counts_and_output_shows_as_it_comes(page, server, project):
+def test_a_long_diff_has_true_counts_and_output_shows_as_it_comes(page, server, project, configure):
+    configure(num_ctx=200_000)
     content = "".join(f"line {n} {'x' * 40}\n" for n in range(3000))
     waits = "echo $((6 * 7)); until test -e go; do sleep 0.05; done"
     server.script(

@@ -11,7 +11,7 @@ from nodwyn.errors import UsageError
 async def resumable(client: Client, repo: Path | str, search: str = "") -> list[tuple[str, str]]:
     """Each one's id, and a line about it."""
     found = []
-    for row in await client.call("session.list", repo=repo, search=search or None):
+    for row in await client.call("session.list", repo=repo, search=search):
         if row["title"] and not row["damaged"]:
             when = time.strftime("%b %d %H:%M", time.localtime(row["updated"]))
             marks = "(working) " * row["busy"] + "(fork) " * bool(row["forked_from"])

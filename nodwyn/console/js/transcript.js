@@ -23,7 +23,7 @@ export class Transcript {
   #actions;
   #spans = new Map(); // by context: the span that shows it. The conversation has none.
   #handovers = new Map(); // by context: the span that takes its opening messages
-  #asides = new Map(); // by context: the strategy's last message, and the replies to it
+  #asides = new Map(); // by context: the strategy's last message or helper, and what followed
   #replies = new Map(); // unfinished, by request
   #latest = new Map(); // by context: its last reply, which a strategy may revise
   #calls = new Map(); // unanswered, by id
@@ -276,11 +276,14 @@ export class Transcript {
       span.subject = "The work goes on from here";
       // What a model wrote for it just before, such as a summary, is part of its cost.
       for (const row of this.#asides.get(event.ctx) ?? []) {
+        if (row instanceof SpanRow && row.title !== span.title) continue;
         span.rows.push((outer ?? this).rows.remove(row));
         if (row.response) span.tally.add(row.request, row.response.usage);
+        if (row instanceof SpanRow) span.tally = row.tally;
       }
     }
     this.#asides.delete(event.ctx);
+    if (span.context) this.#asides.set(event.ctx, [span]);
     this.#add(event, span);
     this.#spans.set(event.seq, span.working ? span : outer);
     this.#handovers.set(event.seq, span);
