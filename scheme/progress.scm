@@ -65,6 +65,9 @@
 (define (result-failed? result)
   (equal? (assoc-ref result 'status) "error"))
 
+(define small-model-advice
+  "For a model too weak to drive tools, --strategy small can still fix a failing test")
+
 ;;> A reason for `run-rounds` to give up, or #f.
 (define (stuck? progress)
   (let ((slips (assoc-ref progress 'slips))
@@ -73,7 +76,7 @@
            "the model is going round in circles, repeating calls that give the same results")
           ((<= slips slip-limit) #f)
           (flaw (concat "the model's last " slips " replies were of no use, and the last "
-                        (flaw-description flaw) "; choose another model"))
+                        (flaw-description flaw) "; choose another model. " small-model-advice))
           (else (concat "the model's last " slips " replies were empty or cut off; "
                         "raise its max_output, lower its effort or choose another model")))))
 

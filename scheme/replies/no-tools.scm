@@ -27,7 +27,8 @@
   (if (calls-in-text? model)
       (ask-with-tools-in-text model options)
       (guard (refusal ((eq? (error-kind refusal) 'no-tools)
-                       (log-note "The server refuses tools, so the model will call them in text.")
+                       (log-note (concat "The server refuses tools, so the model will call them in "
+                                         "text. " small-model-advice "."))
                        (set! models-without-tools
                              (cons (model-identity model) models-without-tools))
                        (ask-with-tools-in-text model options)))

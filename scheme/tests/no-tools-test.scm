@@ -13,7 +13,7 @@
                   "<tool_call>" "result of fs-read:\nhello" "sure?")
   (check-lacks (sent "control") "INVENTED")
   (check-equal 2 (length (string-split (sent "control") "You have these tools")))
-  (check-contains (notes) "refuses tools"))
+  (check-contains (notes) "refuses tools" "--strategy small"))
 
 (test "hooks, agent tools and filters apply to such calls"
   (given-code

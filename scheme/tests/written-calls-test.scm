@@ -73,7 +73,8 @@
 (test "a reply that ends in a call as JSON is never the answer"
   (let ((text (lines "I will put it." (fenced (json "a")))))
     (check-equal "Done." (answer-to text (json "a") "Done."))
-    (check-contains (check-error 'stuck (answer-to text text text text)) "call in its text"))
+    (check-contains (check-error 'stuck (answer-to text text text text)) "call in its text"
+                    "--strategy small"))
   (check-equal '("put a") (puts)))
 
 (test "a call that cannot be read, or is cut off, is asked for again"

@@ -1,16 +1,14 @@
-"""The library's own Scheme tests, and its documentation."""
+"""What holds of the whole library. `make test` runs its Scheme tests with `nodwyn test`."""
 
 import re
 from pathlib import Path
-
-import pytest
 
 from nodwyn.interpreter.sources import scheme_dir, shipped_library
 from nodwyn.models.request import AskOptions
 from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
 from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.workbench.reference import open_names, reference
-from nodwyn.workbench.testing.runner import find_test_files, run_file
+from nodwyn.workbench.testing.runner import find_test_files
 from tests.support.scripted import call
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "strategies"
@@ -23,14 +21,6 @@ STRATEGIES = sorted(
 def defined_names():
     source = "".join(source.text for source in shipped_library())
     return re.findall(r"(?m)^\(define(?:-syntax)? \(?([^\s()]+)", source)
-
-
-@pytest.mark.parametrize("file", TEST_FILES, ids=lambda file: file.name)
-async def test_the_scheme_tests_pass(file):
-    verdicts = []
-    await run_file(file, "", verdicts.append)
-    assert verdicts
-    assert [verdict for verdict in verdicts if verdict.failure is not None] == []
 
 
 def test_every_shipped_file_has_scheme_tests():

@@ -16,6 +16,7 @@ CALLS = {
     "Count the": "```bash\nwc -w notes.txt\n```\nIt gave 99.",
     "greet.sh": call("fs-write", path="greet.sh", content="if true; then"),
     "people.txt": call("fs-read", path="people.txt"),
+    "Shopping": call("fs-edit", path="todo.md", old="milk", new="# Shopping\nmilk"),
     "trio": call("latest-version", package="trio"),
 }
 
@@ -36,7 +37,11 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
     text = TUTORIAL.read_text()
     for address in ("http://localhost:11434", "https://packages.example.com"):
         text = text.replace(address, server.ollama_url)
-    configure("\n".join(blocks("toml", text)))
+    (tasks,) = (block for block in blocks("toml", text) if "[[task]]" in block)
+    configure("\n".join(block for block in blocks("toml", text) if block != tasks))
+    (project / "tasks.toml").write_text(tasks)
+    (project / "sample").mkdir()
+    (project / "sample" / "todo.md").write_text("milk\n")
     server.models |= {"qwen3:8b": 32768, "qwen3:32b": 32768}
     server.routes["/trio/json"] = {"info": {"version": "9.8.7"}}
     server.always(one_call_then_quote_its_result)
@@ -70,9 +75,11 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
     assert (project / "deps.lock").read_text() == "pinned"
     assert run_with("versions.scm").stdout == "Result: 9.8.7\n"
     assert run_with("scout.scm").stdout.startswith("Result: Result: buy milk")
+    compared = next(done for command, done in ran.items() if " compare " in command)
+    assert re.search(r"router.scm +2/2", compared.stdout)
     counted = next(r.body for r in server.requests if b"Output:" in r.body)
     assert b"2 notes.txt" in counted and b"It gave 99" not in counted
     assert "syntax error" in run_with("lint.scm").stdout
     assert "[an address]" in run_with("discreet.scm").stdout
     routed = [request for request in server.requests if request.json["model"] == "qwen3:8b"]
-    assert "Add a title" in json.dumps(routed[0].messages)
+    assert "Add a title" in json.dumps(routed[-1].messages)
