@@ -7,7 +7,7 @@ import pytest
 from nodwyn.cli.setup.candidate import typed_address
 from nodwyn.config.load import LiveConfig
 from nodwyn.config.presets import ollama_address
-from tests.support.scripted import error
+from tests.support.scripted import call, error
 
 
 def test_init_finds_ollama_and_lists_its_models(home, cli, server):
@@ -31,6 +31,12 @@ def test_init_takes_a_typed_id_where_the_server_will_not_list(home, cli, server)
     ran = cli("init", stdin=f"{server.url}\n\nhidden\n")
     assert "hidden: it answers" in ran.stderr
     assert LiveConfig(home)().control.model == "hidden"
+
+
+def test_init_suggests_the_small_strategy_only_for_a_model_that_makes_no_call(cli, server):
+    server.script("ready", call("note", text="ready"))
+    flags = ("init", "--url", server.url, "--model", "unlisted")
+    assert ["--strategy small" in cli(*flags).stderr for _ in range(2)] == [True, False]
 
 
 def test_init_without_a_keychain_keeps_the_key_for_this_run_only(home, cli, server):

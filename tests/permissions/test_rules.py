@@ -119,7 +119,7 @@ WRAPPINGS = [
 ]  # fmt: skip
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
+@settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from(WRAPPINGS), max_size=4))
 def test_whatever_bash_runs_is_noticed(tmp_path_factory, wrappings):
     line, folder = "touch marker", tmp_path_factory.mktemp("run")

@@ -19,32 +19,38 @@ from nodwyn.window.messages import UserMessage
 # Limit on the question that `init` or `doctor --ask` puts to a model: it counts as not answering.
 TRIAL_SECONDS = 60
 
-_QUESTION = UserMessage("Reply with one word: ready")
+_QUESTION = UserMessage("Call the tool note with the text: ready")
 _TOOL = ToolSpec(
-    "note", "Not needed now.", {"type": "object", "properties": {"text": {"type": "string"}}}
+    "note", "Keep a note.", {"type": "object", "properties": {"text": {"type": "string"}}}
 )
+_NO_CALL = "it answers, but did not call a tool when asked to; `--strategy small` may suit it"
 
 
 async def try_model(door: Door, model: Model, listed: Status) -> Status:
     """Costs a few tokens. A doubt that the list raised still stands."""
     with trio.move_on_after(TRIAL_SECONDS):
         try:
-            await _ask(door, model)
+            has_called = await _ask(door, model)
         except NodwynError as error:
             return Status(False, str(error))
-        return listed if listed.ok and listed.is_doubtful else Status(True, "it answers")
+        if listed.ok and listed.is_doubtful:
+            return listed
+        return Status(True, "it answers" if has_called else _NO_CALL)
     return Status(False, f"no answer within {TRIAL_SECONDS} seconds")
 
 
-async def _ask(door: Door, model: Model) -> None:
+async def _ask(door: Door, model: Model) -> bool:
+    """Whether it called the tool."""
     facts = await Catalog(door).facts(model, unrecorded)
     protocol = protocol_for(model.provider)
     shape = protocol.shape(profile_of(model, facts, None).settings)
     while True:
         body = protocol.body(shape, "", [_TOOL], [_QUESTION])
         try:
-            await exchange(door, shape, body, model.credential, unrecorded, lambda *live: None)
-            return
+            reply = await exchange(
+                door, shape, body, model.credential, unrecorded, lambda *live: None
+            )
+            return bool(reply.calls)
         except ModelError as error:
             if not (adjusted := protocol.adjust(shape, error)):
                 raise

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 Word = str | None  # None: known only when it runs, as "$name" is
 
+# Limit on the commands in one line that rules are matched against: any rule may apply, so it asks.
+MAX_COMMANDS = 300
+
 _TEXT = {"command_name", "word", "number", "string", "string_content", "raw_string", '"'}
 _TEXT |= {"concatenation"}
 _JOINTS = {"program", "command", "list", "pipeline", "redirected_statement", "&&", "||", ";", "|"}
@@ -57,6 +60,8 @@ def _read(text: str) -> CommandLine:
     is_understood = not root.has_error and not _ODD_SPACE.search(text)
     line = CommandLine([], is_understood, is_understood)
     for node in _descendants(root):
+        if len(line.commands) == MAX_COMMANDS:
+            return CommandLine(line.commands, False, False)
         if node.type == "command":
             line.commands.append(_command(node))
         elif node.type == "file_redirect":
@@ -64,7 +69,8 @@ def _read(text: str) -> CommandLine:
         elif node.type == "heredoc_body":  # the grammar does not look for backquotes there
             line.is_understood &= "`" not in _source(node) or _is_quoted_document(node)
         elif node.type not in _TEXT | _JOINTS:
-            line.is_plain &= bool(node.parent and node.parent.type == "file_redirect")
+            parent = node.parent if line.is_plain else None  # slow to find in a deep tree
+            line.is_plain = bool(parent and parent.type == "file_redirect")
     line.is_plain &= all(None not in command.words for command in line.commands)
     return line
 
@@ -79,11 +85,11 @@ def _descendants(root: Node) -> Iterator[Node]:
 def _command(node: Node) -> Command:
     name = node.child_by_field_name("name")
     arguments = node.children_by_field_name("argument")
-    whole = node
-    while whole.parent and whole.parent.type in ("list", "pipeline") and not whole.next_sibling:
-        whole = whole.parent
-    if whole.parent and whole.parent.type == "redirected_statement":
-        node = whole.parent
+    whole, around = node, node.parent
+    while around and around.type in ("list", "pipeline") and around.end_byte == whole.end_byte:
+        whole, around = around, around.parent
+    if around and around.type == "redirected_statement":
+        node = around
         # In `git >log push`, the grammar gives the later words to the redirect.
         for redirect in node.children_by_field_name("redirect"):
             arguments += redirect.children_by_field_name("destination")[1:]

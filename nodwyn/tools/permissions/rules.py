@@ -10,12 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from itertools import islice
 
 from nodwyn.tools.permissions.command_line import Command, Word, read_command_line
 
-# Limit on the commands in one line that rules are matched against: any rule may apply, so it asks.
-MAX_COMMANDS = 2000
+# Limit on a command line's words, counted again in each wrapper: any rule may apply, so it asks.
+MAX_WORDS = 10_000
 _WORDS_AFTER_A_MENTION = 40
 
 _SHELLS = re.compile(r"(ba|da|z|k|fi|a)?sh|su")
@@ -78,11 +77,15 @@ def seems_to_run(text: str, rule: str) -> bool:
 @lru_cache(maxsize=4)
 def _unwrapped(text: str) -> list[Command]:
     """The line's commands, and those that they run in turn."""
-    commands = _commands_of(text)
-    for command in islice(commands, MAX_COMMANDS):  # it grows as it is read
-        commands += _run_by(command)
-    if len(commands) > MAX_COMMANDS:
-        commands[MAX_COMMANDS:] = [Command([None], text)]
+    commands, words = list[Command](), 0
+    pending = [iter(_commands_of(text))]
+    while pending:
+        for command in pending.pop():
+            words += len(command.words) + len(command.source) // 100
+            if words > MAX_WORDS:
+                return [*commands, Command([None], "")]
+            commands.append(command)
+            pending.append(_run_by(command))
     return commands
 
 
@@ -90,7 +93,7 @@ def _commands_of(text: Word) -> list[Command]:
     if text is None:
         return [Command([None], "")]
     line = read_command_line(text)
-    return [*line.commands, *([] if line.is_understood else [Command([None], text)])]
+    return [*line.commands, *([] if line.is_understood else [Command([None], "")])]
 
 
 def _run_by(command: Command) -> Iterator[Command]:
@@ -101,9 +104,9 @@ def _run_by(command: Command) -> Iterator[Command]:
             for script in scripts:
                 yield from _commands_of(script)
         elif not scripts or scripts[0] in (None, "/dev/stdin") or "s" in _letters(arguments):
-            yield Command([None], command.source)  # it reads its commands from a pipe
+            yield Command([None], "")  # it reads its commands from a pipe
     elif program in ("source", ".") and arguments[:1] == ["/dev/stdin"]:
-        yield Command([None], command.source)
+        yield Command([None], "")
     elif _RUNS_ITS_WORDS_AS_SHELL.fullmatch(program):
         known = [word for word in arguments if word is not None]
         for at in _first_operands(arguments):
@@ -112,11 +115,11 @@ def _run_by(command: Command) -> Iterator[Command]:
         from_stdin: list[Word] = [None] if program == "xargs" else []
         for at in _first_operands(arguments, _NOT_THE_WRAPPED_PROGRAM):
             if arguments[at] is not None or not program.startswith("python"):  # else a script
-                yield Command(arguments[at:] + from_stdin, command.source)
+                yield Command(arguments[at:] + from_stdin, "")
     elif program == "find":
         for at, word in enumerate(arguments[:-1]):
             if word in ("-exec", "-execdir", "-ok", "-okdir"):
-                yield Command(arguments[at + 1 :], command.source)
+                yield Command(arguments[at + 1 :], "")
 
 
 def _match(command: Command, wanted: list[str]) -> Match:
