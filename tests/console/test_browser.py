@@ -482,7 +482,8 @@ def test_a_passkey_device_over_tls_chooses_the_model_until_it_is_revoked(
         ).to_be_visible()
         assert [event.by for event in logged(home, ev.SessionModel)] == ["passkey"]
         button(phone, "More").click()
-        expect(phone.get_by_role("dialog").get_by_role("button")).to_have_count(1)  # only Close
+        expect(phone.get_by_role("dialog")).to_contain_text("/undo")
+        expect(phone.get_by_role("dialog")).not_to_contain_text(re.compile("/(eval|run|reload)"))
 
         console.call("devices.revoke", device="Phone")
         button(phone, "Sign in with a passkey").click()

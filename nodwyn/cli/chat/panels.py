@@ -93,9 +93,9 @@ class View:
     def _activity(self, drafting: bool) -> str:
         turn = self._link.turn
         doing = "Stopping" if self.stopping else "Thinking" if self._screen.thinking else "Working"
-        doing = self._screen.waiting_for or doing
+        waiting_for = self._screen.waiting_for
         if not turn:
-            return doing
+            return waiting_for or doing
         elapsed = duration(max(time.time() - turn.ts, 0), rough=True)
         keys = "Enter steers, Ctrl-Q queues" if drafting else "Ctrl-C stops"
-        return f"{doing} {elapsed} · {keys}"
+        return f"{waiting_for or f'{doing} {elapsed}'} · {keys}"

@@ -46,7 +46,8 @@ def aligned(rows: Sequence[Sequence[str]], *, figures: bool = False) -> list[str
 
 
 def progress_label(progress: ev.Progress) -> str:
-    return f"{one_line(progress.text)}: {progress.done:,} of {progress.total:,}"
+    count = f": {progress.done:,} of {progress.total:,}" if progress.total > 1 else ""
+    return one_line(progress.text) + count
 
 
 def command_rows(commands: Iterable[Command]) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-// What the console does for each command of its own. The daemon lists them, and reads what is typed.
+// What the console does for each command of its own. The daemon lists them and reads what is typed.
 //
 // An action is given the task's page, and the text after the command's name.
 

@@ -1,7 +1,7 @@
 // A question that waits for a person.
 
 import { diffView, isDiff, parseDiff } from "./diff.js";
-import { h } from "./dom.js";
+import { fold, h } from "./dom.js";
 import { printable } from "./format.js";
 import { input } from "./forms.js";
 import { block } from "./tools.js";
@@ -32,7 +32,8 @@ export function confirmCard({ seq, topic, text, detail, always, everywhere }, he
     { role: "group", "aria-label": "Question", "data-seq": seq },
     h(text.includes("\n") ? "p.long" : "p", printable(text)),
     helper && h("p.hint.clip", `A helper asks: ${printable(helper)}`),
-    plan || (detail && (isDiff(detail) ? diffView(parseDiff(detail)) : block(detail))),
+    isPlan && fold("edit", "Edit the plan", () => plan),
+    !isPlan && detail && (isDiff(detail) ? diffView(parseDiff(detail)) : block(detail)),
     lines > PLAINLY_VISIBLE_LINES && h("p.hint", `${lines} lines. Scroll to read them all.`),
     always && !everywhere && h("p.hint", "Always covers ", covered, ", in this project."),
     h(

@@ -50,7 +50,8 @@ export const modelName = ({ name, model }) =>
 const NAMED = 8;
 
 export const listed = (names) =>
-  names.slice(0, NAMED).join(", ") + (names.length > NAMED ? ` and ${names.length - NAMED} more` : "");
+  names.slice(0, NAMED).join(", ") +
+  (names.length > NAMED ? ` and ${names.length - NAMED} more` : "");
 
 const CONTROLS = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 

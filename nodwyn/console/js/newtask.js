@@ -89,7 +89,8 @@ export async function newTask(connection) {
   }
 
   async function send(id) {
-    const typed = await connection.call("commands.resolve", { id, text: text.value, console: true });
+    const typing = { id, text: text.value, console: true };
+    const typed = await connection.call("commands.resolve", typing);
     if (typed && !typed.message) return;
     await connection.call("session.send", { id, text: typed?.message ?? text.value });
     sessionStorage.removeItem(`draft.${id}`);
