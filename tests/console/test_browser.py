@@ -487,7 +487,7 @@ def test_a_passkey_device_over_tls_chooses_the_model_until_it_is_revoked(
 
         console.call("devices.revoke", device="Phone")
         button(phone, "Sign in with a passkey").click()
-        expect(phone.get_by_role("alert")).to_contain_text("not enrolled, or was revoked")
+        expect(phone.get_by_role("alert").last).to_contain_text("not enrolled, or was revoked")
 
 
 def test_revoking_a_device_in_settings_drops_it_at_once(page, task, new_page):

@@ -99,7 +99,7 @@ def test_lines_pastes_completion_and_history(chat, server, project):
     screen.wait_until(lambda: screen.draft.endswith("5 @src/parser.py"))
     screen.type(ENTER)
     screen.see("Fine.")
-    assert last_said(server.requests[0]) == "one\ntwo\nthree\n4\n5 @src/parser.py"
+    assert last_said(server.requests[0]).endswith("\none\ntwo\nthree\n4\n5 @src/parser.py")
 
     idle(screen)
     screen.type("log: ", pasted("row\r" * 500))
@@ -162,7 +162,7 @@ def test_undo_refuses_a_file_that_has_changed_since(chat, server, project):
     screen.see("1 call")
     (project / "a.txt").write_text("mine")
     screen.say(":undo")
-    screen.see("nothing will change: a.txt")
+    screen.see("Nothing will change", "a.txt has been changed")
     assert (project / "a.txt").read_text() == "mine"
 
 

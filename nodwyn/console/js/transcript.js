@@ -151,9 +151,8 @@ export class Transcript {
       const { text, topic, detail = "" } = this.#confirms.get(event.confirm);
       // A tool's own row shows what came of a plain answer from this computer.
       const plain = ["yes", "no"].includes(event.answer) && !event.reason;
-      if (!event.by || (event.by === "local" && plain && !["strategy", "plan", "host"].includes(topic))) {
-        return;
-      }
+      const hasRow = !["strategy", "plan", "host"].includes(topic);
+      if (!event.by || (event.by === "local" && plain && hasRow)) return;
       const asked = topic === "command" ? firstLine(detail) : text;
       const answered = `${sentence(labels.answers[event.answer])}${fromDevice(event)}: ${asked}`;
       this.#notice(event, dotted(answered, event.reason && firstLine(event.reason)));
@@ -298,7 +297,8 @@ export class Transcript {
     for (const [ctx, span] of this.#spans) if (span?.working) this.#close({ ctx });
     const { began, tally } = this.#turn ?? {};
     const took = event.ts - began >= 1 && event.outcome !== "crashed" && duration(event.ts - began);
-    const summary = dotted(sentence(labels.endings[event.outcome] ?? ""), String(tally ?? ""), took);
+    const ending = sentence(labels.endings[event.outcome] ?? "");
+    const summary = dotted(ending, String(tally ?? ""), took);
     const answer = event.answer !== this.#lastReply && event.answer;
     const problem = event.outcome !== "stopped" && event.error;
     const build = () =>
