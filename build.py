@@ -3,6 +3,8 @@
 The interpreter's own build is in native/compile.py; this file packs it.
 """
 
+import platform
+import re
 import sys
 import sysconfig
 import tarfile
@@ -21,7 +23,7 @@ from nodwyn.interpreter.bridge import BUILT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 RELEASE = f"{PROJECT['name']}-{PROJECT['version']}"
-TAG = f"cp311-abi3-{sysconfig.get_platform().replace('-', '_')}"
+PLATFORM = sysconfig.get_platform().replace("-", "_")
 SOURCE_TREES = ["nodwyn", "native", "scheme"]
 SOURCE_FILES = ["build.py", "pyproject.toml", "README.md", "LICENSE"]
 
@@ -33,14 +35,14 @@ def build_wheel(
     with TemporaryDirectory() as built:
         _build(Path(built))
         files |= _tree(Path(built), "nodwyn/interpreter/_built")
-    return _write_wheel(wheel_directory, files)
+    return _write_wheel(wheel_directory, files, _manylinux(files))
 
 
 def build_editable(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
     _build(BUILT)
-    return _write_wheel(wheel_directory, {"nodwyn.pth": f"{ROOT}\n".encode()})
+    return _write_wheel(wheel_directory, {"nodwyn.pth": f"{ROOT}\n".encode()}, PLATFORM)
 
 
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
@@ -95,10 +97,23 @@ def _metadata() -> bytes:
     return f"{head}\n".encode() + b"".join(_present([PROJECT["readme"]]).values())
 
 
-def _write_wheel(directory: str, files: dict[str, bytes]) -> str:
+def _manylinux(files: dict[str, bytes]) -> str:
+    """The libraries need nothing but glibc, so the tag is the newest version that they name.
+    One above this machine's is a name that native/glibc.py has left unused."""
+    libc, version = platform.libc_ver()
+    if libc != "glibc":
+        return PLATFORM
+    libraries = b"".join(content for name, content in files.items() if ".so" in name[-5:])
+    named = {int(minor) for minor in re.findall(rb"GLIBC_2\.(\d+)", libraries)}
+    needed = max(minor for minor in named if minor <= int(version.split(".")[1]))
+    return PLATFORM.replace("linux", f"manylinux_2_{needed}")
+
+
+def _write_wheel(directory: str, files: dict[str, bytes], platform_tag: str) -> str:
+    tag = f"cp311-abi3-{platform_tag}"
     info = f"{RELEASE}.dist-info"
     scripts = "".join(f"{name} = {target}\n" for name, target in PROJECT["scripts"].items())
-    wheel = f"Wheel-Version: 1.0\nGenerator: nodwyn\nRoot-Is-Purelib: false\nTag: {TAG}\n"
+    wheel = f"Wheel-Version: 1.0\nGenerator: nodwyn\nRoot-Is-Purelib: false\nTag: {tag}\n"
     files |= _present(["LICENSE"], f"{info}/licenses/") | {
         f"{info}/METADATA": _metadata(),
         f"{info}/WHEEL": wheel.encode(),
@@ -106,7 +121,7 @@ def _write_wheel(directory: str, files: dict[str, bytes]) -> str:
     }
     rows = [f"{name},sha256={_hash(content)},{len(content)}\n" for name, content in files.items()]
     files[f"{info}/RECORD"] = "".join([*rows, f"{info}/RECORD,,\n"]).encode()
-    name = f"{RELEASE}-{TAG}.whl"
+    name = f"{RELEASE}-{tag}.whl"
     with zipfile.ZipFile(Path(directory, name), "w") as archive:
         for path, content in files.items():
             member = zipfile.ZipInfo(path)

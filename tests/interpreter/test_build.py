@@ -1,5 +1,6 @@
 """The wheel, and the build's refusals."""
 
+import re
 import subprocess
 import sys
 import tarfile
@@ -53,6 +54,7 @@ def test_the_wheel_lists_its_files_and_has_its_metadata(unpacked):
     assert any("_built/licences/" in name for name in listed)
     assert all((unpacked / name).is_file() for name in listed)
     assert distribution.entry_points["nodwyn"].value == "nodwyn.cli.main:main"
+    assert re.search(r"Tag: cp311-abi3-manylinux_2_\d+_", distribution.read_text("WHEEL"))
     assert any(requirement.startswith("trio") for requirement in distribution.requires)
 
 
