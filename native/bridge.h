@@ -15,6 +15,7 @@ struct nw_machine {
   sexp ctx; /* its env is the strategies' environment, and its event is run-job */
   nw_limits limits;
   nw_buffer report;
+  int is_suspect; /* a fiber has faulted, so nothing may follow a pointer in this heap again */
 };
 
 struct nw_fiber {

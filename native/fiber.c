@@ -121,16 +121,21 @@ NW_PRIMITIVE(nw_note_trace, sexp trace) {
 
 /* Where the fiber waits; or, if it stopped elsewhere, where it was last seen. */
 nw_buffer *nw_trace(nw_fiber *fiber) {
-  if (fiber->status == NW_MESSAGE || fiber->status == NW_OUT_OF_MEMORY) note_trace(fiber, 0);
+  int has_frames = fiber->status == NW_MESSAGE || fiber->status == NW_OUT_OF_MEMORY;
+  if (has_frames && !fiber->machine->is_suspect) note_trace(fiber, 0);
   return &fiber->trace;
 }
 
-void nw_drop(nw_fiber *fiber) {
+static void release_context(nw_fiber *fiber) {
   /* The collector may still reach these contexts, whose `saves` point into the C stack. */
   for (sexp ctx = fiber->ctx; ctx && sexp_contextp(ctx); ctx = sexp_context_child(ctx))
     sexp_context_saves(ctx) = NULL;
   sexp_context_top(fiber->ctx) = 0;
   sexp_release_object(fiber->machine->ctx, fiber->ctx);
+}
+
+void nw_drop(nw_fiber *fiber) {
+  if (!fiber->machine->is_suspect) release_context(fiber);
   munmap(fiber->stack, fiber->stack_size);
   free(fiber->message.data);
   free(fiber->trace.data);

@@ -46,7 +46,8 @@ nw_buffer *nw_names(nw_machine *machine, const char *only) {
   sexp ctx = machine->ctx;
   int count = 0;
   out->size = 0;
-  for (sexp env = sexp_context_env(ctx); env && sexp_envp(env); env = sexp_env_parent(env))
+  sexp env = machine->is_suspect ? NULL : sexp_context_env(ctx);
+  for (; env && sexp_envp(env); env = sexp_env_parent(env))
     count += put_names(out, ctx, sexp_env_bindings(env), only) +
              put_names(out, ctx, sexp_env_renames(env), only);
   nw_put(out, 'l', count, NULL, 0);

@@ -10,18 +10,31 @@
 enum { ALARM = SIGURG };
 
 static struct sigaction outer_actions[NSIG];
-static uintptr_t chibi_code, chibi_code_size;
+
+typedef struct { uintptr_t start, size; } code_range;
+static code_range chibi_code, libc_code;
+
+static int stopped_in(code_range code, const ucontext_t *context) {
+#ifdef __aarch64__
+  uintptr_t instruction = context->uc_mcontext.pc;
+#else
+  uintptr_t instruction = context->uc_mcontext.gregs[REG_RIP];
+#endif
+  return instruction - code.start < code.size;
+}
 
 /* Chibi's reader recurses without a bound, and Chibi is not memory-safe. A fault inside a fiber
- * ends that fiber; any other goes to whatever handled it before. */
-static void on_fault(int signal, siginfo_t *fault, void *unused) {
+ * ends that fiber, unless it is in libc: malloc may hold its lock, or memcpy may have written over
+ * anything. That fault, and any outside a fiber, goes to whatever handled it before. */
+static void on_fault(int signal, siginfo_t *fault, void *context) {
   nw_fiber *fiber = nw_current();
-  if (!fiber) {
+  int overflow = fiber && (size_t)((char *)fault->si_addr - fiber->stack) < NW_GUARD_BYTES;
+  if (!fiber || (!overflow && stopped_in(libc_code, context))) {
     sigaction(signal, &outer_actions[signal], NULL);
     raise(signal);
     return;
   }
-  int overflow = (size_t)((char *)fault->si_addr - fiber->stack) < NW_GUARD_BYTES;
+  fiber->machine->is_suspect |= !overflow;
   fiber->status = overflow ? NW_TOO_NESTED : NW_LOST;
   fiber->interrupted = 1;
   setcontext(&fiber->outside);
@@ -32,12 +45,7 @@ static void on_fault(int signal, siginfo_t *fault, void *unused) {
  * It is not safe in libc, so then this waits for the next alarm. */
 static void on_alarm(int signal, siginfo_t *unused, void *context) {
   ucontext_t *interrupted = context;
-#ifdef __aarch64__
-  uintptr_t instruction = interrupted->uc_mcontext.pc;
-#else
-  uintptr_t instruction = interrupted->uc_mcontext.gregs[REG_RIP];
-#endif
-  if (instruction - chibi_code >= chibi_code_size || !nw_current()) return;
+  if (!stopped_in(chibi_code, interrupted) || !nw_current()) return;
   nw_current()->interrupted = 1;
   nw_leave(nw_current(), NW_PAUSED);
   /* On return, the kernel restores the signal stack that is saved in `interrupted`. The fiber may
@@ -45,19 +53,18 @@ static void on_alarm(int signal, siginfo_t *unused, void *context) {
   sigaltstack(NULL, &interrupted->uc_stack);
 }
 
-static int find_chibi_code(struct dl_phdr_info *library, size_t size, void *unused) {
+static int find_code(struct dl_phdr_info *library, size_t size, void *unused) {
   for (int i = 0; i < library->dlpi_phnum; i++) {
-    uintptr_t start = library->dlpi_addr + library->dlpi_phdr[i].p_vaddr;
-    if ((uintptr_t)sexp_scheme_init - start < library->dlpi_phdr[i].p_memsz) {
-      chibi_code = start;
-      chibi_code_size = library->dlpi_phdr[i].p_memsz;
-    }
+    const ElfW(Phdr) *header = &library->dlpi_phdr[i];
+    code_range code = {library->dlpi_addr + header->p_vaddr, header->p_memsz};
+    if ((uintptr_t)sexp_scheme_init - code.start < code.size) chibi_code = code;
+    if ((uintptr_t)swapcontext - code.start < code.size) libc_code = code;
   }
   return 0;
 }
 
 static void prepare_process(void) {
-  dl_iterate_phdr(find_chibi_code, NULL);
+  dl_iterate_phdr(find_code, NULL);
   struct sigaction alarm = {.sa_sigaction = on_alarm, .sa_flags = SA_SIGINFO | SA_RESTART};
   sigaction(ALARM, &alarm, NULL);
   struct sigaction fault = {.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO | SA_ONSTACK};

@@ -100,7 +100,9 @@ class Stepper:
     async def shrink(self) -> None:
         """If the heap has grown and nothing is under way, give back what it no longer needs."""
         heap = self._heap
-        if heap is None or self._fibers or self.running or heap.size() <= self._settled_size:
+        if heap is None or self.broken or self._fibers or self.running:
+            return
+        if heap.size() <= self._settled_size:
             return
 
         def collect() -> None:

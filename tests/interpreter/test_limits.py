@@ -97,6 +97,7 @@ async def test_a_fault_inside_chibi_is_an_error(scheme, monkeypatch):
     with pytest.raises(SchemeError, match=r"mine\.scm:1: Chibi-Scheme failed inside"):
         await scheme("(echo 1)")
     assert scheme.interpreter.broken
+    assert scheme.interpreter.names() == []  # its heap is not read again
 
 
 @pytest.mark.parametrize("allocations", [11, 13])
@@ -237,3 +238,16 @@ def test_a_fault_outside_scheme_still_ends_the_process():
         "Interpreter([]); ctypes.string_at(8)"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == -11
+
+
+FAULT_IN_LIBC = """
+import struct
+from nodwyn.interpreter.bridge import BARE_IMAGE, BUILT, Fiber, Heap
+
+# A bytevector that claims far more bytes than were sent, so that memcpy runs off their end.
+Fiber(Heap.open(BUILT / BARE_IMAGE)).run(struct.pack("=cq", b"b", 150 << 20), 60, True)
+"""
+
+
+def test_a_fault_in_libc_ends_the_process_even_inside_scheme():
+    assert subprocess.run([sys.executable, "-c", FAULT_IN_LIBC], check=False).returncode == -11
