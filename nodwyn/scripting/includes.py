@@ -62,7 +62,9 @@ def _read(name: str, project: Path | None) -> Source:
             raise UsageError(f"give a file's name with its .scm, or one of: {known}")
         return Source(name, read_source(file).text)
     real = Path(os.path.realpath(name))
-    if project and not real.is_relative_to(project.resolve()):
+    if project and not (
+        Path(name).absolute().is_relative_to(project) and real.is_relative_to(project.resolve())
+    ):
         raise UsageError(f"{name} is outside the project; copy it into .nodwyn/")
     if real.suffix != ".scm":
         raise UsageError(f"{real} is no Scheme file; its name must end in .scm")

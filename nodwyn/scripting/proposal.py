@@ -1,6 +1,7 @@
 """A model's proposal for the project's strategy: tried in a sandbox, shown, and left untrusted."""
 
 import difflib
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -10,14 +11,15 @@ import msgspec
 from nodwyn.config.files import write_atomically
 from nodwyn.config.schema import CONTROL
 from nodwyn.config.trust import PROJECT_STRATEGY
-from nodwyn.errors import NodwynError, Refused
-from nodwyn.interpreter.sources import Source
+from nodwyn.errors import NodwynError, Refused, UsageError
+from nodwyn.interpreter.sources import Source, decode_source
 from nodwyn.log.events import Confirm, SourceFile
 from nodwyn.log.store import log_path
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.history import History
 from nodwyn.scripting.includes import read_strategy, with_includes
-from nodwyn.scripting.sources import to_logged
+from nodwyn.scripting.proposal_scores import score
+from nodwyn.scripting.sources import own_includes, to_logged
 from nodwyn.services import Services
 from nodwyn.text import clip
 from nodwyn.tools.approvals import Approvals
@@ -50,19 +52,34 @@ async def propose(
     services: Services,
     history: History,
     source: str,
+    tasks: str | None,
 ) -> dict[str, Any]:
-    file = Path(project.start) / PROJECT_STRATEGY
+    start = Path(project.start)
+    file, task_file = start / PROJECT_STRATEGY, start / os.path.expanduser(tasks or "")  # noqa: PTH111
+    if tasks and not task_file.is_file():
+        raise UsageError(f"there is no task file {task_file}")
     if file.resolve() != file:
         raise Refused(f"{PROJECT_STRATEGY} is reached through a link; make it a plain file first")
     old = file.read_bytes() if file.exists() else None
     before = branch.clean((old or b"").decode("utf-8-sig", "replace"))
     lines = (before.splitlines(), source.splitlines())
     diff = "\n".join(difflib.unified_diff(*lines, str(PROJECT_STRATEGY), "proposed", lineterm=""))
-    findings = await _try_out(branch, services, history, Path(project.root), source)
+    proposal = decode_source(file, source.encode())  # as it would be read, line endings too
+    try:
+        proposal = with_includes(proposal, start)
+    except NodwynError as error:
+        findings = Findings([str(error)], "")
+    else:
+        findings = await _try_out(branch, services, history, proposal)
 
-    written = False
+    written, scores = False, ""
     if diff and not findings.problems and approvals.ask:  # --yes never answers this
-        text = f"Write {PROJECT_STRATEGY}? It runs only after nodwyn trust.\n{findings.rerun}"
+        if tasks and await approvals.ask(_scoring_question(branch, proposal, tasks)) != "no":
+            branch.display(f"Scoring the proposal on {tasks}...\n")
+            choice = branch.journal.state.choice
+            scores = branch.clean(await score(proposal, task_file, start, services.paths, choice))
+        evidence = "\n".join(filter(None, [findings.rerun, scores]))
+        text = f"Write {PROJECT_STRATEGY}? It runs only after nodwyn trust.\n{evidence}"
         if await approvals.ask(Confirm("write", text, diff, ctx=branch.context.id)) != "no":
             if old != (file.read_bytes() if file.exists() else None) or file.resolve() != file:
                 raise Refused(f"{PROJECT_STRATEGY} changed meanwhile, so it was left as it is")
@@ -72,17 +89,24 @@ async def propose(
                 write_atomically(file.with_suffix(".scm.old"), old, 0o644)
             write_atomically(file, source.encode(), 0o644)
             written = True
-    return {**msgspec.structs.asdict(findings), "diff": diff, "written": written}
+    return {**msgspec.structs.asdict(findings), "diff": diff, "scores": scores, "written": written}
+
+
+def _scoring_question(branch: Branch, proposal: Source, tasks: str) -> Confirm:
+    """It shows all that would run, not just what changes: the old file may be untrusted too."""
+    text = (
+        f"Score this proposal on {tasks} first? It runs as trusted code, and each task is tried "
+        "with and without it, on this session's model."
+    )
+    files = (proposal, *own_includes(proposal))
+    detail = "\n".join(f";; {file.name}\n{file.text}" for file in files)
+    return Confirm("strategy", text, branch.clean(detail), ctx=branch.context.id)
 
 
 async def _try_out(
-    branch: Branch, services: Services, history: History, root: Path, source: str
+    branch: Branch, services: Services, history: History, proposal: Source
 ) -> Findings:
     paths = services.paths
-    try:
-        proposal = with_includes(Source(str(root / PROJECT_STRATEGY), source), root)
-    except NodwynError as error:
-        return Findings([str(error)], "")
     own = [read_strategy(paths.init_file)] if paths.init_file.exists() else []
     trial = Trial(
         to_logged(proposal, branch.clean),

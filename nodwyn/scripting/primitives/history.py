@@ -69,14 +69,16 @@ async def propose_strategy(
     observe: Observe,
     /,
     source: str,
+    tasks: str | None = None,
 ) -> dict[str, Any]:
     """Offer SOURCE as the project's `.nodwyn/init.scm`. It is checked, and rerun on the latest
     sessions, in a sandboxed child. If it passes, a person is shown the diff and the rerun, and may
-    have it written; it still runs only after `nodwyn trust`. Returns `problems` (a list of
-    strings), `diff`, `rerun` and `written`."""
+    have it written; it still runs only after `nodwyn trust`. With TASKS, the path of a task file,
+    they are first asked whether to score it there, beside the present strategy, as `nodwyn compare`
+    does. Returns `problems` (a list of strings), `diff`, `rerun`, `scores` and `written`."""
     from nodwyn.scripting.proposal import propose
 
     def find_out() -> Awaitable[dict[str, Any]]:
-        return propose(branch, project, approvals, services, history, branch.clean(source))
+        return propose(branch, project, approvals, services, history, branch.clean(source), tasks)
 
     return await observe(dict[str, Any], find_out)
