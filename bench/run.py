@@ -16,6 +16,7 @@ for script, *args in (
     ["features.py"],
     ["prices.py"],
     ["checkpoints.py"],
+    ["attempts.py"],
     ["daemon.py"],
     ["chat.py"],
     ["console.py"],
