@@ -182,8 +182,8 @@ def _status(model: Model, described: Description) -> Status:
         title = PROTOCOLS[native].title
         return _but(state, f'{title} cuts long prompts here; set provider = "{native}"')
     if not described.takes_tools:
-        as_text = "; the loop will ask for calls as text" if model.name == CONTROL else ""
-        return _but(state, f"it cannot call tools{as_text}")
+        way_out = "; `--strategy small` suits it" if model.name == CONTROL else ""
+        return _but(state, f"it cannot call tools{way_out}")
     context, _ = protocol_for(model.provider).context(model.model, model.num_ctx, described)
     if context is None:
         return _but(state, "the server gives no context size; set num_ctx")

@@ -22,6 +22,19 @@ from tests.support.vendor import PNG
 ROOT = Path(__file__).parents[2]
 DONE, CANCELLED = {"stopReason": "end_turn"}, {"stopReason": "cancelled"}
 TOUCH = call("shell-exec", command="echo made > made.txt")
+MCP_SERVER = """
+import json, os, sys
+hello = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
+results = {
+    "initialize": hello | {"serverInfo": {"name": "s", "version": "1"}},
+    "tools/list": {"tools": [{"name": os.environ["TOOL"], "inputSchema": {"type": "object"}}]},
+}
+for asked in map(json.loads, sys.stdin):
+    if "id" in asked:
+        result = results.get(asked["method"])
+        answer = {"result": result} if result else {"error": {"code": -32601, "message": "no"}}
+        print(json.dumps({"jsonrpc": "2.0", "id": asked["id"], **answer}), flush=True)
+"""
 
 
 @pytest.fixture
@@ -71,8 +84,9 @@ def test_a_task_streams_edits_asks_and_is_loaded_again(start, server, project):
     assert editor.close() == 0
 
     again = start()
+    assert again.call("session/set_title", sessionId=editor.id, title="A fix") == {}
     (listed,) = again.call("session/list", cwd=str(project))["sessions"]
-    assert (listed["sessionId"], listed["title"]) == (editor.id, "fix it")
+    assert (listed["sessionId"], listed["title"]) == (editor.id, "A fix")
     again.open("session/load", sessionId=editor.id)
     assert (again.said("user_message_chunk"), again.said()) == ("fix it", editor.said())
     assert diffs(again) == changes and not any(map(is_question, again.frames))
@@ -100,21 +114,29 @@ def test_a_cancel_ends_a_reply_a_question_or_a_prompt_just_sent(start, server, p
     assert not (project / "made.txt").exists()
 
 
-@pytest.mark.parametrize(
-    "answer",
-    [
+def test_anything_but_an_option_that_was_offered_is_a_no(start, server, project):
+    editor = start("--mode", "ask")
+    editor.open()
+    for answer in (
         {"result": {"outcome": {"outcome": "selected", "optionId": "everywhere"}}},
         {"result": {"outcome": {"outcome": "cancelled"}}},
         {"error": {"code": -32601, "message": "no such method"}},
-    ],
-)
-def test_anything_but_an_option_that_was_offered_is_a_no(start, server, project, answer):
-    server.script(TOUCH, "Declined, then.")
-    editor = start("--mode", "ask")
+    ):
+        server.script(TOUCH, "Declined, then.")
+        asked = editor.ask("go")
+        editor.write({"id": editor.until(is_question)["id"]} | answer)
+        assert editor.answer_to(asked) == DONE and not (project / "made.txt").exists()
+
+
+def test_a_commands_output_shows_while_it_runs(start, server):
+    server.script(call("shell-exec", command="echo $((6 * 7)); sleep 0.6; echo on; sleep 60"))
+    editor = start()
     editor.open()
+    editor.choose = "yes"
     asked = editor.ask("go")
-    editor.write({"id": editor.until(is_question)["id"]} | answer)
-    assert editor.answer_to(asked) == DONE and not (project / "made.txt").exists()
+    editor.until(lambda frame: "\\n42\\non\\n" in json.dumps(frame))
+    editor.cancel()
+    assert editor.answer_to(asked) == CANCELLED
 
 
 def test_the_menus_choose_the_mode_the_model_and_the_effort(start, configure, server):
@@ -187,10 +209,12 @@ def test_the_editors_mcp_servers_are_offered(start, server):
     pytest.importorskip("mcp")
     server.script("ok")
     editor = start()
-    program = {"command": sys.executable, "args": [str(ROOT / "tests/tools/mcp_server.py")]}
-    editor.open(mcpServers=[{"name": "my tools", "env": [], **program}])
+    program = {"command": sys.executable, "args": ["-c", MCP_SERVER]}
+    editor.open(
+        mcpServers=[{"name": "my tools", "env": [{"name": "TOOL", "value": "find"}], **program}]
+    )
     assert editor.prompt("go") == DONE
-    assert any(name.startswith("my_tools__") for name in server.requests[0].tool_names)
+    assert "my_tools__find" in server.requests[0].tool_names
     remote = {"type": "http", "name": "far", "url": server.url, "headers": []}
     assert "config.toml" in editor.open(mcpServers=[remote])["message"]
 

@@ -31,7 +31,7 @@ _CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
     "sessionCapabilities": {
-        name: {} for name in ("list", "resume", "close", "delete", "additionalDirectories")
+        name: {} for name in ("list", "resume", "close", "delete", "title", "additionalDirectories")
     },
 }
 
@@ -51,6 +51,7 @@ class Agent:
             "session/list": (params.ListSessions, self._list),
             "session/close": (params.Target, self._close),
             "session/delete": (params.Target, self._delete),
+            "session/set_title": (params.SetTitle, self._set_title),
             "session/prompt": (params.Prompt, self._prompt),
             "session/cancel": (params.Target, self._cancel),
             "session/set_mode": (params.SetMode, self._set_mode),
@@ -184,6 +185,11 @@ class Agent:
             await session.leave()
         await self._client.call("session.delete", id=given.session_id)
         self._sessions.pop(given.session_id, None)
+        return {}
+
+    async def _set_title(self, given: params.SetTitle) -> Json:
+        await self._require_stored(given.session_id)
+        await self._client.call("session.rename", id=given.session_id, title=given.title)
         return {}
 
     async def _prompt(self, given: params.Prompt) -> Json:

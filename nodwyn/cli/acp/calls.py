@@ -16,6 +16,9 @@ from nodwyn.log.labels import TOOLS
 
 Json = dict[str, Any]
 
+# Limit on a running command's output, as an editor shows it: only its end is shown.
+LIVE_OUTPUT_CHARS = 4000
+
 _KINDS = {
     "fs-read": "read",
     "fs-write": "edit",
@@ -32,6 +35,7 @@ class EditorCall:
         self.changes: list[ev.FilesChanged] = []
         self._folder = folder
         self._name = call.name
+        self._output = ""
         self._args: Json = {}
         with suppress(ValueError, RecursionError):
             self._args = msgspec.json.decode(call.args, type=Json)
@@ -51,13 +55,20 @@ class EditorCall:
             "rawInput": self._args,
         }
 
+    def progress(self, more: str) -> Json:
+        """An update's content takes the place of the last one's."""
+        self._output = (self._output + more)[-LIVE_OUTPUT_CHARS:]
+        return {"toolCallId": self.id, "content": [markdown(code(self._output))]}
+
     def ending(self, result: ev.ToolResult) -> Json:
         changes = [event for event in self.changes if not event.minor]
         content = [part for event in changes for part in changed_files(event, self._folder)]
         if result.diff and self._path and not any(event.files for event in changes):
             content += hunks(self._path, result.diff)
         is_verbatim = self._name in ("shell-exec", "fs-read", "fs-search")
-        content += map(text, [code(result.text) if is_verbatim else result.text, *result.refused])
+        content += map(
+            markdown, [code(result.text) if is_verbatim else result.text, *result.refused]
+        )
         went_well = result.status in ("ok", "answered")
         status = "completed" if went_well else "failed"
         return {"toolCallId": self.id, "status": status, "content": content}
@@ -65,11 +76,11 @@ class EditorCall:
 
 def changed_files(event: ev.FilesChanged, folder: Path) -> list[Json]:
     root = Path(os.path.normpath(folder.joinpath(*[".."] * event.depth)))
-    content = [text(caveat) for caveat in caveats_of(event)]
+    content = [markdown(caveat) for caveat in caveats_of(event)]
     for file in event.files:
         shown = hunks(str(root / file.path), file.diff, is_new=file.change == "added")
-        content += shown or [text(file_title(file))]
-    return content + [text(f"… and {event.more:,} more")] * bool(event.more)
+        content += shown or [markdown(file_title(file))]
+    return content + [markdown(f"… and {event.more:,} more")] * bool(event.more)
 
 
 def hunks(path: str, diff: str, *, is_new: bool | None = None) -> list[Json]:
@@ -88,7 +99,8 @@ def hunks(path: str, diff: str, *, is_new: bool | None = None) -> list[Json]:
 
 def question(confirm: ev.Confirm, call_id: str, call: EditorCall | None) -> Json:
     """All that is to be allowed is in the content, since an editor cuts a title short."""
-    content = [text(confirm.text)] + [text(code(confirm.detail))] * bool(confirm.detail)
+    detail = confirm.detail if confirm.topic == "plan" else code(confirm.detail)
+    content = [markdown(confirm.text)] + [markdown(detail)] * bool(confirm.detail)
     about = call.announcement() if call else {"title": one_line(confirm.text), "kind": "other"}
     return about | {"toolCallId": call_id, "status": "pending", "content": content}
 
@@ -103,8 +115,8 @@ def options(confirm: ev.Confirm) -> list[Json]:
     return [{"optionId": id, "name": name, "kind": kind} for id, name, kind in offered if name]
 
 
-def text(markdown: str) -> Json:
-    return {"type": "content", "content": {"type": "text", "text": markdown}}
+def markdown(text: str) -> Json:
+    return {"type": "content", "content": {"type": "text", "text": text}}
 
 
 def code(plain: str, language: str = "") -> str:

@@ -75,6 +75,10 @@ class SetMode(Target, kw_only=True):
     mode_id: Mode
 
 
+class SetTitle(Target, kw_only=True):
+    title: str
+
+
 class SetOption(Target, kw_only=True):
     config_id: str
     value: str

@@ -69,6 +69,8 @@ class Updates:
                 yield from self._announce([item.call], "strategy")
             case ev.ToolStart():
                 yield call_update({"toolCallId": item.call, "status": "in_progress"})
+            case ev.LiveOutput() if item.call in self.calls:
+                yield call_update(self.calls[item.call].progress(item.text))
             case ev.ToolResult():
                 if call := self.calls.pop(item.call, None):
                     yield call_update(call.ending(item))
