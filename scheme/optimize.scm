@@ -21,6 +21,9 @@
 ;; The ids that the optimizer now running may read.
 (define readable-sessions (make-parameter '()))
 
+;; The task file on which a proposal may be scored, or #f. The user names it, never the model.
+(define scoring-tasks (make-parameter #f))
+
 ;;> Have a sub-agent study the logs, with FOCUS (or "") in mind, and return its report.
 (define (optimize focus)
   (let ((sessions (sessions-to-study)))
@@ -102,14 +105,19 @@
 (define-agent-tool "propose-strategy" "Check a new .nodwyn/init.scm, and show it to the user."
   '(("source" "string" "The whole file"))
   (lambda (call args)
-    (let ((outcome (propose-strategy (assoc-ref args 'source))))
+    (let ((outcome (propose-strategy (assoc-ref args 'source) (scoring-tasks))))
       (cond ((pair? (assoc-ref outcome 'problems))
              (refuse (concat "Fix these and propose it again:\n"
                              (string-join (assoc-ref outcome 'problems) "\n"))))
             ((assoc-ref outcome 'written)
              (concat "Written. It takes effect once the user runs `nodwyn trust`.\n"
-                     (assoc-ref outcome 'rerun)))
+                     (assoc-ref outcome 'rerun) "\n" (assoc-ref outcome 'scores "")))
             (else "The user declined it. Propose nothing more."))))
   '((hidden . #t)))
 
-(define-command "optimize" "study this project's sessions and propose a better strategy" optimize)
+(define-command "optimize" "study this project's sessions and propose a better strategy"
+  (lambda (argument)
+    (match (regexp-search "(?s)^--tasks(?:[\\s=]+(\\S+))?(?:\\s+(.*))?$" argument)
+      (#f (optimize argument))
+      ((_ #f _) (raise-error 'usage "name the task file: /optimize --tasks FILE [what to look at]"))
+      ((_ file focus) (parameterize ((scoring-tasks file)) (optimize (or focus "")))))))

@@ -39,7 +39,15 @@
 (define start-instructions
   (found-once (lambda ()
                 (append (first-with-imports 'user user-instruction-paths)
-                        (append-map folder-instructions (start-folders))))))
+                        (if (assoc-ref (project-place) 'folder)
+                            (append-map folder-instructions (start-folders))
+                            (recorded-instructions))))))
+
+;; A session of the first release, when it is rerun, has no folder and only this text.
+(define (recorded-instructions)
+  (match (assoc-ref (project-place) 'instructions)
+    (#f '())
+    (text `(((owner . project) (path . "AGENTS.md") (text . ,text))))))
 
 (define (instructions-text files)
   (string-join (map (lambda (file)

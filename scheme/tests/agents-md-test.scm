@@ -40,3 +40,7 @@
   (given-replies "control" (read-file "api/a.py") "Done." "Note." (read-file "api/a.py") "Done.")
   (for-each run-turn '("go" "/compact" "more"))
   (check-contains (sent "control") "Note." "API RULE"))
+
+(test "what a session of the first release recorded gives the prompt that it had"
+  (given-returns 'project-info '((root . "/r") (platform . "linux") (instructions . "Be brief.")))
+  (check (string-suffix? "is left.\n\nThe project's AGENTS.md:\nBe brief." (prompt))))

@@ -60,3 +60,12 @@
   (given-replies "control" "Hi.")
   (run-turn "hi")
   (check-equal '("fs-edit" "fs-read" "fs-search" "fs-write" "shell-exec") (offered "control")))
+
+(test "the user's task file goes with the proposal, and the optimizer is told the scores"
+  (given-code (define (propose-strategy source tasks)
+                `((problems) (written . #t) (rerun . "") (scores . ,(concat "3/4 on " tasks)))))
+  (given-returns 'session-list (list here))
+  (given-replies "optimizer" (propose "good") "Done.")
+  (run-turn "/optimize --tasks my/tasks.toml slow starts")
+  (check-contains (sent "optimizer") "focus: slow starts" "3/4 on my/tasks.toml")
+  (check-contains (check-error 'usage (run-turn "/optimize --tasks")) "FILE"))

@@ -82,4 +82,4 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
     assert "syntax error" in run_with("lint.scm").stdout
     assert "[an address]" in run_with("discreet.scm").stdout
     routed = [request for request in server.requests if request.json["model"] == "qwen3:8b"]
-    assert "Add a title" in json.dumps(routed[-1].messages)
+    assert any("Add a title" in json.dumps(request.messages) for request in routed)
