@@ -46,6 +46,15 @@ def test_a_mention_attaches_what_the_model_could_read_and_nothing_else(
     assert sent == [b"PLUM", b"PEAR"] and done.stderr.count("is not attached") == 3
 
 
+def test_in_the_home_folder_no_mention_goes_unasked(cli, configure, server, project, monkeypatch):
+    configure()
+    monkeypatch.setenv("HOME", str(project))
+    (project / ".bash_history").write_text("FIG")
+    server.script("Seen.")
+    assert "is not attached" in cli(stdin="see @.bash_history").stderr
+    assert b"FIG" not in server.requests[0].body
+
+
 def test_a_dropped_image_becomes_a_mention(tmp_path):
     (tmp_path / "my shot.png").touch()
     assert as_pasted(f"'{tmp_path}/my shot.png' ") == f'@"{tmp_path}/my shot.png" '

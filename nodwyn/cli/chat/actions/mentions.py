@@ -58,8 +58,7 @@ async def attach_mentioned(chat: Chat, message: str) -> None:
             name, data = read_attachment(path)
             if len(data) > MAX_MENTIONED_BYTES and not image_type(data):
                 raise Refused("it is long, so the model will read what it needs")
-            # Pasted text may name any file. Only what the model could read itself goes unasked.
-            readable = within(path, project_root(link.details.repo)) and not is_secrets_file(path)
+            readable = _is_project_file(path, project_root(link.details.repo))
             await link.call("session.attach", name=name, data=data, confirmed=readable)
         except NodwynError as error:
             chat.screen.note(printable(f"{Path(path).name} is not attached: {error}"), "yellow")
@@ -77,6 +76,12 @@ async def attach_clipboard(chat: Chat) -> None:
     else:
         raise Refused("the clipboard has no image, or neither wl-paste nor xclip can read it")
     await chat.link.call("session.attach", name="clipboard.png", data=done.stdout)
+
+
+def _is_project_file(path: str, root: str) -> bool:
+    """Pasted text may name any file, so only what the model could read itself goes unasked."""
+    holds_home = within(os.path.realpath(Path.home()), root)  # and so its private files
+    return within(path, root) and not holds_home and not is_secrets_file(path)
 
 
 def _mentioned(message: str, folder: str) -> list[str]:
