@@ -4,8 +4,8 @@ import io
 
 import msgspec
 
-from nodwyn.cli.chat.canvas import Canvas
-from nodwyn.cli.chat.styled import StyledScreen
+from nodwyn.cli.chat.drawing.canvas import Canvas
+from nodwyn.cli.chat.drawing.styled import StyledScreen
 from nodwyn.cli.render.log_tree import Tree
 from nodwyn.cli.render.notices import notice_of
 from nodwyn.cli.render.plain import PlainScreen

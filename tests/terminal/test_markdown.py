@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from nodwyn.cli.chat.canvas import Canvas
-from nodwyn.cli.chat.markdown import MAX_LINE_CHARS, MAX_TABLE_ROWS, MarkdownStream
+from nodwyn.cli.chat.drawing.canvas import Canvas
+from nodwyn.cli.chat.drawing.markdown import MAX_LINE_CHARS, MAX_TABLE_ROWS, MarkdownStream
 from nodwyn.text import printable
 
 STYLE = re.compile(r"\x1b\[[\d;]*m")

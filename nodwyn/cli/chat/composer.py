@@ -33,7 +33,7 @@ from prompt_toolkit.styles import Style
 from prompt_toolkit.widgets import SearchToolbar
 
 from nodwyn.cli.chat.actions.mentions import as_pasted
-from nodwyn.cli.chat.panels import View
+from nodwyn.cli.chat.drawing.panels import View
 from nodwyn.cli.render.summaries import counted
 from nodwyn.cli.terminal.history import PrivateHistory
 from nodwyn.text import well_formed

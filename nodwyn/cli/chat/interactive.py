@@ -15,16 +15,16 @@ from rich.text import Text
 from nodwyn.cli.chat.actions.context import Chat, Option, Quit
 from nodwyn.cli.chat.actions.dispatch import perform
 from nodwyn.cli.chat.actions.mentions import attach_clipboard
-from nodwyn.cli.chat.canvas import Canvas
 from nodwyn.cli.chat.completion import ChatCompleter
 from nodwyn.cli.chat.composer import Composer
 from nodwyn.cli.chat.confirm_keys import Answering
+from nodwyn.cli.chat.drawing.canvas import Canvas
+from nodwyn.cli.chat.drawing.menu import Menu
+from nodwyn.cli.chat.drawing.panels import TICK_SECONDS, View
+from nodwyn.cli.chat.drawing.styled import StyledScreen
 from nodwyn.cli.chat.keys import chat_keys
 from nodwyn.cli.chat.link import SessionLink, linked
-from nodwyn.cli.chat.menu import Menu
-from nodwyn.cli.chat.panels import TICK_SECONDS, View
 from nodwyn.cli.chat.picker import pick_session
-from nodwyn.cli.chat.styled import StyledScreen
 from nodwyn.cli.main import INTERRUPTED
 from nodwyn.cli.render.ansi import wants_colour
 from nodwyn.cli.render.summaries import one_line

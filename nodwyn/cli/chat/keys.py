@@ -9,7 +9,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from nodwyn.cli.chat.composer import Composer
-from nodwyn.cli.chat.menu import Menu
+from nodwyn.cli.chat.drawing.menu import Menu
 from nodwyn.session.commands import looks_like_command
 
 _SHIFT_ENTER = ("\x1b[13;2u", "\x1b[27;2;13~")  # from the terminals that tell it from Enter

@@ -5,10 +5,10 @@ import time
 from rich.text import Text
 
 from nodwyn.cli.chat.confirm_keys import Answering
+from nodwyn.cli.chat.drawing.menu import Menu
+from nodwyn.cli.chat.drawing.status import place_of, status_line
+from nodwyn.cli.chat.drawing.styled import StyledScreen
 from nodwyn.cli.chat.link import SessionLink
-from nodwyn.cli.chat.menu import Menu
-from nodwyn.cli.chat.status import place_of, status_line
-from nodwyn.cli.chat.styled import StyledScreen
 from nodwyn.cli.render.summaries import counted, one_line
 from nodwyn.cli.render.tally import duration
 from nodwyn.cli.terminal.confirm_prompt import answer_hint

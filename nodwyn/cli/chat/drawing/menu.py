@@ -4,7 +4,7 @@ import trio
 from rich.text import Text
 
 from nodwyn.cli.chat.actions.context import Option
-from nodwyn.cli.chat.canvas import Canvas
+from nodwyn.cli.chat.drawing.canvas import Canvas
 
 _ROWS = 8
 

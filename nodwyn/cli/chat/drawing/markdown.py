@@ -11,8 +11,8 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from nodwyn.cli.chat.canvas import Canvas
-from nodwyn.cli.chat.highlight import Highlighter
+from nodwyn.cli.chat.drawing.canvas import Canvas
+from nodwyn.cli.chat.drawing.highlight import Highlighter
 
 # Limit on one line of Markdown in the chat: it is broken at a space.
 MAX_LINE_CHARS = 4000

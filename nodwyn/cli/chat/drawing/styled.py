@@ -4,8 +4,8 @@ from collections import deque
 
 from rich.text import Text
 
-from nodwyn.cli.chat.canvas import Canvas
-from nodwyn.cli.chat.markdown import MarkdownStream
+from nodwyn.cli.chat.drawing.canvas import Canvas
+from nodwyn.cli.chat.drawing.markdown import MarkdownStream
 from nodwyn.cli.render.ansi import Style
 from nodwyn.cli.render.calls import ShownCall, output_of, result_style, result_summary
 from nodwyn.cli.render.diffs import DiffLine

@@ -1,0 +1,1 @@
+"""How the chat looks: text and events as lines of ANSI."""
