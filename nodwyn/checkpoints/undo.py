@@ -100,7 +100,7 @@ def _plan(
 ) -> tuple[Plan, UndoReport]:
     disk, clean = recorder.place.disk, recorder.clean
     disk.remove_drafts(steps_by_path(objects, task.trees))
-    plan = plan_reversal(objects, disk, task.trees, keep)
+    plan = plan_reversal(objects, disk, task.trees, keep, cut_short=task.is_resumed)
     objects.flush()
     named = names_of(plan.delta)
     doubted = ((change.before, change.after) for change in task.changes if change.unclear)

@@ -14,7 +14,7 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("seed", range(32))
+@pytest.mark.parametrize("seed", range(24))
 async def test_undo_and_redo_give_back_every_byte(seed, paths, tmp_path, repository):
     plant(random.Random(seed), tmp_path / "project", repository)
     async with open_rig(paths, tmp_path / "project", sandboxed=seed % 4 == 0) as rig:

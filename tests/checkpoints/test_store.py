@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import trio
 
-from nodwyn.checkpoints import omissions, place, scan
+from nodwyn.checkpoints import disk, omissions, place, scan
 from nodwyn.checkpoints.disk import Disk
 from nodwyn.checkpoints.store import folder
 from nodwyn.errors import Refused
@@ -191,10 +191,10 @@ async def test_an_undo_that_fails_midway_is_finished_by_the_next(rig, project, m
     before, write = state(project), Disk._write
     await rig.turn_of("rm a b; mkdir b")
 
-    def fail_at_b(disk, objects, path, *entries):
+    def fail_at_b(self, objects, path, *entries):
         if path == b"./b":
             raise OSError(28, "No space left on device")
-        write(disk, objects, path, *entries)
+        write(self, objects, path, *entries)
 
     with monkeypatch.context() as patched:
         patched.setattr(Disk, "_write", fail_at_b)
@@ -202,3 +202,22 @@ async def test_an_undo_that_fails_midway_is_finished_by_the_next(rig, project, m
             await rig.undo()
     await rig.undo()
     assert state(project) == before
+
+
+@pytest.mark.parametrize(("found", "is_torn"), [(b"oldEW\n text\n", True), (b"mine\n", False)])
+async def test_a_file_that_a_crash_left_half_restored_is_finished(
+    rig, project, monkeypatch, found, is_torn
+):
+    put(project, {"a": "oldie\n text\n"})
+    await rig.turn_of("echo 'A NEW' > a")
+
+    def crash(*_):
+        put(project, {"a": found})
+        raise OSError(5, "Input/output error")
+
+    with monkeypatch.context() as patched, pytest.raises(Refused, match="did not finish"):
+        patched.setattr(disk, "rewrite", crash)
+        await rig.undo()
+    assert (await rig.undo(dry_run=True)).conflicts == ([] if is_torn else ["a"])
+    await rig.undo(keep=[] if is_torn else ["a"])
+    assert (project / "a").read_bytes() == (b"oldie\n text\n" if is_torn else found)

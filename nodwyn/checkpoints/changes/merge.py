@@ -1,5 +1,6 @@
 """Carry a change to one file over to a version that someone else has changed too."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,6 +48,12 @@ def _hunks(objects: Objects, base: str, changed: str) -> set[Hunk]:
         start = old - 1 if old_count else old  # an insertion names the line before it
         hunks.add((start, start + old_count, tuple(lines[new - 1 : new - 1 + new_count])))
     return hunks
+
+
+def is_half_written(now: bytes, old: bytes, new: bytes) -> bool:
+    """Whether writing `new` in place over `old` would leave this, if it were cut short."""
+    written = len(os.path.commonprefix([now, new]))
+    return len(now) >= len(old) and (old + new[len(old) :]).startswith(now[written:], written)
 
 
 def same_index(objects: Objects, one: str, other: str) -> bool:

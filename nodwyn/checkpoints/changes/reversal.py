@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
-from nodwyn.checkpoints.changes.merge import merge_index, merge_text, same_index
+from nodwyn.checkpoints.changes.merge import is_half_written, merge_index, merge_text, same_index
 from nodwyn.checkpoints.disk import Disk
 from nodwyn.checkpoints.omissions import BYTECODE
 from nodwyn.checkpoints.store.objects import Objects
@@ -132,9 +132,17 @@ def _merge(
 
 
 def plan_reversal(
-    objects: Objects, disk: Disk, changes: list[Trees], keep: Collection[bytes] = ()
+    objects: Objects,
+    disk: Disk,
+    changes: list[Trees],
+    keep: Collection[bytes] = (),
+    *,
+    cut_short: bool = False,
 ) -> Plan:
-    """`changes` are oldest first. What is to be replaced is copied to the store meanwhile."""
+    """`changes` are oldest first. What is to be replaced is copied to the store meanwhile.
+
+    `cut_short` says that a restore between these very trees did not finish.
+    """
     plan, by_path = Plan(), steps_by_path(objects, changes)
     # Later commits may need git's objects, so these go only with the whole repository.
     made = {
@@ -147,7 +155,10 @@ def plan_reversal(
             continue
         if _is_object(path) and steps[0][0] is None and not _is_within(path, made):
             continue
-        _plan_path(objects, disk, plan, path, steps)
+        if cut_short and (torn := _torn_file(objects, disk, path, steps[0])):
+            plan.delta[path] = torn, steps[0][0]
+        else:
+            _plan_path(objects, disk, plan, path, steps)
     _add_lost_objects(objects, disk, plan, changes[0][0] if changes else "")
     _spare_folders_in_use(objects, disk, plan)
     _add_missing_folders(objects, disk, plan)
@@ -161,6 +172,16 @@ def plan_reversal(
 
 def _is_within(path: bytes, folders: Collection[bytes]) -> bool:
     return any(path == folder or path.startswith(folder + b"/") for folder in folders)
+
+
+def _torn_file(objects: Objects, disk: Disk, path: bytes, step: Step) -> Entry | None:
+    """A file with hard links or an ACL is restored in place, so a crash can leave it neither."""
+    ids = [entry.id for entry in step if entry and entry.kind == FILE]
+    now = disk.read(objects, path, ids) if len(ids) == 2 else None
+    if now is None or now.kind != FILE or now.id in ids:
+        return None
+    data, wanted, replaced = map(objects.read, [now.id, *ids])
+    return now if is_half_written(data, replaced, wanted) else None
 
 
 def _plan_path(objects: Objects, disk: Disk, plan: Plan, path: bytes, steps: list[Step]) -> None:
