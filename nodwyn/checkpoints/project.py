@@ -6,6 +6,7 @@ from functools import partial
 
 import trio
 
+from nodwyn.checkpoints import migration
 from nodwyn.checkpoints.changes import patch
 from nodwyn.checkpoints.changes.history import History, trees_of
 from nodwyn.checkpoints.changes.reports import Listing
@@ -101,7 +102,8 @@ class Checkpoints:
 
     async def diff(self, *, whole_session: bool) -> Listing:
         """What stands of the session's changes, or of those of its last turn that made any."""
-        await self.recorder.catch_up()
+        async with self.recorder.paused():
+            await migration.take_over(self.recorder)
         history = History(self._journal.events)
         changes = history.standing if whole_session else history.last_turn()
         return await self._listing(self.recorder.place, trees_of(changes))
@@ -109,7 +111,7 @@ class Checkpoints:
     async def _listing(self, place: Place, changes: list[Trees]) -> Listing:
         def work(objects: Objects) -> Listing:
             delta = patch.significant(objects, net_change(objects, changes))
-            return patch.describe(objects, delta, self.recorder.clean, patch.MAX_WHOLE_DIFF_BYTES)
+            return self.recorder.listing(objects, delta, patch.MAX_WHOLE_DIFF_BYTES)
 
         return await place.using_store(work) if changes else Listing()
 
@@ -152,14 +154,13 @@ class Checkpoints:
         return names
 
     def _text(self, delta: Delta, objects: Objects) -> str:
-        room = patch.MAX_CHANGE_DIFF_BYTES
-        return patch.describe(objects, delta, self.recorder.clean, room).text()
+        return self.recorder.listing(objects, delta).text()
 
     async def _take_back(self, copy: Copy | None, changes: list[Trees], ctx: int) -> list[str]:
         """In that workspace, or else in the project. Gives the names of the files that changed."""
         if not changes:
             return []
-        clean, place = self.recorder.clean, copy.place if copy else self.recorder.place
+        shown, place = self.recorder.shown, copy.place if copy else self.recorder.place
 
         def work(objects: Objects) -> Plan:
             plan = plan_reversal(objects, place.disk, changes)
@@ -169,16 +170,16 @@ class Checkpoints:
         async with place.lock if copy else self.recorder.paused():
             plan = await place.using_store(work)
             if plan.conflicts:
-                names = [clean(name_of(path)) for path in sorted(set(plan.conflicts))]
+                names = [shown(name_of(path)) for path in sorted(set(plan.conflicts))]
                 raise conflict(names, "nothing was changed")
             if copy:
                 await place.using_store(lambda objects: place.disk.apply(objects, plan.delta))
             elif plan.delta:
                 await self.recorder.apply(plan.delta, ctx)
         if plan.left:
-            left = some([clean(name_of(path)) for path in sorted(plan.left)])
+            left = some([shown(name_of(path)) for path in sorted(plan.left)])
             self._journal.note(f"In no checkpoint, so left as they are: {left}")
-        return list(map(clean, patch.names_of(plan.delta)))
+        return list(map(shown, patch.names_of(plan.delta)))
 
     async def aclose(self) -> None:
         await self.copies.aclose()

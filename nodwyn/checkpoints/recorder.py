@@ -224,10 +224,18 @@ class Recorder:
                 return Listing(event.files, event.more).text() or None
         return (await self.describe(self.place, effect.before, after)).text() or None
 
+    def listing(
+        self, objects: Objects, delta: Delta, room: int = patch.MAX_CHANGE_DIFF_BYTES
+    ) -> Listing:
+        listing = patch.describe(objects, delta, self.clean, room)
+        for file in listing.files:
+            file.path = self.shown(file.path)
+        return listing
+
     async def describe(self, place: Place, before: str, after: str) -> Listing:
         def work(objects: Objects) -> Listing:
             delta = patch.significant(objects, difference(objects, before, after))
-            return patch.describe(objects, delta, self.clean, patch.MAX_CHANGE_DIFF_BYTES)
+            return self.listing(objects, delta)
 
         return await place.using_store(work)
 
@@ -356,17 +364,17 @@ class Recorder:
 
         return await self.place.using_store(work)
 
-    def from_start(self, name: str) -> str:
+    def shown(self, name: str) -> str:
         """As the user types it and the tools name it: from where the session started."""
-        if not self._depth or name.startswith("/"):
-            return name
-        near = os.path.relpath(Path(self.root, name), self.around.start)
-        return near + "/" * name.endswith("/")
+        if self._depth and not name.startswith("/"):
+            near = os.path.relpath(Path(self.root, name), self.around.start)
+            name = near + "/" * name.endswith("/")
+        return self.clean(name)
 
     def paths_of(self, names: Iterable[str]) -> list[bytes]:
-        """Names are relative to the project's root, or absolute."""
+        """Names are relative to where the session started, or absolute."""
         folders = [self.root, *self._folders()]
-        absolute = (os.path.normpath(Path(self.root, name)) for name in names)
+        absolute = (os.path.normpath(Path(self.around.start, name)) for name in names)
         return list(filter(None, (self.place.disk.path_of(name, folders) for name in absolute)))
 
     async def aclose(self) -> None:

@@ -77,7 +77,7 @@ async def take_back(
                 await _carry_out(recorder, action, task, plan, report)
     except Unavailable as error:
         raise Refused(f"cannot {action}: {error}", kind="checkpoint") from None
-    report.text = _text(recorder, report, action, dry_run=dry_run, keeps=bool(keep))
+    report.text = _text(report, action, dry_run=dry_run, keeps=bool(keep))
     for names in (report.paths, report.restored, report.removed, report.left, report.unclear):
         del names[MAX_LISTED_FILES:]
     return report
@@ -98,7 +98,7 @@ def _task(history: History, action: UndoAction, seq: int) -> _Task | None:
 def _plan(
     recorder: Recorder, task: _Task, keep: list[bytes], objects: Objects
 ) -> tuple[Plan, UndoReport]:
-    disk, clean = recorder.place.disk, recorder.clean
+    disk, shown = recorder.place.disk, recorder.shown
     disk.remove_drafts(steps_by_path(objects, task.trees))
     plan = plan_reversal(objects, disk, task.trees, keep, cut_short=task.is_resumed)
     objects.flush()
@@ -108,12 +108,12 @@ def _plan(
     events, turn = recorder.journal.events, task.changes[0].turn if task.changes else 0
     began = events[turn - 1] if 0 < turn <= len(events) else None
     return plan, UndoReport(
-        paths=list(map(clean, named)),
-        restored=[clean(name) for name, (_, wanted) in named.items() if wanted],
-        removed=[clean(name) for name, (_, wanted) in named.items() if not wanted],
-        left=[clean(name_of(path)) for path in sorted(plan.left)],
-        unclear=[clean(name) for name in named if name in unclear],
-        conflicts=[clean(name_of(path)) for path in sorted(set(plan.conflicts))],
+        paths=list(map(shown, named)),
+        restored=[shown(name) for name, (_, wanted) in named.items() if wanted],
+        removed=[shown(name) for name, (_, wanted) in named.items() if not wanted],
+        left=[shown(name_of(path)) for path in sorted(plan.left)],
+        unclear=[shown(name) for name in named if name in unclear],
+        conflicts=[shown(name_of(path)) for path in sorted(set(plan.conflicts))],
         missed=sorted({change.missed for change in task.changes if change.missed}),
         message=title_of(began.text) if isinstance(began, UserMsg) else "",
         token=hashlib.sha256(ascii((task.trees, list(named))).encode()).hexdigest()[:16],
@@ -121,7 +121,7 @@ def _plan(
 
 
 def _check(recorder: Recorder, report: UndoReport, action: UndoAction, expect: str | None) -> None:
-    if names := list(map(recorder.from_start, report.conflicts)):
+    if names := report.conflicts:
         kept = dict.fromkeys(found[0] if (found := _IN_GIT.match(one)) else one for one in names)
         flags = shlex.join(word for name in [*kept][:_NAMED_IN_TEXT] for word in ("--keep", name))
         way_out = f". To do the rest: nodwyn {action} {recorder.journal.id} {flags}"
@@ -154,15 +154,13 @@ async def _carry_out(
         journal.sync()
 
 
-def _text(
-    recorder: Recorder, report: UndoReport, action: UndoAction, *, dry_run: bool, keeps: bool
-) -> str:
+def _text(report: UndoReport, action: UndoAction, *, dry_run: bool, keeps: bool) -> str:
     if report.conflicts:
-        return f"Nothing will change: {_in_the_way([*map(recorder.from_start, report.conflicts)])}."
+        return f"Nothing will change: {_in_the_way(report.conflicts)}."
     restore, remove = ("Will restore", "Will remove") if dry_run else ("Restored", "Removed")
     back = "undo" if action == "redo" else "redo"
     lines = [
-        f"{words} {some(list(map(recorder.from_start, names)))}"
+        f"{words} {some(names)}"
         for words, names in (
             (restore, report.restored),
             (remove, report.removed),

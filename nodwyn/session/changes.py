@@ -32,8 +32,7 @@ async def take_back(
         )
         if report.paths and not dry_run:  # or the model would go on as if its changes stood
             parts = (("Restored", report.restored), ("Removed", report.removed))
-            named = ((verb, some([*map(recorder.from_start, names)])) for verb, names in parts)
-            facts = "".join(f" {verb}: {names}." for verb, names in named if names)
+            facts = "".join(f" {verb}: {some(names)}." for verb, names in parts if names)
             base = session.journal.conversation.base
             text = f"[The user {_WHAT_THE_USER_DID[action]}.{facts}]"
             session.journal.append(HarnessMsg(text, "notice", ctx=base.id))

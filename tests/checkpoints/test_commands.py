@@ -75,7 +75,7 @@ async def test_a_fork_restores_files_and_outlives_its_original(agent, server, cl
 
 
 @pytest.mark.irreproducible  # it was recorded with that release's library
-async def test_the_first_releases_edits_can_still_be_undone(agent, project, home):
+async def test_the_first_releases_edits_can_still_be_undone(agent, project, home, cli):
     shutil.copytree(RELEASED, home.data_dir, dirs_exist_ok=True)
     edited = {"a.txt": "1\n2\n3\n", "dos.txt": "first\r\n2nd\r\n", "new/deep/b.txt": "made\n"}
     put(project, edited)
@@ -83,7 +83,10 @@ async def test_the_first_releases_edits_can_still_be_undone(agent, project, home
     shell(project, "echo changed > new/deep/b.txt")
     (log,) = home.sessions_dir.iterdir()
     session = await Session.resume(agent.services, log.stem, Options(repo=project, moved_here=True))
-    agent.sessions.append(session)
+    await session.close()
+    shown = cli("diff", session.id)
+    assert "-one\n+1\n" in shown.stdout and "cannot be shown" in shown.stderr
+    session = await agent.resume(session)
 
     assert (await take_back(session, "undo")).restored == ["a.txt", "dos.txt"]
     assert (project / "a.txt").read_text() == "one\n2\nthree\n"

@@ -283,7 +283,8 @@ async def test_a_repository_that_was_deleted_from_a_subfolder_comes_back(
     async with open_rig(paths, project / "lib", sandboxed=False) as rig:
         await rig.turn_of("rm -rf ../.git ../a.py")
     async with open_rig(paths, project / "lib") as rig:
-        await rig.undo()
+        assert "../a.py" not in (await rig.undo(dry_run=True, keep=["../a.py"])).paths
+        assert "../a.py" in (await rig.undo()).restored
     assert outside_git(project) == before and "first" in shell(project, "GIT log")
 
 

@@ -52,7 +52,7 @@ def _hunks(objects: Objects, base: str, changed: str) -> set[Hunk]:
 
 def is_half_written(now: bytes, old: bytes, new: bytes) -> bool:
     """Whether writing `new` in place over `old` would leave this, if it were cut short."""
-    written = len(os.path.commonprefix([now, new]))
+    written = len(os.path.commonprefix([now, new]))  # noqa: RUF071 - these are not paths
     return len(now) >= len(old) and (old + new[len(old) :]).startswith(now[written:], written)
 
 

@@ -22,7 +22,7 @@ def _remark(file: FileChange) -> str:
 
 
 class UndoReport(Struct):
-    """Each list of paths is cut at 200."""
+    """Paths are from the folder where the session started. Each list is cut at 200."""
 
     text: str = ""  # all of the rest, as lines to show
     paths: list[str] = []  # all that change

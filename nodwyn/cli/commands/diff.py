@@ -31,6 +31,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     paths = Paths.find()
     session_id = resolve_id(paths.sessions_dir, args.id, Path.cwd())
+    if (journals := paths.data_dir / "undo" / session_id).exists():
+        import trio
+
+        trio.run(_take_over_journals, paths, session_id)
     start, *events = read_log(log_path(paths.sessions_dir, session_id))
     assert isinstance(start, SessionStart)
     history, store = History(events), Store(paths, session_id, start.repo)
@@ -40,11 +44,21 @@ def main(args: argparse.Namespace) -> int:
             say("No changes.")
     except Unavailable as error:
         raise Refused(f"cannot show the changes: {error}") from None
+    if journals.exists():
+        say("Some edits by release 0.1.0 cannot be shown, as their files have changed since.")
     for why in sorted({change.missed for change in changes if change.missed}):
         say(f"Commands may have changed more, as there was no checkpoint: {why}")
     if any(change.unclear and not change.minor for change in changes):
         say("Some of these changes may be yours: they were made beside a background job.")
     return 0
+
+
+async def _take_over_journals(paths: Paths, session_id: str) -> None:
+    """Only an open session can move the first release's undo journals into the store."""
+    from nodwyn.daemon.client import connect
+
+    async with connect(paths) as client:
+        await client.call("session.diff", id=session_id)
 
 
 def _write_patch(store: Store, changes: list[Trees]) -> bool:

@@ -10,7 +10,7 @@ UndoAction = Literal["undo", "redo", "rewind"]
 
 
 class FileChange(Record):
-    path: str  # relative to the project, else absolute. Git's files are `.git/`, and its refs
+    path: str  # from the start folder, else absolute. Git's files are `.git/`, and its refs
     change: Literal["added", "modified", "removed"]
     added: int = 0  # lines
     removed: int = 0
