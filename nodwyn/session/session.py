@@ -213,15 +213,14 @@ class Session:
 
     def rewind_points(self) -> list[ev.UserMsg]:
         """The messages that the conversation can go back to, oldest first."""
-        events = (self.events[said.seq - 1] for said in self.journal.conversation.requests)
-        return [event for event in events if isinstance(event, ev.UserMsg) and not event.steer]
+        return list(self.journal.conversation.turns)
 
     def rewind(self, seq: int, by: ev.Via = "local") -> ev.UserMsg:
         """Go back to just before the user's message at `seq`. Call it inside `changing`."""
         message = next((point for point in self.rewind_points() if point.seq == seq), None)
         if message is None:
             raise UsageError(f"event {seq} is not one of your messages in this conversation")
-        taken = sum(said.seq >= seq for said in self.journal.conversation.requests)
+        taken = sum(point.seq >= seq for point in self.rewind_points())
         self.journal.append(ev.Rewind(seq, taken, by, ctx=self.journal.conversation.base.id))
         self.journal.sync()
         return message

@@ -39,6 +39,7 @@ class Conversation:
         self.waiting: dict[str, WaitingCall] = {}
         self.requests: list[Said] = []  # the user's messages
         self._files: list[Said] = []  # the text attachments
+        self.turns: list[ev.UserMsg] = []  # the message that began each, commands too
         self._turn_request: Said | None = None
         self._unanswered: dict[int, ev.LlmReq] = {}
 
@@ -68,6 +69,7 @@ class Conversation:
                 self.contexts[event.ctx].add(said)
                 if not event.steer:
                     self._turn_request = said
+                    self.turns.append(event)
             case ev.HarnessMsg():
                 copied = self._attachment_in(event.text)
                 self.contexts[event.ctx].add(Said(event.seq, event.text, copied, event.origin))
@@ -157,9 +159,9 @@ class Conversation:
         context.replace(len(context.entries) - 1, entry)
         self._await_calls(context, entry)
 
-    def _rewind(self, messages: int) -> None:
+    def _rewind(self, turns: int) -> None:
         """Start again from the events before that message. The prompt stays as it is now."""
-        seq, line, prompt = self.requests[-messages].seq, self._line, self.prompt
+        seq, line, prompt = self.turns[-turns].seq, self._line, self.prompt
         self._begin()
         kept = list(takewhile(lambda event: event.seq != seq, line))
         ends = (at for at, event in enumerate(kept) if isinstance(event, ev.TurnEnd))

@@ -154,3 +154,13 @@ async def test_a_rewind_goes_back_past_a_compaction_and_outlasts_a_resume(agent,
     await session.run_turn("afresh")
     assert texts(server.requests[-1])[1:] == [("user", "afresh")]
     assert len(of(session, ev.UserMsg)) == 5
+
+
+async def test_a_turn_that_a_command_began_can_be_rewound(agent, server):
+    server.always("ok")
+    session = await agent.open('(define-command "do" give-task)')
+    await session.run_turn("/do the task")
+    async with session.changing():
+        assert session.rewind(session.rewind_points()[0].seq).text == "/do the task"
+    await session.run_turn("instead")
+    assert texts(server.requests[-1])[1:] == [("user", "instead")]

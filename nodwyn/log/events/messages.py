@@ -61,7 +61,7 @@ class Rewind(Event, tag="rewind"):
     """The conversation goes back to just before the `user.msg` at seq `to`."""
 
     to: int
-    messages: int  # how many of the user's messages that takes back
+    messages: int  # how many turns, each begun by a message, that takes back
     by: Via = "local"
 
 
