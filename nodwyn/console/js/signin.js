@@ -42,8 +42,9 @@ export async function followLink([kind, secret]) {
 
 export function signIn(reason) {
   const command = (text) => h("code", text);
+  const why = reason ? h("p.problem", { role: "alert" }, sentence(reason)) : null;
   const ways = [
-    reason && h("p.problem", { role: "alert" }, sentence(reason)),
+    why,
     h("p", "On the computer that runs nodwyn, run ", command("nodwyn console"), "."),
     h(
       "p",
@@ -58,7 +59,11 @@ export function signIn(reason) {
     const paired = h("p", "A passkey, or a browser that you invited, is at ", h("a", { href }, href));
     return new Promise(() => card("Sign in", ways, location.hostname === "127.0.0.1" && paired));
   }
-  return ask("Sign in", "", "Sign in with a passkey", usePasskey, ways);
+  const again = () => {
+    why?.remove(); // the form has a place of its own for what goes wrong now
+    return usePasskey();
+  };
+  return ask("Sign in", "", "Sign in with a passkey", again, ways);
 }
 
 function ask(title, text, action, work, fields) {
