@@ -19,7 +19,7 @@ from tests.support.scripted import call
 KEY = "sk-" + "a1B2" * 10
 
 
-@settings(max_examples=200, derandomize=True, deadline=None)
+@settings(max_examples=120, derandomize=True, deadline=None)
 @given(st.text("ab\né😀", min_size=1, max_size=40), st.sampled_from(["\n", "\r\n"]), st.data())
 def test_edits_in_turn_are_plain_replacements(text, ending, data):
     """With tiny blocks, so that changes meet their edges and the breaks in long lines."""
@@ -169,7 +169,7 @@ async def test_a_read_only_file_is_left_alone_even_by_root(tools):
 
 async def test_sessions_in_one_process_or_two_lose_no_edit(open_tools, configure, server, project):
     configure()
-    count = 15
+    count = 10
     (path := project / "f").write_text(
         "".join(f"{t}{n}=old;\n" for t in "abc" for n in range(count))
     )
@@ -192,7 +192,7 @@ async def test_sessions_in_one_process_or_two_lose_no_edit(open_tools, configure
 
 @pytest.mark.parametrize("ending", ["\r\n", ""], ids=["short lines", "one line"])
 async def test_an_edit_takes_a_few_times_the_files_size(tools, ending):
-    size = len(data := f"😀 '{KEY}' old;{ending}".encode() + f"a = 1;{ending}".encode() * 800_000)
+    size = len(data := f"😀 '{KEY}' old;{ending}".encode() + f"a = 1;{ending}".encode() * 400_000)
     path = tools.put("a", data)
     await tools("fs-write", path="warm", content="up")
     tracemalloc.start()

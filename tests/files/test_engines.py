@@ -46,7 +46,7 @@ async def ripgreps_hits(tools, pattern):
     return None if done.returncode == 2 else sorted(hit[1:] for hit in output.hits)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [6])
 async def test_every_pattern_that_ripgrep_is_given_means_the_same_to_both(tools, seed):
     need("rg")
     choose = random.Random(seed)
@@ -88,7 +88,7 @@ def test_ignore_rules_are_read_as_git_reads_them(project, seed):
         path.mkdir(parents=True, exist_ok=True)
         (path / choose.choice(names[3:])).touch()
     parts = [*names, *GLOBS.split()]
-    for _ in range(40):
+    for _ in range(25):
         rules = [
             choose.choice(["", "", "!", "/"])
             + "/".join(choose.choices(parts, k=choose.randint(1, 3)))

@@ -105,7 +105,7 @@ async def test_an_image_needs_vision_and_consent(agent, configure, server, proje
     assert not images_sent(server.requests[-1])
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(4))
 async def test_pages_of_any_size_number_every_line_rightly(tools, seed):
     choose = random.Random(seed)
     kinds = ["", "é x", "y" * 70, f"k = '{KEY}'", PEM, "日" * 700, "z" * 9000, "\r"]

@@ -104,8 +104,10 @@ async def test_a_write_keeps_the_mode_the_link_the_bom_and_the_endings(tools):
 async def test_a_failed_write_leaves_the_old_file(tools, monkeypatch):
     path = tools.put("a", "old")
 
-    def full(*args, **kwargs):
-        raise OSError(28, "No space left on device", args[0])
+    def full(draft, name, replace=os.replace, **folders):
+        if name == "a":  # the checkpoints are on another disk
+            raise OSError(28, "No space left on device", draft)
+        replace(draft, name, **folders)
 
     await tools("fs-read", path="a")
     with monkeypatch.context() as patched:

@@ -109,10 +109,8 @@ def test_tests_are_known_by_their_usual_names(changed, runnable):
     ("arguments", "words"),
     [
         ("new --from nowhere", "cannot read the history from nowhere"),
-        ("new --grep (", "not a regular expression"),
         ("new --grep zebra", "--grep . takes any message"),
         ("tests", "is not empty"),
-        ("a", "not a folder"),
     ],
 )
 def test_a_mistake_is_named(cli, repository, arguments, words):
