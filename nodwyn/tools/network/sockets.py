@@ -56,7 +56,7 @@ class Network:
         raise failure
 
     def servers(self) -> set[Address]:
-        """Each loopback address at which something listens. None, if the kernel does not tell."""
+        """Each loopback address at which something listens. Empty if the kernel does not tell."""
         found = set()
         with suppress(OSError):
             for family, size in ((socket.AF_INET, 4), (socket.AF_INET6, 16)):

@@ -91,7 +91,7 @@ def _mask_line(match: re.Match[str], found: set[str]) -> str:
             return "#"  # a comment may hold an old password
         # A token on its own, or a line of .netrc, .pgpass, .htpasswd or .git-credentials
         if mask_urls(line, found) == line:
-            found.update(re.findall(r"password\s+(\S+)|$", line)[:1])
+            found.update(re.findall(r"password\s+(\S+)", line))
             found.update(re.findall(r"^\s*(?:\S*:)?([^\s:]+)\s*$", line))
         return STAND_IN
     name, quote = match["name"].strip('"'), match["quote"] or ""

@@ -76,7 +76,7 @@ class Explainer:
         if lines := _lines_with(_READ_ONLY, printed):
             why = self._why(lines, view)
             say(f"The sandbox refused a change, so this may be only partly done: {why}")
-        if (lines := _lines_with(_MISSING, printed)) and (hidden := self._hidden(lines, job, view)):
+        if (lines := _lines_with(_MISSING, printed)) and (hidden := self._hidden(lines, view)):
             say(
                 f"The sandbox hides {listed(hidden)}. The user can show a folder with --add-dir or"
                 f" [sandbox] read; {_WAY_OUT}"
@@ -138,7 +138,7 @@ class Explainer:
             f"only the project can be written. The user can add a folder with --add-dir; {_WAY_OUT}"
         )
 
-    def _hidden(self, lines: str, job: Job, view: View) -> list[str]:
+    def _hidden(self, lines: str, view: View) -> list[str]:
         """The paths and programs, among those that were not found, that are out of view."""
         hidden = []
         for name in _PATH.findall(lines):

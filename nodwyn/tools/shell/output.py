@@ -17,7 +17,7 @@ MAX_SESSION_OUTPUT_BYTES = 128 * 2**20
 # Limit on the output that a screen is sent at a time, while a command runs: it gets the newest.
 MAX_LIVE_BYTES = 16 * 2**10
 MAX_FRAME_CHARS = 4096  # a longer line is no progress bar, and is not held back
-MAX_ESCAPE = 32
+MAX_ESCAPE = 32  # characters of an escape sequence that may be split between chunks
 _SLACK_BYTES = 2**20  # a file passes its limit by one chunk
 GAP_BYTES = 150  # for the line that says what was left out, without its path
 

@@ -169,8 +169,8 @@ class Runner:
                 " --add-dir."
             )
 
-    def published_ports(self) -> list[int]:
-        """Those of background commands' servers, which the user's browser can reach."""
+    def publish_servers(self) -> list[int]:
+        """Let the user's browser reach background commands' servers now. Gives their ports."""
         gate = self._enclosures[None].gate if None in self._enclosures else None
         if gate is None:
             return []

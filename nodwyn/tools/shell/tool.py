@@ -126,7 +126,7 @@ class Shell:
         if job.ended.is_set():
             del self._background[number]
             return self._outcome(job, [])
-        self._runner.published_ports()  # so that a quick server is there for the user at once
+        self._runner.publish_servers()  # so that a quick server is there for the user at once
         return Outcome(
             f"Running in the background. fs-read {job.output.path} for its output;"
             f" the command `kill %{number}`, on its own, ends it."
@@ -196,7 +196,7 @@ class Shell:
             command = clip(" ".join(job.command.split()), 200)
             lines.append(f"%{number} {state} {command} (output: {job.output.path})")
         self._background = self.running()
-        if ports := self._runner.published_ports():
+        if ports := self._runner.publish_servers():
             lines.append(f"They serve on localhost, at {', '.join(map(str, ports))}.")
         return Outcome("\n".join(lines) or "No background command is running.")
 
