@@ -160,6 +160,16 @@ class Session:
             self._settle()
             return await attachments.attach(self.resources, name, data, confirmed=confirmed, by=by)
 
+    async def detach(self, seq: int) -> None:
+        async with self.changing():
+            base = self.journal.conversation.base
+            sent = any(isinstance(event, ev.UserMsg | ev.Eval) for event in self.events[seq:])
+            if sent or seq not in [said.seq for said in base.attached]:
+                raise Refused(
+                    "that attachment is not waiting for a message; to take it back, rewind"
+                )
+            self.journal.append(ev.AttachRemoved(seq, ctx=base.id))
+
     async def evaluate(self, source: str, name: str = "eval", *, hold: bool = False) -> str | None:
         async with self._doing("an evaluation"):
             if self._held is None:

@@ -63,6 +63,15 @@ class Context:
             self.size += entry.results_size(elided=False)
         self.entries.append(entry)
 
+    def take_back(self, seq: int) -> None:
+        """Remove an attachment that only messages have followed."""
+        (said,) = (said for said in self.attached if said.seq == seq)
+        self.attached.remove(said)
+        self.entries.remove(said)
+        self.said_at.pop()  # those after it each move up one
+        self.size -= said.size
+        self.revision += 1
+
     def replace(self, index: int, entry: Replied) -> None:
         """An entry is never edited in place, as other contexts may have inherited it."""
         old = self.entries[index]

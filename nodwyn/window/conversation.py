@@ -78,6 +78,8 @@ class Conversation:
                 self.contexts[event.ctx].add(said)
                 if event.text is not None:
                     self._files.append(said)
+            case ev.AttachRemoved():
+                self.contexts[event.ctx].take_back(event.attach)
             case ev.UserWithdrawn():
                 self._withdraw()
             case ev.ContextNarrow():
@@ -167,7 +169,8 @@ class Conversation:
         ends = (at for at, event in enumerate(kept) if isinstance(event, ev.TurnEnd))
         last_end = max(ends, default=0)
         for at, event in enumerate(kept):
-            if at < last_end or not isinstance(event, ev.Attach):  # else it came with the message
+            came_with_it = at > last_end and isinstance(event, ev.Attach | ev.AttachRemoved)
+            if not came_with_it:
                 self.apply(event)
         if prompt:
             self.apply(prompt.event)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from nodwyn.daemon.connection import Connection
-from nodwyn.daemon.methods.sessions import Target, acting_on
+from nodwyn.daemon.methods.sessions import AtEvent, Target, acting_on
 from nodwyn.daemon.table import EVERYONE, method
 from nodwyn.log.events import UserMsg
 
@@ -14,16 +14,12 @@ async def messages(caller: Connection, params: Target) -> list[UserMsg]:
     return (await acting_on(caller, params.id)).rewind_points()
 
 
-class Rewinding(Target):
-    seq: int
-
-
 class Rewound(Struct):
     text: str
 
 
 @method("session.rewind", callers=EVERYONE, slow=True)
-async def rewind(caller: Connection, params: Rewinding) -> Rewound:
+async def rewind(caller: Connection, params: AtEvent) -> Rewound:
     """Take the conversation back to just before the message at `seq`, and give that message's
     text. The old line stays in the log. The files stay as they are; see `session.restore`."""
     session = await acting_on(caller, params.id)

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Literal
 
-import trio
 from msgspec import Struct, structs
 
 from nodwyn.config.schema import McpServer
@@ -11,8 +10,7 @@ from nodwyn.daemon import task_defaults
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Params, method
 from nodwyn.errors import Refused, UsageError
-from nodwyn.log.events import Answer, Attach, Choice, Mode
-from nodwyn.session.attachments import MAX_ATTACHMENT_BYTES
+from nodwyn.log.events import Answer, Choice, Mode
 from nodwyn.session.details import Details
 from nodwyn.session.lifecycle import project_folder, set_permissions
 from nodwyn.session.session import Options, Session
@@ -199,12 +197,12 @@ async def abort(caller: Connection, params: Target) -> None:
         session.abort()
 
 
-class Unqueue(Target):
+class AtEvent(Target):
     seq: int
 
 
 @method("session.unqueue", callers=EVERYONE)
-async def unqueue(caller: Connection, params: Unqueue) -> None:
+async def unqueue(caller: Connection, params: AtEvent) -> None:
     """Take back the message that the `user.queued` event with this seq holds."""
     (await acting_on(caller, params.id)).unqueue(params.seq)
 
@@ -223,34 +221,6 @@ async def answer(caller: Connection, params: Answering) -> None:
     if session is None:
         raise Refused("that question is no longer waiting: its session has closed")
     session.answer(params.confirm, params.answer, caller.via, params.reason)
-
-
-class Attaching(Target):
-    path: str | None = None
-    name: str | None = None
-    data: bytes | None = None
-    confirmed: bool = False
-
-
-@method("session.attach", callers=EVERYONE, restricted={"path": LOCAL}, slow=True)
-async def attach(caller: Connection, params: Attaching) -> Attach:
-    """Attach a text file or an image to the next message: the file at `path`, which may be
-    relative to the project, or `data` with a `name`. Unless it is `confirmed`, this waits for the
-    answer to a `confirm` that names the host which will receive it."""
-    name, data = params.name or params.path, params.data
-    if not name or (params.path is None) == (data is None):
-        raise UsageError("give the file's `path`, or else its `name` and its `data` in base64")
-    session = await acting_on(caller, params.id)
-    if data is None:
-        data = await trio.to_thread.run_sync(_read_file, session.repo / (params.path or ""))
-    return await session.attach(name, data, confirmed=params.confirmed, by=caller.via)
-
-
-def _read_file(path: Path) -> bytes:
-    if not path.is_file():
-        raise UsageError(f"{path} is not a file; check its path")
-    with path.open("rb") as file:
-        return file.read(MAX_ATTACHMENT_BYTES + 1)  # enough for the session to refuse it
 
 
 class Evaluate(Target):

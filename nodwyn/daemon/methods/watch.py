@@ -9,7 +9,7 @@ from msgspec import Meta, Struct, structs
 
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.hub import Hub
-from nodwyn.daemon.methods.sessions import Target
+from nodwyn.daemon.methods.sessions import AtEvent, Target
 from nodwyn.daemon.table import EVERYONE, METHODS, Params, method
 from nodwyn.daemon.views import SessionRow, details_from, row_from
 from nodwyn.log.events import Via
@@ -120,10 +120,6 @@ async def subscribe(caller: Connection, params: Subscribe) -> Subscribed:
 async def unsubscribe(caller: Connection, params: Target) -> None:
     """Stop sending events. `id` is the one that `session.subscribe` answered with."""
     caller.unsubscribe(params.id)
-
-
-class AtEvent(Target):
-    seq: int
 
 
 class Rebuilt(Struct):

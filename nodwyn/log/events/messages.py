@@ -77,6 +77,12 @@ class Attach(Event, tag="attach"):
     by: Via = "local"
 
 
+class AttachRemoved(Event, tag="attach.removed"):
+    """The user took an attachment back before any message followed it."""
+
+    attach: int
+
+
 class ContextNarrow(Event, tag="context.narrow"):
     """Opens the context whose id is this event's seq, inside `ctx`."""
 

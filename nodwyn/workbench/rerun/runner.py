@@ -128,7 +128,8 @@ class _Rerun:
     def _catch_up(self) -> None:
         journal = self._session.journal
         self._session.strategy.stale |= self._turn.reloaded
-        for event in self._turn.before:
+        removed = {e.attach for e in self._turn.before if isinstance(e, ev.AttachRemoved)}
+        for event in (event for event in self._turn.before if event.seq not in removed):
             if isinstance(event, ev.SessionResume):
                 self._session.resources.requester.adjustments.clear()
             elif isinstance(event, ev.Attach | ev.HarnessMsg | ev.Rewind):
