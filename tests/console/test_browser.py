@@ -401,6 +401,7 @@ def test_steering_stopping_and_attaching_an_image(page, task, server):
     expect(page.get_by_role("group", name="Question")).to_contain_text(f"127.0.0.1:{server.port}")
     button(page, "Allow").click()
     expect(page.get_by_text("Attached dot.png")).to_be_visible()
+    expect(page.get_by_role("img", name="dot.png")).to_have_attribute("width", "1")
     say(page, "What is it?")
     await_turns(page, 2)
     assert base64.b64encode(PIXEL) in server.requests[-1].body

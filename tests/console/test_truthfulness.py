@@ -1,5 +1,6 @@
 """The transcript says what happened, also after a reload. Every model here is scripted."""
 
+import re
 import threading
 
 from playwright.sync_api import expect
@@ -67,6 +68,15 @@ def test_files_go_before_a_message_that_is_sent_while_they_are_asked_about(page,
     await_turns(page, 1)
     assert b"plumplum" in server.requests[0].body and b"pearpear" in server.requests[0].body
 
+    server.script("None.")
+    page.locator("input[type=file]").set_input_files({**files[0], "buffer": b"limelime"})
+    button(page, "Allow").click()
+    button(page, "Remove").click()
+    expect(page.get_by_text("and removed")).to_be_visible()
+    say(page, "And now?")
+    await_turns(page, 2)
+    assert b"limelime" not in server.requests[1].body
+
 
 def test_new_task_survives_a_double_click_and_keeps_its_text(page):
     button(page, "New task").dblclick(delay=50)
@@ -94,3 +104,21 @@ def test_a_task_that_ends_while_another_window_has_the_focus_says_so(page, serve
     go.set()
     expect(page.locator(".task-link")).to_contain_text("Just now")
     assert page.evaluate("told") == ["Has ended: Tidy up"]
+
+
+def test_attempts_in_workspaces_stand_side_by_side(page, console, server, project):
+    numbers = iter(range(3))
+    server.always(
+        lambda asked: (
+            "Done."
+            if asked.messages[-1]["role"] == "tool"
+            else call("fs-write", path="a.txt", content=f"v{next(numbers)}\n")
+        )
+    )
+    task = console.call("session.open", repo=str(project), strategy="best-of-n")["id"]
+    console.call("run.start", id=task, text="Try", until="grep -q v1 a.txt")
+    page.get_by_role("link", name="Try").click()
+    expect(page.locator(".attempt")).to_have_count(3)
+    expect(page.locator(".attempt", has_text="check failed")).to_have_count(2)
+    expect(page.locator(".attempt.kept")).to_contain_text(re.compile(r"check passed.*tokens.*\+v1"))
+    await_turns(page, 1)

@@ -25,6 +25,13 @@ def test_one_key_goes_through_the_modes_and_plan_refuses_an_edit(chat, server, p
     assert "· plan" in screen.lines[-1]
 
 
+def test_a_new_session_is_in_the_mode_of_a_resumed_one(cli, configure, server):
+    configure()
+    server.script("Hello.")
+    cli("run", "hi", "--mode", "ask")
+    assert "* ask" in cli("-c", stdin="/clear\n/mode").stdout
+
+
 def test_a_decline_says_why_and_always_is_listed_and_revoked(chat, server):
     install, status = call("shell-exec", command="npm install"), call("shell-exec", command="ls -a")
     server.script(install, status, "Done.", status, "Again.")

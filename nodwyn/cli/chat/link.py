@@ -118,7 +118,6 @@ class SessionLink:
 
     async def set_mode(self, mode: ev.Mode) -> None:
         self.details = msgspec.convert(await self.call("session.mode.set", mode=mode), Details)
-        self.args.mode = mode  # `/new` stays in it
 
     async def next_mode(self) -> None:
         async with self._changing_mode:  # the key may be pressed again before the answer
@@ -189,7 +188,9 @@ class SessionLink:
             return f"The daemon has stopped. To go on: {resume}"
         if self.client.remote and self.turn:
             return f"The turn goes on in the daemon. To join it: {resume}"
-        return f"To go on: {resume}" if self.state.title else ""
+        ended = self.jobs and not self.client.remote
+        jobs = f"Ended {counted(len(self.jobs), 'background job')}. " if ended else ""
+        return f"{jobs}To go on: {resume}" if self.state.title else ""
 
     async def follow(self) -> None:
         """Show what happens, until the connection ends."""
@@ -306,6 +307,8 @@ class SessionLink:
             return
         if isinstance(item, ev.UserDropped):
             self.dropped += [self.state.queue[seq].text for seq in item.queued]
+        elif isinstance(item, ev.SessionMode):
+            self.args.mode = item.mode  # `/new` stays in it, whoever chose it and whenever
         elif isinstance(item, ev.Note) and isinstance(item.data.get("items"), list):
             self._todo = item.data["items"]
         self.state.apply(item)

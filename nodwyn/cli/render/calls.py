@@ -73,9 +73,9 @@ def call_subject(call: ev.Call) -> str:
 def output_of(result: ev.ToolResult) -> str:
     """The result without the lines that nodwyn added for the model."""
     if not result.trailer:
-        return result.text.strip()
+        return result.text.rstrip().lstrip("\n")
     lines = result.text.rsplit("\n", result.trailer)
-    return lines[0].strip() if len(lines) > result.trailer else ""
+    return lines[0].rstrip().lstrip("\n") if len(lines) > result.trailer else ""
 
 
 def result_summary(result: ev.ToolResult) -> str:

@@ -71,6 +71,8 @@ def notice_of(event: ev.Event) -> Notice | None:
             return Notice(f"{went}{from_device(event.by)}. The log keeps what was taken back.", "")
         case ev.Attach():
             return Notice(f"attached {one_line(event.name)} ({counted(event.size, 'byte')})")
+        case ev.AttachRemoved():
+            return Notice("an attachment was removed")
         case ev.FilesRestored():
             return Notice(_restored(event), "")
     if isinstance(event, _BOOKKEEPING):

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nodwyn.cli.render.ansi import Style
-from nodwyn.cli.render.calls import ShownCall, observed_call, output_of
+from nodwyn.cli.render.calls import ShownCall, observed_call, output_of, result_summary
 from nodwyn.cli.render.diffs import DiffLine, caveats_of, diff_lines, file_lines
 from nodwyn.cli.render.notices import notice_of, revision_of
 from nodwyn.cli.render.summaries import one_line
@@ -186,7 +186,7 @@ class Transcript:
         context.calls -= not call.by_strategy
         result = call.as_shown(result)
         self.screen.call_ended(call, result)
-        if call.in_full and "\n" in (output := output_of(result)):
+        if call.in_full and (output := output_of(result)) and output != result_summary(result):
             self.screen.output(printable(output) + "\n")
         for refusal in result.refused:
             self.screen.note(printable(refusal), "yellow", inside)

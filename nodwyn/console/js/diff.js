@@ -18,7 +18,7 @@ export function parseDiff(text) {
     const hunk = HUNK.exec(line);
     if (hunk) {
       [before, beforeLeft, after, afterLeft] = hunk.slice(1).map((count) => Number(count ?? 1));
-      if (lines.length) lines.push({ kind: "gap", text: "⋯" });
+      if (lines.at(-1)?.number !== undefined) lines.push({ kind: "gap", text: "⋯" });
     } else if (beforeLeft + afterLeft > 0 && /^[-+ ]/.test(line)) {
       const kind = { "+": "added", "-": "removed", " ": "same" }[line[0]];
       lines.push({ kind, number: kind === "removed" ? before : after, text: line });

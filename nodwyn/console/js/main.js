@@ -1,5 +1,6 @@
 // Sign in, connect, and show the page that the address names.
 
+import { colourWith } from "./colour.js";
 import { Connection } from "./connection.js";
 import { forgetToken, isSignedIn, savedToken } from "./credentials.js";
 import { fill, h } from "./dom.js";
@@ -37,6 +38,7 @@ async function start() {
   if (!savedToken()) await signIn(reason);
 
   const connection = new Connection(savedToken());
+  colourWith(connection);
   connection.on("signed-out", () => location.reload());
   fill(document.body, h("main.gate", h("p.hint", "Connecting…")));
   // If the connection drops first, the next one asks again.

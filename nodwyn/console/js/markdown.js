@@ -3,6 +3,7 @@
 // Each whole line is read once and only adds to the page, so a piece costs the same however
 // long the reply is. The unfinished last line is rendered too, and taken back at the next piece.
 
+import { colour } from "./colour.js";
 import { copyButton, h } from "./dom.js";
 import { inline, MAX_MARKED_CHARS } from "./inline.js";
 
@@ -122,7 +123,7 @@ export class Markdown {
         copyButton(() => code.textContent),
       );
       this.#add(h("figure.code", bar, h("pre", { tabindex: 0 }, code)));
-      this.#leaf = { fence: found[2], indent: found[1].length, code };
+      this.#leaf = { fence: found[2], indent: found[1].length, code, language: found[3].trim() };
     } else if ((found = HEADING.exec(line))) {
       this.#add(h(`h${Math.min(found[1].length + 1, 6)}`, inline(found[2])));
     } else if (leaf?.rows && line.includes("|")) {
@@ -143,6 +144,7 @@ export class Markdown {
     const { fence, indent, code } = this.#leaf;
     const trimmed = line.trim();
     if (trimmed.startsWith(fence) && !trimmed.replaceAll(fence[0], "")) {
+      if (!this.#draft) colour(code, this.#leaf.language);
       this.#leaf = null;
       return;
     }

@@ -2,7 +2,7 @@
 // being named here: one that nobody has worded yet is shown as its fields.
 
 import { h } from "./dom.js";
-import { dotted, listed, modelName, plural, printable, sentence, size } from "./format.js";
+import { dotted, listed, modelName, plural, printable, sentence } from "./format.js";
 import { fromDevice } from "./labels.js";
 
 // These serve the log's other readers, or are shown from the session's details.
@@ -26,7 +26,6 @@ const WORDS = {
   "session.delegates": ({ names }) => `Helpers: ${names.join(", ") || "none"}`,
   "session.mode": (event) => `Mode set to ${event.mode}${fromDevice(event)}`,
   "session.folders": ({ folders }) => `May also write ${folders.join(", ")}`,
-  attach: ({ name, size: bytes, host }) => `Attached ${name} (${size(bytes)}) for ${host}`,
   "egress.check": ({ allowed, host, reason }) => !allowed && `Not sent to ${host}: ${reason}`,
   "files.restored": ({ action, restored = [], removed = [], left = [], more }) =>
     dotted(

@@ -52,6 +52,7 @@ export class TaskPage {
     this.connection = connection;
     this.#id = id;
     this.#transcript = new Transcript({
+      call: this.call,
       inspect: (...exchange) => showRequest(connection, this.#id, ...exchange),
       rewind: connection.may("session.rewind") && ((seq) => rewind(this, `${seq}`).catch(complain)),
     });

@@ -1,5 +1,7 @@
 // A session's events as rows. Taking an event is cheap; the page changes only in `show`.
 
+import { AttachmentRow, preview } from "./attachments.js";
+import { Attempts } from "./attempts.js";
 import { changesRow } from "./changes.js";
 import { fold, h, iconButton } from "./dom.js";
 import { dotted, duration, firstLine, printable, sentence } from "./format.js";
@@ -29,11 +31,13 @@ export class Transcript {
   #calls = new Map(); // unanswered, by id
   #confirms = new Map();
   #messages = new Map(); // the rows of what a person said, by seq
+  #attached = new Map(); // the rows of files that no message has followed yet, by seq
+  #attempts = new Attempts();
   #turn = null;
   #lastReply = "";
   #changed = new Set();
 
-  /** `inspect` shows a request. `rewind`, if this caller may, goes back to before a message. */
+  /** `call` calls a method on the task, `inspect` shows a request, and `rewind` goes back. */
   constructor(actions) {
     this.#actions = actions;
   }
@@ -78,6 +82,8 @@ export class Transcript {
     },
     "user.msg": (event) => {
       this.queued.delete(event.queued);
+      for (const row of this.#attached.values()) this.#change(event, row).state = "sent";
+      this.#attached.clear();
       const about = dotted(
         event.steer && "Steered the turn",
         event.until && `Until this passes: ${event.until}`,
@@ -103,6 +109,13 @@ export class Transcript {
       this.#begin(event, () =>
         h("div.message", h("div", h("code", event.source)), h("p.hint", "Scheme")),
       ),
+    attach: (event) =>
+      this.#attached.set(event.seq, this.#add(event, new AttachmentRow(event, this.#actions.call))),
+    "attach.removed": (event) => {
+      const row = this.#change(event, this.#attached.get(event.attach));
+      if (row) row.state = "removed";
+      this.#attached.delete(event.attach);
+    },
     "harness.msg": (event) => this.#strategySaid(event),
     "llm.req": (event) => {
       const reply = this.#add(event, new ReplyRow(event, this.#actions.inspect));
@@ -134,8 +147,10 @@ export class Transcript {
       row.inFull = this.#turn?.isCommand && !this.#turn.tally.requests;
     },
     "user.withdrawn": () => this.#turn && (this.#turn.isCommand = true),
-    observed: (event) =>
-      event.shown && event.value?.length && this.#add(event, ToolRow.observed(event)),
+    observed: (event) => {
+      if (event.shown && event.value?.length) this.#add(event, ToolRow.observed(event));
+      this.#add(event, this.#attempts.observe(event));
+    },
     "files.changed": (event) => {
       const call = this.#calls.get(event.call);
       if (call && event.files) call.changesShown = true;
@@ -220,6 +235,9 @@ export class Transcript {
     if (!call) return;
     this.#calls.delete(event.call);
     this.#change(event, call).finish(event);
+    for (const image of event.images ?? []) {
+      this.#addUnder(call, event, { build: () => h("div", preview(this.#actions.call, image)) });
+    }
     if (event.refused) this.#addUnder(call, event, noticeRow(event.refused.join("\n"), true));
     if (call.span?.call !== call || event.text === call.span.lastReply) return;
     const build = () => folded("Answer", event.text);
@@ -283,6 +301,7 @@ export class Transcript {
     }
     this.#asides.delete(event.ctx);
     if (span.context) this.#asides.set(event.ctx, [span]);
+    this.#attempts.helped(event.branch, span);
     this.#add(event, span);
     this.#spans.set(event.seq, span.working ? span : outer);
     this.#handovers.set(event.seq, span);
@@ -295,6 +314,7 @@ export class Transcript {
   #turnEnded(event) {
     for (const reply of this.#replies.values()) this.#change(reply.request, reply).abandon();
     for (const [ctx, span] of this.#spans) if (span?.working) this.#close({ ctx });
+    this.#add(event, this.#attempts.row());
     const { began, tally } = this.#turn ?? {};
     const took = event.ts - began >= 1 && event.outcome !== "crashed" && duration(event.ts - began);
     const ending = sentence(labels.endings[event.outcome] ?? "");

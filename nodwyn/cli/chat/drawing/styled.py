@@ -217,9 +217,7 @@ class StyledScreen:
     def _last_lines(self, call: ShownCall, result: ToolResult) -> list[str]:
         output = self._output = output_of(result)
         lines = output.rsplit("\n", MAX_OUTPUT_LINES)[-MAX_OUTPUT_LINES:]
-        if not output or one_line(output) == result_summary(result):
-            return []
-        if call.in_full and len(lines) > 1:
+        if call.in_full or not output or one_line(output) == result_summary(result):
             return []
         if hidden := output.count("\n") + 1 - len(lines):
             lines.insert(0, f"… {counted(hidden, 'more line')}; Ctrl-O shows all")
