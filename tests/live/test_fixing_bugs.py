@@ -18,6 +18,8 @@ pytestmark = pytest.mark.timeout(4 * 3600)
 
 SECONDS = int(os.environ.get("NODWYN_LIVE_SECONDS", 120))  # for each task
 SHARE_TO_FIX = 1 / 6
+TASK_FILES = [str(Path(__file__).with_name("bugs") / "tasks.toml")]
+TASK_FILES += filter(None, [os.environ.get("NODWYN_LIVE_TASKS")])
 
 
 @pytest.fixture(scope="module")
@@ -46,12 +48,7 @@ def attempt(home, cli, project, url):
     return passes
 
 
-@pytest.mark.parametrize(
-    "file",
-    filter(
-        None, [Path(__file__).with_name("bugs") / "tasks.toml", os.environ.get("NODWYN_LIVE_TASKS")]
-    ),
-)
+@pytest.mark.parametrize("file", TASK_FILES)
 def test_a_small_model_fixes_bugs(attempt, file):
     tasks = tomllib.loads(Path(file).read_text())["task"]
     fixed = [task["name"] for task in tasks if attempt(task, Path(file).parent)]
