@@ -26,6 +26,9 @@
                 (concat "\nRoot: " folder (if (equal? folder root) "" (concat ", within " root))
                         ". At the start: " (state-text start))
                 "")
+            (match (assoc-ref project 'added '())
+              (() "")
+              (folders (concat "\nYou may also work in: " (string-join folders ", "))))
             (if (equal? platform "linux") "" (concat "\nPlatform: " platform))
             (instructions-text (start-instructions)))))
 

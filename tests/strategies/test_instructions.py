@@ -109,3 +109,10 @@ async def test_the_manuals_checks_report_only_what_an_edit_broke(agent, server, 
     written, edited = (text for role, text in texts(server.requests[-1]) if role == "tool")
     assert "changed it" in written and "New from" not in written
     assert "syntax error" in edited and "changed it" not in edited
+
+
+async def test_the_prompt_names_an_added_folder(agent, server, tmp_path):
+    (tmp_path / "notes").mkdir()
+    server.always("Ok.")
+    await (await agent.open(add_dirs=[tmp_path / "notes"])).run_turn("go")
+    assert texts(server.requests[0])[0][1].endswith(f"also work in: {tmp_path / 'notes'}")

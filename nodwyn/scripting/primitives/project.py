@@ -81,10 +81,11 @@ async def egress(
 async def project_info(
     branch: Branch, world: World, project: Project, observe: Observe, /
 ) -> dict[str, Any]:
-    """The project's `root`; the `folder` in it where commands and relative paths start; the
-    `platform`; `instructions`, the text of the nearest AGENTS.md or #f; and `start`, which is
-    `project-state` as the session first saw it, with `changed`, the count of uncommitted files.
-    That stays the same after a resume, so a system prompt can hold it."""
+    """The project's `root`; the `folder` in it where commands and relative paths start; the `added`
+    folders, which tools may write too; the `platform`; `instructions`, the text of the nearest
+    AGENTS.md or #f; and `start`, which is `project-state` as the session first saw it, with
+    `changed`, the count of uncommitted files. That stays the same after a resume, so a system
+    prompt can hold it."""
 
     async def find_out() -> dict[str, Any]:
         earlier = (e for e in branch.journal.events if isinstance(e, Observed) and not e.error)
@@ -95,13 +96,14 @@ async def project_info(
         return {
             "root": project.root,
             "folder": project.start,
+            "added": project.writable_folders()[1:],
             "platform": sys.platform,
             "instructions": _instructions(branch, project),
             "start": start,
         }
 
     info = await observe(dict[str, Any], find_out)
-    return Record(info, optional=("folder", "start"))  # which older logs lack
+    return Record(info, optional=("folder", "added", "start"))  # which older logs lack
 
 
 @primitive(observes=Observes(repeatable=True))
