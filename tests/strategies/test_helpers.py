@@ -146,9 +146,8 @@ async def test_a_stop_ends_every_helper_and_hides_their_work(agent, server, mode
     await session.idle()
     never.set()
     assert session.answer_of(await session.run_turn("there?")) == "Yes."
-    assert [result.startswith("not executed") for result in results(server.requests[-1])] == [
-        True
-    ] * 3
+    told = [result.partition(":")[0] for result in results(server.requests[-1])]
+    assert told == ["stopped part of the way"] * 3
     assert_each_call_has_one_result(session)
 
 
