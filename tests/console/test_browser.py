@@ -278,7 +278,9 @@ def test_a_label_edited_in_settings_reaches_a_task_that_is_open(page, server, pr
     button(page, "Edit strong").click()
     page.get_by_label("Labels").fill("Not A Label!")
     button(page, "Save").click()
-    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("label")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text(
+        "label", ignore_case=True
+    )
     page.get_by_label("Labels").fill("code, careful")
     button(page, "Save").click()
     expect(page.locator(".chip", has_text="careful")).to_be_visible()

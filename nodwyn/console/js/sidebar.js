@@ -20,6 +20,7 @@ export class Sidebar {
   #rows = null;
   #links = new Map(); // by id. A link is kept across redraws, and so keeps focus and clicks.
   #matches = new Map(); // by id: what was said in a task that has the filter's words
+  #deleted = new Set(); // a row that was already on its way must not bring one back
   #current = null;
   #list = h("nav.scroll", { "aria-label": "Tasks" });
 
@@ -94,7 +95,8 @@ export class Sidebar {
       alertOf(this.#rows.get(row.id), row);
       this.#rows.set(row.id, row);
     }
-    for (const id of deleted) this.#rows.delete(id);
+    for (const id of deleted) this.#deleted.add(id);
+    for (const id of this.#deleted) this.#rows.delete(id);
     this.#draw();
   }
 
