@@ -278,7 +278,9 @@ class Hub:
     async def _send_changes(self) -> None:
         await trio.sleep(_SETTLE_SECONDS)
         changed, self._changed = self._changed, {}
-        self.tell_watchers(rows=[*map(self.row, changed.values())])
+        # One that was closed in order to be deleted must not come back as a row.
+        if rows := [self.row(one) for one in changed.values() if self.has_log(one.id)]:
+            self.tell_watchers(rows)
 
     def tell_watchers(self, rows: Sequence[SessionRow] = (), **more: object) -> None:
         frame = wire.notification("sessions.changed", {"rows": rows, **more})
