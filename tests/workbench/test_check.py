@@ -3,8 +3,12 @@ import json
 import pytest
 
 from nodwyn.interpreter import stepper
-from nodwyn.interpreter.sources import Source, read_source, scheme_dir
+from nodwyn.interpreter.sources import Source, scheme_dir
+from nodwyn.scripting.includes import read_strategy
 from nodwyn.workbench.check import check_source
+
+# These are not whole alone. A strategy's parts are checked through the file that includes them.
+PARTS = {*scheme_dir().glob("runtime/*"), *scheme_dir().glob("strategies/*/*")}
 
 
 async def check(text, before=(), models=("strong",)):
@@ -93,11 +97,11 @@ async def test_an_endless_macro_is_a_problem(monkeypatch):
 
 @pytest.mark.parametrize(
     "file",
-    sorted(set(scheme_dir().rglob("*.scm")) - set(scheme_dir().glob("runtime/*"))),
+    sorted(set(scheme_dir().rglob("*.scm")) - PARTS),
     ids=lambda file: f"{file.parent.name}-{file.stem}",
 )
 async def test_no_shipped_file_raises_an_alarm(file):
-    assert await check_source(read_source(file), before=[], model_names=set()) == []
+    assert await check_source(read_strategy(file), before=[], model_names=set()) == []
 
 
 async def test_a_test_file_is_checked_against_the_test_kit():
