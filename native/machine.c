@@ -138,6 +138,29 @@ nw_buffer *nw_relocate(nw_machine *machine, const char *modules) {
   return &machine->report;
 }
 
+enum { PLACE_SLOTS = 1 << 14 };
+
+/* A procedure's source is a vector of (offset file . line), most of which repeat a line. Each
+ * interpreter holds a copy of the image, so keep one pair for each line and each run of it. */
+static sexp share_places(sexp ctx, sexp x, void *data) {
+  sexp *seen = data, places = sexp_bytecodep(x) ? sexp_bytecode_source(x) : NULL;
+  if (!places || !sexp_vectorp(places)) return SEXP_TRUE;
+  sexp *entries = sexp_vector_data(places);
+  for (size_t i = 0; i < sexp_vector_length(places); i++) {
+    sexp place = sexp_cdr(entries[i]);
+    if (place && sexp_pairp(place)) {
+      uintptr_t hash = (uintptr_t)sexp_car(place) + (uintptr_t)sexp_cdr(place) / 2;
+      sexp *slot = &seen[hash % PLACE_SLOTS];
+      if (!*slot || sexp_car(*slot) != sexp_car(place) || sexp_cdr(*slot) != sexp_cdr(place))
+        *slot = place;
+      sexp_cdr(entries[i]) = *slot;
+    }
+    if (i && sexp_cdr(entries[i]) == sexp_cdr(entries[i - 1])) entries[i] = entries[i - 1];
+  }
+  return SEXP_TRUE;
+}
+
 int nw_save(nw_machine *machine, const char *image) {
+  walk_heap(machine->ctx, share_places, (sexp[PLACE_SLOTS]){0});
   return sexp_save_image(machine->ctx, image) == SEXP_TRUE;
 }

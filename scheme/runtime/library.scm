@@ -33,6 +33,8 @@
     (bind-all! top-level private)
     (set! open-cells (filter-map (lambda (cell) (and (memq (car cell) open) (cons cell (cdr cell))))
                                  cells))
+    (set! library-calls (remove (lambda (call) (memq (car call) private)) library-calls))
+    (set! documented-names '())
     (set! sealed? #t)))
 
 ;; A macro looks its names up as it expands. Have MACROS go on finding the present cells of the
