@@ -28,7 +28,7 @@ def home(monkeypatch, request):
         monkeypatch.setenv("NODWYN_HOME", folder)
         monkeypatch.setenv("NODWYN_USER_HOME", folder)  # not the developer's skills
         for name in list(os.environ):  # a failed command names this machine's withheld variables
-            if re.search("KEY|TOKEN|SECRET|PASS|CREDENTIAL|DBUS_SESSION_BUS_ADDRESS", name):
+            if re.search("KEY(?!RING)|TOKEN|SECRET|PASS|CREDENTIAL|DBUS_SESSION_BUS_ADDRESS", name):
                 monkeypatch.delenv(name)
         yield (paths := Paths.under(Path(folder)))
         if not request.node.get_closest_marker("irreproducible"):

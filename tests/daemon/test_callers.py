@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("models")
 
 # A method is closed to devices until it is named here as well as in the table.
 INVITED = {
+    "code.colour",
     "commands.list",
     "commands.resolve",
     "hello",
@@ -93,7 +94,7 @@ async def test_a_device_cannot_choose_by_parameter_either(
         told = set((await client.call("hello"))["closed_params"][method])
     assert told - {"repo", "moved_here"} == set(closed)
     fields = set(METHODS[method].params.__struct_fields__)
-    assert fields - {"id", "repo", "deferred", "remember"} == {*CHOICES, *POWERS}
+    assert fields - {"id", "repo", "deferred", "remember", "moved_here"} == {*CHOICES, *POWERS}
     assert task.logged() == before and list(hub.sessions) == [task.id]
 
 
