@@ -17,6 +17,7 @@ MAX_SETTINGS_BYTES = 2**20
 LOCK_SECONDS = 5
 # Two edits within one tick of the file system's clock can leave the same stamp.
 COARSEST_TICK_NS = 2_000_000_000
+FINE_TICK_NS = 50 * 10**6
 
 T = TypeVar("T")
 
@@ -43,7 +44,7 @@ class Watched(Generic[T]):
     """Calling it gives what the file says now, for one `stat` while the file stays the same."""
 
     def __init__(self, file: Path, parse: Callable[[str, Path], T]) -> None:
-        self._file = file
+        self._file, self._path = file, str(file)
         self._parse = parse
         self._settled_stamp: tuple[int, ...] | None = None
         self._text: str | None = None
@@ -51,20 +52,26 @@ class Watched(Generic[T]):
 
     def __call__(self) -> T:
         try:
-            found = self._file.stat()
+            found = os.stat(self._path)  # noqa: PTH116 - called several times a round
             stamp: tuple[int, ...] | None = (found.st_ino, found.st_size, found.st_ctime_ns)
         except FileNotFoundError:
             stamp = ()
         except OSError:
             stamp = None
         if stamp is None or stamp != self._settled_stamp:
-            is_recent = stamp and time.time_ns() - stamp[-1] < COARSEST_TICK_NS
+            is_recent = stamp and _may_change_unseen(stamp[-1])
             text = read_settings(self._file)
             if text != self._text:
                 self._value = self._parse(text, self._file)
                 self._text = text
             self._settled_stamp = None if is_recent else stamp
         return self._value
+
+
+def _may_change_unseen(changed_ns: int) -> bool:
+    """Within one tick of the file system's clock, a second edit would leave the same stamp."""
+    counts_seconds = changed_ns % 10**9 == 0
+    return time.time_ns() - changed_ns < (COARSEST_TICK_NS if counts_seconds else FINE_TICK_NS)
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o600) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import shtab
 
 from nodwyn.cli.main import COMMANDS, module_of
+from nodwyn.cli.terminal.flags import add_session_flags
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,7 +24,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     parser = _Parser(prog="nodwyn")
-    module_of("chat").configure(parser)  # bare `nodwyn` takes its flags
+    add_session_flags(parser, resume_from_list=True)  # bare `nodwyn` is the chat
     commands = parser.add_subparsers()
     for name, summary in COMMANDS.items():
         module_of(name).configure(commands.add_parser(name, help=summary))
