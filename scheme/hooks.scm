@@ -39,10 +39,14 @@
   (or (assq name hook-table)
       (raise-error 'usage (concat "no hook is named " name "; there are " (map car hook-table)))))
 
+(define (hooks-on name) (cdr (hook-named name)))
+
 ;;> Call each procedure of the hook NAME with ARGUMENTS.
 (define (run-hook name . arguments)
-  (for-each (lambda (procedure) (apply procedure arguments))
-            (cdr (hook-named name))))
+  (let next ((procedures (hooks-on name)))
+    (when (pair? procedures)
+      (apply (car procedures) arguments)
+      (next (cdr procedures)))))
 
 ;;> Object, from inside a hook. In `before-tool` the call is not run, and in `before-answer` the
 ;;> work goes on; either way the model is told REASON. In any other hook the turn, or the helper's

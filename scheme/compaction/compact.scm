@@ -74,9 +74,9 @@
 ;;> Like `model-turn`, but if the context overflows, compact it and ask once more. If the server
 ;;> refuses tools, ask with the tools described in a message.
 (define (ask-or-compact model options)
-  (guard (overflow ((and (eq? (error-kind overflow) 'overflow) (compact-after-overflow model))
-                    (ask-model model options)))
-    (ask-model model options)))
+  (ask-model model options
+             (lambda (failure)
+               (and (eq? (error-kind failure) 'overflow) (compact-after-overflow model)))))
 
 (define overflowed? (make-parameter #f))
 

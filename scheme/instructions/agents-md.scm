@@ -56,28 +56,50 @@
                     files)
                ""))
 
-;; The folders that have been found to have none, in this turn.
+;; What has been found in this turn to lead to no instructions: folders, and for the last few calls
+;; their arguments up to the last slash. A call that begins in the same way need not be parsed.
 (define plain-folders '())
-(add-hook! 'before-turn (lambda (request) (set! plain-folders '())))
+(define plain-beginnings '())
+(add-hook! 'before-turn (lambda (request) (set! plain-folders '()) (set! plain-beginnings '())))
+
+(define (may-lead-somewhere? args)
+  (and (string-contains args "/")
+       (not (any (lambda (beginning)
+                   (and (string-prefix? beginning args)
+                        (not (string-contains args "/" (string-length beginning)))))
+                 plain-beginnings))))
+
+(define (remember-beginning! args)
+  (when (< (string-bytes args) 1000)
+    (let ((beginning (without-suffix args (last (string-split args "/")))))
+      (set! plain-beginnings (take-up-to (cons beginning plain-beginnings) 8)))))
 
 ;;> Give the model the instructions of each folder on the way to the files that REPLY's calls name,
 ;;> unless it has them already. It is on the hook `after-round`.
 (define (add-folder-instructions reply results)
-  (for-each (lambda (folder)
-              (unless (or (member folder plain-folders) (member folder (start-folders)))
-                (match (folder-instructions folder)
-                  (() (set! plain-folders (cons folder plain-folders)))
-                  (files (add-message-once (concat nudge-mark "For the files under " folder ":"
-                                                   (instructions-text files))
-                                           "instructions")))))
-            (append-map call-folders (reply-calls reply))))
+  (for-each (lambda (call)
+              (let ((args (assoc-ref call 'args)))
+                (when (and (may-lead-somewhere? args)
+                           (zero? (count add-instructions-of (call-folders call))))
+                  (remember-beginning! args))))
+            (reply-calls reply)))
+
+;; Returns whether FOLDER has any of its own.
+(define (add-instructions-of folder)
+  (and (not (member folder plain-folders))
+       (not (member folder (start-folders)))
+       (match (folder-instructions folder)
+         (() (set! plain-folders (cons folder plain-folders)) #f)
+         (files (add-message-once (concat nudge-mark "For the files under " folder ":"
+                                          (instructions-text files))
+                                  "instructions")
+                #t))))
 
 (add-hook! 'after-round add-folder-instructions)
 
 ;; What a dependency says to agents is not the project's word.
 (define (call-folders call)
-  (let ((path (and (string-contains (assoc-ref call 'args) "/")
-                   (guard (unreadable (#t #f)) (assoc-ref (call-args call) 'path)))))
+  (let ((path (guard (unreadable (#t #f)) (assoc-ref (call-args call) 'path))))
     (if (and (string? path) (< (string-bytes path) 1000)
              (not (any (lambda (part) (string-contains path part))
                        '("*" "node_modules/" "site-packages/" "vendor/"))))

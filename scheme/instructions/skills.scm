@@ -52,13 +52,15 @@
                   "Its text follows, unless you have it already.")))
   `((when . ,(lambda () (pair? (skills-for-models))))))
 
-(add-hook! 'after-round
-  (lambda (reply results)
+(define (add-skills-called reply results)
+  (when (assoc "skill" offered-agent-tools)
     (for-each (lambda (call result)
                 (and-let* (((equal? (assoc-ref result 'status) "ok"))
                            (skill (skill-called call)))
                   (add-skill skill)))
               (reply-calls reply) results)))
+
+(add-hook! 'after-round add-skills-called)
 
 (define (skill-command skill)
   (list (car skill) (skill-description skill)

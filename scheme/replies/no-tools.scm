@@ -22,17 +22,19 @@
           "<tool_call>{\"name\": \"NAME\", \"arguments\": {...}}</tool_call>\n"
           "A reply with no call is your final answer."))
 
-;; Like `model-turn`, but it copes with a server that refuses tools.
-(define (ask-model model options)
-  (if (calls-in-text? model)
-      (ask-with-tools-in-text model options)
-      (guard (refusal ((eq? (error-kind refusal) 'no-tools)
-                       (log-note (concat "The server refuses tools, so the model will call them in "
-                                         "text. " small-model-advice "."))
-                       (set! models-without-tools
-                             (cons (model-identity model) models-without-tools))
-                       (ask-with-tools-in-text model options)))
-        (model-turn model options))))
+;; Like `model-turn`, but it copes with a server that refuses tools. After any other FAILURE it
+;; asks again if `(RECOVERED? failure)`. One guard does both, since each copies the stack.
+(define (ask-model model options recovered?)
+  (let ((in-text? (calls-in-text? model)))
+    (guard (failure ((and (eq? (error-kind failure) 'no-tools) (not in-text?))
+                     (log-note (concat "The server refuses tools, so the model will call them in "
+                                       "text. " small-model-advice "."))
+                     (set! models-without-tools (cons (model-identity model) models-without-tools))
+                     (unless (calls-in-text? model) (raise failure))
+                     (ask-model model options recovered?))
+                    ((and recovered? (recovered? failure))
+                     (ask-model model options #f)))
+      (if in-text? (ask-with-tools-in-text model options) (model-turn model options)))))
 
 (define (ask-with-tools-in-text model options)
   (let ((names (offered-names options)))

@@ -28,11 +28,11 @@
 (test "a folder's instructions come once, when the model first uses a file under it"
   (given-files '("api/AGENTS.md" . "API RULE") '("api/[id]/CLAUDE.md" . "ID RULE")
                '("node_modules/x/AGENTS.md" . "STRANGER"))
-  (given-replies "control" (read-file "node_modules/x/a.js") (read-file "./web/../api/[id]/a.py")
-                 (read-file "api/b.py") "Done.")
+  (given-replies "control" (read-file "node_modules/x/a.js") (read-file "./a.py")
+                 (read-file "./web/../api/[id]/a.py") (read-file "api/b.py") "Done.")
   (run-turn "go")
   (check-lacks (sent "control" 2) "RULE" "STRANGER")
-  (check-contains (sent "control" 3) "under api/" "API RULE" "ID RULE")
+  (check-contains (sent "control" 4) "under api/" "API RULE" "ID RULE")
   (check-equal 1 (times-in (sent "control") "API RULE")))
 
 (test "after a compaction they come again"

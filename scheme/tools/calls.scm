@@ -20,11 +20,12 @@
 (define (run-calls calls)
   (if (null? calls)
       '()
-      (let* ((together (take-up-to (take-while side-by-side? calls) side-by-side-limit))
-             (results (cond ((pair? together) (run-side-by-side together))
-                            ((agent-tool-of (car calls)) (run-side-by-side (list (car calls))))
-                            (else (list (run-built-in (car calls)))))))
-        (for-each (lambda (call result) (run-hook 'after-tool call result)) calls results)
+      (let ((results (cond ((not (agent-tool-of (car calls))) (list (run-built-in (car calls))))
+                           ((not (side-by-side? (car calls))) (run-side-by-side (take calls 1)))
+                           (else (run-side-by-side (take-up-to (take-while side-by-side? calls)
+                                                               side-by-side-limit))))))
+        (when (pair? (hooks-on 'after-tool))
+          (for-each (lambda (call result) (run-hook 'after-tool call result)) calls results))
         (append results (run-calls (drop calls (length results)))))))
 
 ;;> Run the tool NAME with ARGS, an alist, for a model that asked in some other way than by a call,
@@ -36,7 +37,8 @@
 
 ;; A call to a tool that was not offered goes to `run-built-in`, which refuses it.
 (define (agent-tool-of call)
-  (and (assoc-ref call 'offered) (assoc-ref offered-agent-tools (assoc-ref call 'name))))
+  (let ((tool (assoc (assoc-ref call 'name) offered-agent-tools)))
+    (and tool (assoc-ref call 'offered) (cdr tool))))
 
 (define (side-by-side? call)
   (let ((tool (agent-tool-of call)))
@@ -67,11 +69,19 @@
 
 ;; If a hook objects, skip CALL and return its result. A hook that breaks objects too.
 (define (hook-refusal call)
-  (guard (objection (#t (when (assoc-ref call 'id)
-                          (skip-tools (list call) (failure-text objection)))
-                        (call-result call "skipped" (failure-text objection))))
-    (run-hook 'before-tool call)
-    #f))
+  (and (hooks-apply? call)
+       (guard (objection (#t (when (assoc-ref call 'id)
+                               (skip-tools (list call) (failure-text objection)))
+                             (call-result call "skipped" (failure-text objection))))
+         (run-hook 'before-tool call)
+         #f)))
+
+;; A guard copies the stack, so a read is spared it while the only hook is the one for commands.
+(define (hooks-apply? call)
+  (match (hooks-on 'before-tool)
+    (() #f)
+    ((only) (or (not (eq? only confirm-irreversible)) (call-command call)))
+    (_ #t)))
 
 (define (run-agent-tool call)
   (let ((result (filtered call (result-of call (lambda () (run-handler call))))))

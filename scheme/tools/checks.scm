@@ -4,6 +4,7 @@
 ;;> matches GLOB, such as "*.{js,ts}", and tell the model of the complaints that are new. `{}` in
 ;;> COMMAND stands for the file. It should print one complaint a line, and fail if there are any.
 (define (check-after-edit! glob command)
+  (when (null? edit-checkers) (add-hook! 'before-tool remember-complaints))
   (set! edit-checkers (append edit-checkers (list (cons (glob-pattern glob) command)))))
 
 ;;> Likewise, but COMMAND may change the file. It runs only after the edit, and before the checks.
@@ -12,6 +13,7 @@
 
 (define edit-checkers '())
 (define edit-formatters '())
+(define (edits-checked?) (or (pair? edit-checkers) (pair? edit-formatters)))
 
 ;;> WORD, quoted so that a shell takes it as one word whatever it holds.
 (define (shell-quote word)
@@ -54,10 +56,9 @@
 (define earlier-complaints '())
 (add-hook! 'before-turn (lambda (request) (set! earlier-complaints '())))
 
-(add-hook! 'before-tool
-  (lambda (call)
-    (let ((found (map complaints (commands-for call edit-checkers))))
-      (when (pair? found) (set! earlier-complaints (alist-cons call found earlier-complaints))))))
+(define (remember-complaints call)
+  (let ((found (map complaints (commands-for call edit-checkers))))
+    (when (pair? found) (set! earlier-complaints (alist-cons call found earlier-complaints)))))
 
 ;; Lines are compared without their numbers, since an edit moves the old complaints.
 (define (new-lines before after)
@@ -85,10 +86,9 @@
                               (if before (cdr before) '())))
                  "")))
 
-(define-around (filter-result inner call result)
-  (if (and (or (pair? edit-checkers) (pair? edit-formatters))
-           (equal? (assoc-ref result 'status) "ok"))
-      (match (report-on-edit call)
-        ("" (inner call result))
-        (report (concat (inner call result) report)))
-      (inner call result)))
+(define (with-edit-report call result)
+  (match (if (and (edits-checked?) (equal? (assoc-ref result 'status) "ok"))
+             (report-on-edit call)
+             "")
+    ("" result)
+    (report (with-text result (concat (assoc-ref result 'text) report)))))

@@ -10,11 +10,15 @@
 (define (with-text result text)
   (alist-cons 'text text (alist-delete 'text result)))
 
+(define no-filter filter-result)
+
 (define (filtered call result)
-  (let ((text (guard (failure (#t (concat "The result is withheld: " (failure-text failure))))
-                (let ((text (filter-result call result)))
-                  (if (string? text) text (error "filter-result must return a string"))))))
-    (if (eq? text (assoc-ref result 'text)) result (with-text result text))))
+  (if (and (eq? filter-result no-filter) (not (edits-checked?)))
+      result
+      (let ((text (guard (failure (#t (concat "The result is withheld: " (failure-text failure))))
+                    (let ((text (filter-result call (with-edit-report call result))))
+                      (if (string? text) text (error "filter-result must return a string"))))))
+        (if (eq? text (assoc-ref result 'text)) result (with-text result text)))))
 
 (define (filter-logged-result call result)
   (let ((shown (filtered call result)))
