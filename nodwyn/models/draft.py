@@ -1,6 +1,7 @@
 """Decide what one request holds: its options, its tools, and what of the history is left out."""
 
 import hashlib
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from nodwyn.egress.origin import host_of
 from nodwyn.errors import ModelError
 from nodwyn.journal.journal import Journal
-from nodwyn.log.events import LlmReq
+from nodwyn.log.events import LlmReq, Shape
 from nodwyn.models.adjustments import Adjustments
 from nodwyn.models.options import AskOptions
 from nodwyn.models.profile import Profile
@@ -16,7 +17,6 @@ from nodwyn.models.protocols.protocol import Settings
 from nodwyn.models.protocols.table import protocol_for
 from nodwyn.models.request_body import Bodies, Body
 from nodwyn.window.context import Context, Elided
-from nodwyn.window.conversation import Conversation
 from nodwyn.window.sizing import MOST_BYTES_PER_TOKEN, Window
 from nodwyn.window.withholding import withheld
 
@@ -30,11 +30,22 @@ class Draft(Struct):
     history_changed: bool  # so reasoning is left out that the last request still had
 
 
+class _Wish(NamedTuple):
+    """What a request would be, had the server refused nothing."""
+
+    tools: list[str] | None
+    offered: list[str]
+    settings: Settings
+    shape: Shape
+    lacking: list[str]
+
+
 class Drafter:
     def __init__(self, journal: Journal, adjustments: Adjustments) -> None:
         self._journal = journal
         self._adjustments = adjustments
         self._bodies = Bodies(journal.blobs.get)
+        self._wishes: dict[str, tuple[object, _Wish]] = {}  # the last of each model, and its causes
 
     def draft(
         self,
@@ -45,13 +56,8 @@ class Drafter:
         *,
         without_reasoning: bool,
     ) -> Draft:
-        conversation, protocol = self._journal.conversation, protocol_for(profile.provider)
-        assert conversation.prompt
-        tools = options.chosen_tools(conversation.prompt)
-        offered = conversation.prompt.names(tools)
-        settings = replace(profile.settings, cache_key=_cache_key(conversation))
-        settings = options.laid_over(settings, offered)
-        wanted = protocol.shape(settings)
+        conversation = self._journal.conversation
+        tools, offered, settings, wanted, lacking = self._wish(name, profile, options)
         if refused := self._adjustments.refused_tools(wanted).intersection(offered):
             tools = [tool for tool in offered if tool not in refused]
         window = conversation.window(context, settings.model, profile.marks, tools)
@@ -80,7 +86,23 @@ class Drafter:
             request.reasoning_from = len(self._journal.events) + 1
             body = self._bodies.build(conversation, request)
         request.sha256, request.bytes = body.sha256(), len(body)
-        return Draft(request, body, profile, settings, protocol.unsent(wanted, settings), changed)
+        return Draft(request, body, profile, settings, lacking, changed)
+
+    def _wish(self, name: str, profile: Profile, options: AskOptions) -> _Wish:
+        """Most rounds want just what the one before did."""
+        conversation = self._journal.conversation
+        prompt, first = conversation.prompt, next(iter(conversation.requests), None)
+        assert prompt
+        given = (profile, options, prompt, first)
+        if (known := self._wishes.get(name)) and known[0] == given:
+            return known[1]
+        protocol, tools = protocol_for(profile.provider), options.chosen_tools(prompt)
+        settings = replace(profile.settings, cache_key=_cache_key(first.text if first else ""))
+        settings = options.laid_over(settings, offered := prompt.names(tools))
+        shape = protocol.shape(settings)
+        wish = _Wish(tools, offered, settings, shape, protocol.unsent(shape, settings))
+        self._wishes[name] = given, wish
+        return wish
 
 
 def _trim(window: Window, options: AskOptions, model: str) -> tuple[Elided, int | None]:
@@ -106,7 +128,6 @@ def _trim(window: Window, options: AskOptions, model: str) -> tuple[Elided, int 
     return elided, water
 
 
-def _cache_key(conversation: Conversation) -> str:
-    """From the first message, so that a resume, a fork and a rerun all have the same."""
-    first = conversation.requests[0].text[:4096] if conversation.requests else ""
-    return "nodwyn-" + hashlib.sha256(first.encode()).hexdigest()[:16]
+def _cache_key(first_message: str) -> str:
+    """So a resume, a fork and a rerun all have the same."""
+    return "nodwyn-" + hashlib.sha256(first_message[:4096].encode()).hexdigest()[:16]

@@ -22,10 +22,10 @@ class Profile(Record):
 
     @property
     def marks(self) -> Marks:
-        sizes = [self.num_ctx, self.settings.max_output]
+        context, cap = self.num_ctx, self.settings.max_output
         if self.cuts_silently:  # then a prompt must fit even if each byte is a token
-            sizes = [size and max(int(size / MOST_BYTES_PER_TOKEN), 8) for size in sizes]
-        return marks_for(sizes[0], sizes[1], self.high_water)
+            context, cap = (n and max(int(n / MOST_BYTES_PER_TOKEN), 8) for n in (context, cap))
+        return marks_for(context, cap, self.high_water)
 
     def cost(self, usage: Usage) -> float | None:
         """What the server charged if it says so, else by the configured prices."""

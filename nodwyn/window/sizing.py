@@ -1,6 +1,7 @@
 """How large a window may be, and what is left out to keep it so."""
 
 from bisect import bisect_left
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -18,6 +19,7 @@ FEWEST_BYTES_PER_TOKEN = 2.0
 MOST_BYTES_PER_TOKEN = 4.0
 
 
+@lru_cache
 def marks_for(
     context_tokens: int | None, max_output: int | None, high_water: int | None = None
 ) -> Marks:

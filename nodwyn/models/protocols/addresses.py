@@ -1,6 +1,7 @@
 """From a server's address, as people write it, to its endpoints."""
 
 import re
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 _ENDPOINT = r"/(chat/completions|responses|messages)$"
@@ -14,6 +15,7 @@ _API_ROOTS = {
 _AZURE = (".openai.azure.com", ".services.ai.azure.com", ".cognitiveservices.azure.com")
 
 
+@lru_cache
 def host_in(url: str) -> str:
     return urlsplit(url).hostname or ""
 
