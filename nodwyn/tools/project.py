@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
-from nodwyn.config.schema import Config
+from nodwyn.config.schema import Config, Sandbox
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
 from nodwyn.tools.sandbox.git import find_repository
@@ -23,6 +23,11 @@ def user_home() -> Path:
 
 def within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+@lru_cache
+def _folded_prefixes(folders: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(folder.rstrip("/").lower() + "/" for folder in folders)
 
 
 def project_root(start: str) -> str:
@@ -48,13 +53,22 @@ class Project:
         self.scratch = Scratch()
         self.home = os.path.realpath(Path.home())
 
+    def folders(self) -> tuple[list[str], list[str]]:
+        """The writable and the readable ones, for one look at the config."""
+        sandbox = self._config().sandbox
+        readable = [*self._granted(sandbox.read), *self._skill_folders]
+        return self._writable(sandbox), readable
+
     def writable_folders(self) -> list[str]:
         """The root, and then those of --add-dir and [sandbox] write."""
-        return [self.root, *self._granted(self._config().sandbox.write)]
+        return self._writable(self._config().sandbox)
+
+    def _writable(self, sandbox: Sandbox) -> list[str]:
+        return [self.root, *self._granted(sandbox.write)]
 
     def readable_folders(self) -> list[str]:
         """Those of [sandbox] read, and the user's skills, which bundle references and scripts."""
-        return [*self._granted(self._config().sandbox.read), *self._skill_folders]
+        return self.folders()[1]
 
     @cached_property
     def _skill_folders(self) -> list[str]:
@@ -79,7 +93,7 @@ class Project:
 
     def is_own(self, path: str) -> bool:
         # Folded, because the file system may ignore case.
-        return any(within(path.lower(), folder.lower()) for folder in self.own_folders)
+        return f"{path}/".lower().startswith(_folded_prefixes(self.own_folders))
 
     def name(self, path: str) -> str:
         """As results and confirms show it."""
@@ -92,7 +106,7 @@ class Project:
     def is_private(self, path: str) -> bool:
         """Whether it is among the user's keys, histories and settings. Those are the hidden files
         of the home folder, unless the project or a granted folder is itself one of them."""
-        if any(within(path, folder) for folder in self.private_folders):
+        if f"{path}/".lower().startswith(_folded_prefixes(self.private_folders)):
             return True
         if not path.startswith((f"{self.home}/.", f"{self.home}/snap/")):
             return False

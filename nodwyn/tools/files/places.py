@@ -42,6 +42,7 @@ class Place(Struct, frozen=True):
     name: str  # as results and confirms show it
     top: str  # the folder that file tools may reach, and that holds it
     is_temporary: bool  # in the session's own /tmp
+    base: str = ""  # a folder above `real` that no command can turn into a link
 
     @contextmanager
     def parent(self, *, create: bool = False) -> Iterator[tuple[int, str]]:
@@ -49,8 +50,8 @@ class Place(Struct, frozen=True):
 
         A running command could have put a link in the way by now, so none is followed.
         """
-        *steps, name = self.real[1:].split("/")
-        folder = os.open("/", _FOLDER)
+        *steps, name = self.real[len(self.base) + 1 :].split("/")
+        folder = os.open(self.base or "/", _FOLDER)
         try:
             for step in steps:
                 if create and not os.access(step, os.F_OK, dir_fd=folder):
@@ -87,8 +88,9 @@ class Places:
 
     def __init__(self, project: Project, workspace: Workspace | None) -> None:
         self.project = project
-        self._writable = project.writable_folders()
-        self._reachable = [*self._writable, *project.readable_folders()]
+        self._in_root = project.root.rstrip("/") + "/"
+        self._writable, readable = project.folders()
+        self._reachable = [*self._writable, *readable]
         self._lent: dict[str, str] = {}  # what a workspace shows but does not own, and from where
         self._copy = workspace and os.path.realpath(workspace.path)
         if workspace:
@@ -116,7 +118,9 @@ class Places:
             raise self.outside(given)
         if writing:
             self._require_writable(given, path)
-        return Place(given, path, self._real(path), project.name(path), top, False)
+        real = self._real(path)
+        base = self._in_root[:-1] if real.startswith(self._in_root) else ""
+        return Place(given, path, real, project.name(path), top, False, base)
 
     def outside(self, given: str) -> ToolError:
         return ToolError(
@@ -140,7 +144,7 @@ class Places:
 
     def _temporary(self, path: str) -> str | None:
         """The one of /tmp and /var/tmp through which `path` leads to the session's own."""
-        for folder in _TEMPORARY:
+        for folder in () if path.startswith(self._in_root) else _TEMPORARY:
             if within(path, folder) and not any(within(path, top) for top in self._reachable):
                 # Beside a project or a home that is itself in /tmp, the real files are meant.
                 entry = "/".join(path.split("/")[: folder.count("/") + 2])
@@ -162,6 +166,8 @@ class Places:
     def _resolve(self, given: str, start: str) -> str:
         """Like realpath, but it reads each link where that really is."""
         path = "" if given[0] == "/" else start.rstrip("/")
+        if given.startswith(self._in_root):  # which holds no link
+            path, given = self._in_root[:-1], given[len(self._in_root) :]
         steps, links = given.split("/")[::-1], 0
         while steps:
             step = steps.pop()
