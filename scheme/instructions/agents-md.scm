@@ -66,7 +66,7 @@
   (and (string-contains args "/")
        (not (any (lambda (beginning)
                    (and (string-prefix? beginning args)
-                        (not (string-contains args "/" (string-length beginning)))))
+                        (not (string-contains (string-replace args beginning "") "/"))))
                  plain-beginnings))))
 
 (define (remember-beginning! args)
