@@ -1,6 +1,7 @@
 """Run the seeded cases of undo, some with a kill or a full disk: FOLDER FIRST COUNT.
 
-FOLDER must be a small file system of its own, since it is filled. Prints what happened, as JSON.
+FOLDER must be a small file system of its own, since it is filled, and this must be the only process
+in its namespace. Prints what happened, as JSON.
 """
 
 import json
@@ -11,7 +12,6 @@ import signal
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -62,15 +62,11 @@ def killed(rng, seconds, paths, root, work):
     os.kill(child, signal.SIGKILL)
     status = os.waitpid(child, 0)[1]
     assert status in (0, signal.SIGKILL)
-    while any(is_in(process, root.parent) for process in Path("/proc").glob("[0-9]*")):
-        time.sleep(0.005)  # the command's tether is ending it, or git is finishing
+    # Its tether is ending a command, or git is finishing, or a process that it had only just
+    # forked still shares the log's lock.
+    while {int(one.name) for one in Path("/proc").glob("[0-9]*")} - {1, os.getpid()}:
+        time.sleep(0.005)
     return bool(status)
-
-
-def is_in(process, folder):
-    with suppress(OSError):
-        return (process / "cwd").readlink().is_relative_to(folder)
-    return False
 
 
 def starved(rng, seconds, paths, root, work):
