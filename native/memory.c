@@ -66,7 +66,9 @@ static void collect(nw_fiber *fiber, sexp ctx) {
   sexp_gc_var1(newest);
   sexp_gc_preserve1(ctx, newest);
   newest = fiber->newest_context;
-  chibi_gc(ctx, NULL);
+  /* Chibi's own would also walk the whole heap for finalizers, and nothing here needs one. */
+  sexp_mark(ctx, ctx);
+  sexp_sweep(ctx, NULL);
   sexp_gc_release1(ctx);
 }
 

@@ -12,6 +12,7 @@ native/wire.c is the other end.
 """
 
 from collections.abc import Mapping
+from functools import cache
 from math import inf
 from struct import Struct
 
@@ -26,6 +27,7 @@ _STEP = Struct("=cq")
 _FLOAT = Struct("=cd")
 _FIXNUMS = range(-(2**61), 2**61)
 _step = _STEP.pack
+_FALSE = _step(b"t", False)
 _ENTRY = _step(b"d", 1)
 
 
@@ -55,7 +57,7 @@ def _encode(value: Value, parts: list[bytes], room: int, most: float) -> None:
         else:
             size = (value.bit_length() + 63) // 64 * 8
             parts += _step(b"n", size if value > 0 else -size), abs(value).to_bytes(size, "little")
-    elif isinstance(value, list | tuple):
+    elif isinstance(value, (list, tuple)):
         for item in value:
             _encode(item, parts, room - 1, most)
         parts.append(_step(b"v" if isinstance(value, Vector) else b"l", len(value)))
@@ -65,21 +67,46 @@ def _encode(value: Value, parts: list[bytes], room: int, most: float) -> None:
         parts.append(_ENTRY)
     elif isinstance(value, float):
         parts.append(_FLOAT.pack(b"f", value))
-    elif isinstance(value, Mapping):
-        for key, item in value.items():
-            _encode_text(b"y", key, parts)
-            _encode(item, parts, room - 1, most)
-            parts.append(_ENTRY)
-        parts.append(_step(b"l", len(value)))
-        if isinstance(value, Record) and value:
-            _encode(Vector(map(Symbol, value.optional)), parts, room, most)
-            parts.append(_step(b"r", 0))
+    elif isinstance(value, (dict, Mapping)):  # dict first, since the other test is slow
+        _encode_alist(value, parts, room - 1, most)
     elif isinstance(value, bytes):
         parts += _step(b"b", len(value)), value
     elif isinstance(value, Opaque):
         parts.append(_step(b"u", 0))
     else:
         raise TypeError(f"a {type(value).__name__} has no Scheme form")
+
+
+def _encode_alist(entries: Mapping[str, Value], parts: list[bytes], room: int, most: float) -> None:
+    """Each round sends several records, so their keys and simplest values take a short cut."""
+    is_record = type(entries) is Record
+    for key, item in entries.items():
+        if is_record:
+            parts.append(_record_key(key))
+        else:
+            _encode_text(b"y", key, parts)
+        if type(item) is str:
+            _encode_text(b"s", item, parts)
+        elif item is None:
+            parts.append(_FALSE)
+        else:
+            _encode(item, parts, room, most)
+        parts.append(_ENTRY)
+        if len(parts) > most:
+            raise TooMany
+    parts.append(_step(b"l", len(entries)))
+    if isinstance(entries, Record) and entries:
+        parts.append(_record_mark(entries.optional))
+
+
+@cache
+def _record_key(key: str) -> bytes:
+    return encode(Symbol(key))
+
+
+@cache
+def _record_mark(optional: tuple[str, ...]) -> bytes:
+    return encode(Vector(map(Symbol, optional))) + _step(b"r", 0)
 
 
 def _encode_text(tag: bytes, text: str, parts: list[bytes]) -> None:

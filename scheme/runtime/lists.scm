@@ -41,13 +41,19 @@
 (define (assoc-ref alist key . default)
   (expect-list alist)
   (let ((entry (cond ((symbol? key)
-                      (or (standard-assq key alist) (string-entry (symbol->string key) alist)))
+                      (or (standard-assq key alist)
+                          (and (has-string-key? alist) (string-entry (symbol->string key) alist))))
                      ((string? key)
                       (or (string-entry key alist) (standard-assq (string->symbol key) alist)))
                      (else (assoc key alist)))))
     (cond (entry (cdr entry))
           ((pair? default) (car default))
           (else (expect-possible-key alist key) #f))))
+
+;; Tested first, since symbol->string allocates 4 KB.
+(define (has-string-key? alist)
+  (and (pair? alist)
+       (or (and (pair? (car alist)) (string? (caar alist))) (has-string-key? (cdr alist)))))
 
 (define (string-entry text alist)
   (cond ((null? alist) #f)
