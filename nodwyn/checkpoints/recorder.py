@@ -162,7 +162,7 @@ class Recorder:
 
     async def _begin_edit(self, effect: Effect, path: bytes) -> None:
         effect.path = path
-        with suppress(Unavailable):
+        try:
             if self._watch:  # a scan would find this edit too, so it must be the scan that logs it
                 tree = await self._advance()
                 if self._watch and self.place.scan.holds(path):
@@ -170,6 +170,9 @@ class Recorder:
                     self._running.append(effect)
                     effect.before = tree
                     return
+        except Unavailable:
+            if self._watch and self._watch.path:  # the note on disk has room for only one edit
+                raise
         effect.before = await self._copy_file(path)
         if not self._watch:
             self._write_watch(_Watch(self._turn(), effect.before, self._depth, path))
@@ -205,8 +208,10 @@ class Recorder:
                     self.log(FilesChanged(self._turn(), effect.before, after), effect)
                 if not self._watch:
                     self._write_watch(None)
-            except Unavailable as error:
-                self._watch = self._watch or _left_open(self.place.store)
+            except (Unavailable, Halt) as error:
+                self._watch = self._watch or _left_open(self.place.store)  # it is logged later
+                if isinstance(error, Halt):
+                    raise
                 self.journal.note_once(self.clean(f"Changes cannot be shown for now: {error}."))
         return None
 

@@ -139,6 +139,23 @@ async def test_a_command_does_not_run_if_its_promised_checkpoint_fails(rig, proj
     assert "the disk is full" in outcome.text and (project / "a").exists()
 
 
+async def test_no_second_edit_is_made_while_the_first_cannot_be_recorded(rig, project, monkeypatch):
+    hold = folder.Store.hold
+
+    def fail_once_written(self, *arguments):
+        if (project / "a").exists() and failures:
+            raise failures.pop()
+        hold(self, *arguments)
+
+    failures = [OSError(28, "No space left on device")] * 2
+    with monkeypatch.context() as patched, rig.turn():
+        patched.setattr(folder.Store, "hold", fail_once_written)
+        await rig.call("fs-write", path="a", content="a")
+        assert "the disk is full" in (await rig.call("fs-write", path="b", content="b")).text
+    await rig.undo()
+    assert state(project) == {}
+
+
 async def test_past_the_bound_the_oldest_checkpoints_go(paths, project, monkeypatch):
     monkeypatch.setattr(folder, "MAX_STORE_BYTES", 800_000)
     async with open_rig(paths, project, sandboxed=False) as rig:
