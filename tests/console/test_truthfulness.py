@@ -5,7 +5,7 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.console.test_browser import await_turns, button, say
+from tests.console.test_browser import PIXEL, await_turns, button, say
 from tests.console.test_commands import page  # noqa: F401
 from tests.support.scripted import call, delta, raw, reply, sse
 
@@ -122,3 +122,37 @@ def test_attempts_in_workspaces_stand_side_by_side(page, console, server, projec
     expect(page.locator(".attempt", has_text="check failed")).to_have_count(2)
     expect(page.locator(".attempt.kept")).to_contain_text(re.compile(r"check passed.*tokens.*\+v1"))
     await_turns(page, 1)
+
+
+def test_a_to_do_list_an_image_a_job_and_a_call_that_was_cut_short(
+    page, console, server, project, home, configure
+):
+    configure(vision=True)
+    (project / "dot.png").write_bytes(PIXEL)
+    items = [{"text": "read", "status": "done"}, {"text": "fix", "status": "doing"}]
+    serves = call("shell-exec", command="sleep 600", background=True)
+    server.script(call("todo", items=items), call("fs-read", path="dot.png"), serves, "Serving.")
+    task = console.call("session.open", repo=str(project), strategy="todo", yes=True)["id"]
+    console.call("session.send", id=task, text="Begin")
+    page.get_by_role("link", name="Begin").click()
+    await_turns(page, 1)
+    expect(page.locator(".pending")).to_have_text("1 of 2 done; now: fix")
+    expect(page.get_by_role("img", name="dot.png")).to_have_attribute("width", "1")
+    expect(page.get_by_text("interrupted")).to_have_count(0)
+
+    say(page, "/jobs")
+    expect(page.get_by_role("dialog", name="Background jobs")).to_contain_text("sleep 600")
+    button(page, "End").click()
+    expect(button(page, "End")).to_have_count(0)
+    assert console.call("session.jobs", id=task) == []
+    button(page, "Close").click()
+    page.get_by_label("Message").press("Escape")
+    page.get_by_label("Message").press("Escape")
+    expect(page.get_by_role("dialog", name="Rewind")).to_contain_text("Begin")
+
+    # The log as a crash during its first call would have left it.
+    log = (home.sessions_dir / f"{task}.jsonl").read_text().replace(task, "0" * len(task))
+    cut = log[: log.index('{"kind":"tool.result"')]
+    (home.sessions_dir / f"{'0' * len(task)}.jsonl").write_text(cut)
+    page.goto(f"{console.origin}/#/task/{'0' * len(task)}")
+    expect(page.locator(".tool").get_by_text("interrupted")).to_be_visible()

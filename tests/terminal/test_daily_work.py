@@ -3,10 +3,11 @@
 import base64
 import os
 import subprocess
+import threading
 
 from nodwyn.cli.chat.actions.mentions import as_pasted
 from nodwyn.log import events as ev
-from tests.support.scripted import call
+from tests.support.scripted import call, reply
 from tests.support.terminal import ENTER, ctrl
 
 PIXEL = (
@@ -131,3 +132,11 @@ def test_a_question_names_the_helper_and_a_long_command_keeps_its_gutter(chat, s
     screen = chat("--mode", "ask", columns=60)
     screen.say("go")
     screen.see("┃ tester asks: Run this command?", "\n┃↪word word")
+
+
+def test_a_to_do_list_says_how_far_the_turn_has_got(chat, server):
+    steps = {"read": "done", "test": "pending", "fix": "doing"}
+    items = [{"text": text, "status": status} for text, status in steps.items()]
+    server.script(call("todo", items=items), reply(hold=threading.Event()))
+    screen = chat("fix it", "--strategy", "todo")
+    screen.see("[>] fix", "1 of 3 done; now: fix")

@@ -168,6 +168,7 @@ def test_on_a_terminal_a_decline_can_say_why(terminal, server):
     run.see("Why?")
     run.say("use pnpm")
     assert run.exit_status() == 0 and "use pnpm" in server.requests[1].messages[-1]["content"]
+    assert run.text.count("npm install") == 1
 
 
 def test_ctrl_c_at_a_confirm_stops_and_gives_the_terminal_back(terminal, server, logged):

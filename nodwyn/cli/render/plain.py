@@ -27,6 +27,7 @@ class PlainScreen:
         self.paint = painter(stream)
         self._mid_line = False
         self._open_call: str | None = None  # its line waits for the result
+        self._open_subject = ""  # as that line shows it, which may be cut short
         self._replying: Style | None = None
         self._asked_about = ""  # as a call's subject, if the last lines were a confirm's
         self._quarters: int | None = None  # of a checkpoint's progress, as last told
@@ -99,8 +100,9 @@ class PlainScreen:
 
     def confirm(self, confirm: Confirm) -> None:
         """The question with all that it covers: nothing is approved unseen."""
+        just_above = self._open_call is not None and confirm.detail == self._open_subject
         self.note(printable(confirm.text), "yellow")
-        for style, line in confirm_lines(confirm):
+        for style, line in () if just_above else confirm_lines(confirm):
             self.write(f"  │ {self.paint(style, line)}\n")
         self._asked_about = one_line(confirm.detail)
 
@@ -109,6 +111,7 @@ class PlainScreen:
         self._open_call, lead = call.id, f"{call.margin}• {call.title} "
         subject = "" if call.subject == self._asked_about else call.subject
         subject, self._asked_about = self._fitted(subject, len(lead) + _ROOM_FOR_RESULT), ""
+        self._open_subject = subject
         self._continue(f"• {self.paint('bold', call.title)} {subject}".rstrip(), "", call.margin)
 
     def _fitted(self, text: str, taken: int) -> str:
