@@ -19,7 +19,6 @@ def scope_for(branch: Branch, max_bytes: int, *, by_strategy: bool = True) -> Ca
     context = branch.context
     return CallScope(
         max_bytes,
-        context.helper,
         context.id,
         before_effect,
         branch.record,

@@ -14,7 +14,6 @@ from nodwyn.window.context import Context
 
 class CallScope(Struct):
     max_bytes: int  # of the result's text, as UTF-8
-    agent: int  # 0 is the conversation; any other number is one helper
     ctx: int  # goes on a Confirm
     # Call it after any confirm, just before a change; with a path, if only that file will change.
     before_effect: Callable[..., Awaitable[None]]

@@ -9,7 +9,7 @@
 (define passes 3)
 
 (define-around (agent-turn inner request)
-  (let* ((command (test-command))
+  (let* ((command (test-command request))
          (began (current-second))
          (result (and command (call-tool "shell-exec" `((command . ,command)))))
          (seconds (+ 10 (* 3 (- (current-second) began)))) ; an edit may loop for ever
@@ -19,15 +19,19 @@
         (inner request)
         (repair suspects request failure `((command . ,command) (timeout . ,(ceiling seconds)))))))
 
-;; The user's --until, else the usual command for the kind of project.
-(define (test-command)
+;; The user's --until, else the project's usual command. A question is not taken for a repair.
+(define (test-command request)
   (or (session-until)
-      (any (match-lambda ((glob command) (and (pair? (project-files glob)) command)))
-           '(("/Cargo.toml" "cargo test -q")
-             ("/go.mod" "go test ./...")
-             ("/package.json" "npm test --silent")
-             ("{conftest.py,pytest.ini,pyproject.toml}" "python3 -B -m pytest -q -x --tb=short")
-             ("test*.py" "python3 -B -m unittest -q")))))
+      (and (regexp-search "(?i)\\b(fix|repair|debug|make .* pass)\\b" request)
+           (usual-test-command))))
+
+(define (usual-test-command)
+  (any (match-lambda ((glob command) (and (pair? (project-files glob)) command)))
+       '(("/Cargo.toml" "cargo test -q")
+         ("/go.mod" "go test ./...")
+         ("/package.json" "npm test --silent")
+         ("{conftest.py,pytest.ini,pyproject.toml}" "python3 -B -m pytest -q -x --tb=short")
+         ("test*.py" "python3 -B -m unittest -q"))))
 
 ;; Edits are tried in a workspace, so the project gets only the one that passes.
 (define (repair suspects request failure test)

@@ -1,5 +1,4 @@
 (given-strategy "small")
-(given-options '(until . "make test"))
 (given-files '("stats.py" . "def mean(xs):\n    return sum(xs) / len(xs)\n\n\ndef largest(xs):\n    \"\"\"The largest.\"\"\"\n    return min(xs)\n")
              '("test_stats.py" . "from stats import largest\nassert largest([1, 2]) == 2\n"))
 
@@ -17,6 +16,7 @@
               (calls-run)))
 
 (test "the tests choose among one-line edits, and none is tried twice"
+  (given-options '(until . "make test"))
   (given-results "shell-exec" fails fails passes)
   (given-returns 'check-until until-passes)
   (given-replies "proposer" (change "return min(xs)" "return 0") (change "return min(xs)" "return 0")
@@ -29,6 +29,7 @@
   (check-equal '() (offered "proposer")))
 
 (test "when no line will do, the function is written afresh by a model that cannot see its body"
+  (given-options '(until . "make test"))
   (given-results "shell-exec" fails passes)
   (given-returns 'check-until until-passes)
   (apply given-replies "proposer" (make-list 4 unchanged))
@@ -40,12 +41,14 @@
 
 (test "it says so when nothing works"
   (given-code (set! passes 1) (set! suspect-count 1) (set! line-samples 1) (set! rewrite-samples 0))
+  (given-options '(until . "make test"))
   (given-results "shell-exec" fails)
   (given-replies "proposer" unchanged)
   (check-contains (check-error 'stuck (run-turn "test_stats.py fails")) "the project is as it was")
   (check-equal '() (edits)))
 
 (test "with no failing test, the usual loop does the task"
+  (given-options '(until . "make test"))
   (given-results "shell-exec" passes)
   (given-returns 'check-until until-passes)
   (given-replies "control" "Hello.")
@@ -63,3 +66,11 @@
                                       (length (lines-of (assoc-ref found 'code)))))
                               (append-map (lambda (path) (functions-in path ""))
                                           '("a.js" "b.go" "C.java" "d.rs"))))))
+
+(test "without --until, the project's tests are run only for a request to fix something"
+  (given-results "shell-exec" fails passes)
+  (given-replies "control" "It finds the largest.")
+  (given-replies "proposer" (change "return min(xs)" "return max(xs)"))
+  (run-turn "What does largest do?")
+  (check-equal '() (tools-run))
+  (check-contains (run-turn "Fix it.") "`python3 -B -m unittest -q` now passes"))

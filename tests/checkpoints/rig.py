@@ -95,7 +95,7 @@ class Rig:
         async def announce():
             self.journal.sync()
 
-        scope = CallScope(8000, 0, 0, announce, self.journal.append, by_strategy=True)
+        scope = CallScope(8000, 0, announce, self.journal.append, by_strategy=True)
         outcome = await self.box.run(name, json.dumps(args), scope)
         assert "failed unexpectedly" not in outcome.text, outcome.text
         return outcome

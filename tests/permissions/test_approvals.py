@@ -39,7 +39,7 @@ class Person:
 
     async def command(self, text, why_unsandboxed=None, leaving=False, workspace=None):
         """ "ran", "asked" (whatever the answer) or "refused"."""
-        before, scope = len(self.asked), CallScope(1000, 0, 0, None, None, workspace)
+        before, scope = len(self.asked), CallScope(1000, 0, None, None, workspace)
         try:
             await self.approvals.command(
                 text, scope, why_unsandboxed=why_unsandboxed, leaving=leaving
@@ -71,7 +71,7 @@ async def test_plan_runs_sandboxed_commands_and_refuses_the_rest_even_with_yes(a
     assert await person.command("ls", leaving=True) == "refused"
     assert await person.command("ls", "--no-sandbox is set") == "refused"
     with pytest.raises(Declined, match="plan mode"):
-        await person.approvals.mcp_tool("db__drop", "{}", CallScope(1000, 0, 0, None, None))
+        await person.approvals.mcp_tool("db__drop", "{}", CallScope(1000, 0, None, None))
     with pytest.raises(Declined, match="plan mode"):
         person.approvals.check_writable()
 

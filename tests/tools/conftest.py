@@ -48,14 +48,14 @@ class Bench:
     def unattended(self, *, yes=False, no_sandbox=False):
         self.approvals.ask, self.approvals.yes, self.approvals.no_sandbox = None, yes, no_sandbox
 
-    def use(self, max_bytes=8000, agent=0):
+    def use(self, max_bytes=8000):
         async def before_effect():
             self.syncs.append(1)
 
-        return CallScope(max_bytes, agent, 0, before_effect, self.checks.append)
+        return CallScope(max_bytes, 0, before_effect, self.checks.append)
 
-    async def __call__(self, name, max_bytes=8000, agent=0, **args):
-        outcome = await self.box.run(name, json.dumps(args), self.use(max_bytes, agent))
+    async def __call__(self, name, max_bytes=8000, **args):
+        outcome = await self.box.run(name, json.dumps(args), self.use(max_bytes))
         assert len(outcome.text.encode()) <= max_bytes
         assert "failed unexpectedly" not in outcome.text
         return outcome

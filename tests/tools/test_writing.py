@@ -140,7 +140,7 @@ async def test_edits_from_parallel_branches_all_land(tools):
     path = tools.put("a", "".join(f"<{n}>\n" for n in range(8)))
 
     async def edit(n):
-        await tools("fs-edit", agent=n, path="a", old=f"<{n}>", new=f"[{n}]")
+        await tools("fs-edit", path="a", old=f"<{n}>", new=f"[{n}]")
 
     async with trio.open_nursery() as nursery:
         for n in range(8):

@@ -95,7 +95,7 @@ class TaskCopy:
         resources.approvals.yes = self._rules.yes
         resources.approvals.no_sandbox = self._rules.no_sandbox
         resources.approvals.set_mode("auto", "local")
-        scope = CallScope(MAX_OUTPUT_BYTES, 0, 0, trio.lowlevel.checkpoint, journal.append)
+        scope = CallScope(MAX_OUTPUT_BYTES, 0, trio.lowlevel.checkpoint, journal.append)
         shell = Shell(resources.tool_setting)
         try:
             outcome = await shell.check(command, scope)
