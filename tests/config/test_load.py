@@ -230,6 +230,7 @@ def test_a_hand_edit_is_seen_at_once_even_with_the_same_size(home):
 def test_a_settled_file_is_not_read_again(home, monkeypatch):
     home.config_file.write_text("[limits]\nrequests = 1")
     monkeypatch.setattr(files, "COARSEST_TICK_NS", -(10**9))
+    monkeypatch.setattr(files, "FINE_TICK_NS", -(10**9))
     config = LiveConfig(home)
     first = config()
     monkeypatch.setattr(files, "read_settings", None)
