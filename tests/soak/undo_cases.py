@@ -66,6 +66,10 @@ def killed(rng, seconds, paths, root, work):
     # forked still shares the log's lock.
     while {int(one.name) for one in Path("/proc").glob("[0-9]*")} - {1, os.getpid()}:
         time.sleep(0.005)
+    # A git that is killed leaves its locks, and asks the user to remove them. Undo does not, since
+    # it cannot tell them from those of a git that is running.
+    for lock in [*root.rglob(".git/**/*.lock")]:
+        lock.unlink()
     return bool(status)
 
 
