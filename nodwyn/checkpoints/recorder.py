@@ -388,7 +388,7 @@ class Recorder:
             self._polling.cancel()
         with suppress(Unavailable, Halt):
             await self.catch_up()
-        if self.place.store.is_used:
+        if self.place.store.folder.exists():
             await trio.to_thread.run_sync(self.place.store.tidy)
             await trio.to_thread.run_sync(self.place.scan.save)
 

@@ -202,6 +202,15 @@ async def test_a_command_that_a_crash_cut_short_is_undone_and_nothing_is_strande
     assert [*paths.data_dir.rglob("tmp_*"), *paths.cache_dir.glob("workspaces/*")] == []
 
 
+async def test_a_first_checkpoint_that_was_killed_is_cleared_even_with_nothing_to_undo(
+    paths, project
+):
+    async with open_rig(paths, project) as rig:
+        put(rig.store.folder, {"git/objects/tmp_objdir-x/half": "half"})
+        assert (await rig.undo()).text == "Nothing to undo."
+    assert [*paths.data_dir.rglob("tmp_*")] == []
+
+
 async def test_an_undo_that_fails_midway_is_finished_by_the_next(rig, project, monkeypatch):
     await rig.turn_of("echo earlier > earlier")
     put(project, {"a": "a\n", "b": "b\n"})

@@ -71,7 +71,6 @@ class Store:
         self.scan_file = self.folder / "scan"
         self.open_file = self.folder / "open" / session_id
         self.generation = ""
-        self.is_used = False
         self._holds = self.folder / "holds" / session_id
         self._root = root
         self._held: set[str] = set()
@@ -106,7 +105,6 @@ class Store:
             self._next_generation()
         if (generation := marker.read_text()) != self.generation:
             self.generation, self._held, self._recent = generation, set(), {}
-        self.is_used = True
 
     def _next_generation(self) -> None:
         write_atomically(self.folder / "generation", os.urandom(8).hex().encode())
