@@ -219,7 +219,7 @@ def checking(at: Scratch) -> None:
 
 
 def prefixes(at: Scratch) -> None:
-    """The share of all request bytes that repeat the start of that model's previous request."""
+    """The share of all request bytes that repeat the start of a recent request to that model."""
     files_to_read(at, 20)
     labels = '["worker", "reviewer", "fallback"]'
     at.configure(
@@ -238,17 +238,19 @@ def prefixes(at: Scratch) -> None:
         at.run("run", "--strategy", strategy, "fix the tests")
         sent, repeated, before = at.server.requests, 0, {}
         for request in sent:
-            previous = before.get(request.json["model"], b"")
-            repeated += len(os.path.commonprefix([previous, request.body]))  # noqa: RUF071
-            before[request.json["model"]] = request.body
+            recent = before.setdefault(request.json["model"], [b""])  # branches take turns
+            shared = (os.path.commonprefix([body, request.body]) for body in recent[-8:])  # noqa: RUF071
+            repeated += max(map(len, shared))
+            recent.append(request.body)
         share = repeated / sum(len(request.body) for request in sent)
         first = f"{len(sent[0].body):,} B"
         row(f"`{strategy}`: first request; repeated prefix", first, f"{share:.0%}")
 
 
 MEASUREMENTS = (
+    big_edit,  # first, as a child's peak memory starts from this process's
     *(start_up, rounds_with_a_key, long_logs, many_sessions, helpers, images, search, big_files),
-    *(big_edit, commands, redaction, strings, checking, prefixes),
+    *(commands, redaction, strings, checking, prefixes),
 )
 
 if __name__ == "__main__":
