@@ -1,6 +1,7 @@
 ;;; The shipped `route`, with prompts and a tool list that a 360M model can follow.
 
 (define system-prompt "You answer questions about files. Call fs-read to read a file.")
+(define (project-instructions) "") ; it would copy the root's long path into its calls
 
 (define planner-prompt "Say in one short sentence which file must be read.")
 

@@ -39,7 +39,7 @@ def run(cli):
     def run_task(task, *flags, strategy=SMALL, status=0):
         done = cli("run", task, "--strategy", strategy, *flags)
         print(done.stderr, done.stdout)
-        assert done.returncode == status
+        assert status in (None, done.returncode)
         assert cli("replay", "--window", "last").returncode == 0
         events = {}
         for event in map(json.loads, cli("log", "last", "--json").stdout.splitlines()):
@@ -118,10 +118,11 @@ def test_ollamas_compatible_endpoint_needs_a_context_and_is_warned_of(run, cli, 
     assert any('provider = "ollama"' in note["text"] for note in run(TASK)["note"])
 
 
-def test_a_model_that_cannot_call_tools_is_named_as_the_cause(run, ollama_alone):
+def test_a_server_that_refuses_tools_is_asked_again_without_them(run, ollama_alone):
     ollama_alone(servers.IMPORTED)
-    [error] = run(TASK, status=1)["llm.error"]
-    assert "Choose a model that can call tools" in error["message"]
+    events = run(TASK, status=None)  # this model may well make nothing of the tools' description
+    assert [error["error"] for error in events["llm.error"]] == ["no-tools"]
+    assert events["llm.req"][-1]["tools"] == [] and events["llm.resp"]
 
 
 def test_both_models_are_seen_to_answer(cli):
