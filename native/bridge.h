@@ -7,6 +7,7 @@
 #include <chibi/eval.h>
 #include <chibi/gc_heap.h>
 #include <chibi/bignum.h>
+#include <signal.h>
 #include <ucontext.h>
 
 #include "api.h"
@@ -15,7 +16,6 @@ struct nw_machine {
   sexp ctx; /* its env is the strategies' environment, and its event is run-job */
   nw_limits limits;
   nw_buffer report;
-  int is_suspect; /* a fiber has faulted, so nothing may follow a pointer in this heap again */
 };
 
 struct nw_fiber {
@@ -43,13 +43,24 @@ struct nw_fiber {
  * collector and printer recurse without any. */
 enum { NW_STACK_MARGIN = 8 << 20 };
 
-enum { NW_GUARD_BYTES = 64 << 10 };
+enum { NW_GUARD_BYTES = 256 << 10 }; /* several pages, even where each is 64 KB */
+
+enum { NW_ALARM = SIGURG };
+
+/* linux.c */
+typedef enum { NW_CHIBI, NW_LIBC } nw_library;
+extern const char nw_chibi_folder[];
+void *nw_original(const char *name);
+char *nw_map_stack(size_t size);
+void nw_release_pages(void *block, size_t size);
+int nw_stopped_in(nw_library library, const ucontext_t *context);
+char *nw_fault_address(const siginfo_t *fault, const ucontext_t *context);
+void nw_enter_with_alarms(nw_fiber *fiber, long first, long interval);
 
 /* signals.c */
 void nw_enter(nw_fiber *fiber, double seconds);
 
 /* memory.c */
-void *nw_original(const char *name);
 void nw_free_segment(sexp_heap heap);
 
 /* fiber.c */

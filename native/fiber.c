@@ -50,14 +50,12 @@ static void begin(void) {
 
 nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent, size_t heap_bytes) {
   size_t size = machine->limits.c_stack_bytes + NW_STACK_MARGIN;
-  char *stack = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-  if (stack == MAP_FAILED) return NULL;
+  char *stack = nw_map_stack(size);
+  if (!stack) return NULL;
   if (mprotect(stack, NW_GUARD_BYTES, PROT_NONE)) {
     munmap(stack, size);
     return NULL;
   }
-  madvise(stack, size, MADV_NOHUGEPAGE);
 
   nw_fiber *fiber = calloc(1, sizeof *fiber);
   if (!fiber) abort();
@@ -121,8 +119,7 @@ NW_PRIMITIVE(nw_note_trace, sexp trace) {
 
 /* Where the fiber waits; or, if it stopped elsewhere, where it was last seen. */
 nw_buffer *nw_trace(nw_fiber *fiber) {
-  int has_frames = fiber->status == NW_MESSAGE || fiber->status == NW_OUT_OF_MEMORY;
-  if (has_frames && !fiber->machine->is_suspect) note_trace(fiber, 0);
+  if (fiber->status == NW_MESSAGE || fiber->status == NW_OUT_OF_MEMORY) note_trace(fiber, 0);
   return &fiber->trace;
 }
 
@@ -135,7 +132,7 @@ static void release_context(nw_fiber *fiber) {
 }
 
 void nw_drop(nw_fiber *fiber) {
-  if (!fiber->machine->is_suspect) release_context(fiber);
+  release_context(fiber);
   munmap(fiber->stack, fiber->stack_size);
   free(fiber->message.data);
   free(fiber->trace.data);

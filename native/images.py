@@ -41,12 +41,15 @@ def prove_stoppable(folder: Path) -> None:
     bridge.MAX_HEAP_BYTES = 8 << 20
     for source, seconds, expected in [
         ("(let spin () (spin))", 0.05, Status.PAUSED),
-        ("(let grow ((kept '())) (grow (cons (make-vector 999) kept)))", 60, Status.OUT_OF_MEMORY),
+        ("(map make-vector (make-list 4000 999))", 60, Status.OUT_OF_MEMORY),
         ("(" * 200_000, 60, Status.TOO_NESTED),
     ]:
         fiber = Fiber(Heap.open(folder / bridge.BARE_IMAGE))
         if fiber.run(wire.encode([Symbol("load"), "trial", source]), seconds, True) != expected:
-            sys.exit(f"this build of Chibi cannot be stopped in {source[:60]}")
+            sys.exit(
+                f"this build of Chibi cannot be stopped in {source[:60]}\nIts library must call "
+                "its own functions through the PLT: no -Bsymbolic, no -fno-semantic-interposition."
+            )
 
 
 def _loaded(folder: Path, library: list[Source], primitives: list[Symbol]) -> Heap:

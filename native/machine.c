@@ -46,8 +46,7 @@ nw_buffer *nw_names(nw_machine *machine, const char *only) {
   sexp ctx = machine->ctx;
   int count = 0;
   out->size = 0;
-  sexp env = machine->is_suspect ? NULL : sexp_context_env(ctx);
-  for (; env && sexp_envp(env); env = sexp_env_parent(env))
+  for (sexp env = sexp_context_env(ctx); env && sexp_envp(env); env = sexp_env_parent(env))
     count += put_names(out, ctx, sexp_env_bindings(env), only) +
              put_names(out, ctx, sexp_env_renames(env), only);
   nw_put(out, 'l', count, NULL, 0);
@@ -121,8 +120,8 @@ static sexp collect_module(sexp ctx, sexp x, void *data) {
   return SEXP_TRUE;
 }
 
-/* An image names native modules by path. Make each path relative to Chibi's library, by the
- * $ORIGIN that dlopen expands, and list them. */
+/* An image names native modules by path. Make each path relative to Chibi's library, and list
+ * them. */
 nw_buffer *nw_relocate(nw_machine *machine, const char *modules) {
   sexp ctx = machine->ctx, found[MAX_NATIVE_MODULES], *end = found;
   walk_heap(ctx, collect_module, &end);
@@ -130,7 +129,7 @@ nw_buffer *nw_relocate(nw_machine *machine, const char *modules) {
   for (sexp *module = found; module < end; module++) {
     const char *name = sexp_string_data(sexp_dl_file(*module)) + strlen(modules) + 1;
     char path[256];
-    snprintf(path, sizeof path, "$ORIGIN/modules/%s", name);
+    snprintf(path, sizeof path, "%s/modules/%s", nw_chibi_folder, name);
     nw_put(&machine->report, 's', strlen(name), name, strlen(name));
     sexp_dl_file(*module) = sexp_c_string(ctx, path, -1);
   }

@@ -1,11 +1,7 @@
-/* Replacements for parts of Chibi's allocator. Chibi calls them through its PLT, and this module
- * comes first in the lookup order. Chibi's C code never calls nw_tick, so these are where it can
- * be paused or refused. Outside a fiber they change nothing.
+/* Replacements for parts of Chibi's allocator; see nw_original. Chibi's C code never calls nw_tick,
+ * so these are where it can be paused or refused. Outside a fiber they change nothing.
  */
 #include "bridge.h"
-
-#include <dlfcn.h>
-#include <sys/mman.h>
 
 enum {
   SLOW_HEAP = 12 << 20, /* to collect more than this takes too long for the event loop */
@@ -17,16 +13,6 @@ enum {
 static void *(*chibi_alloc)(sexp, size_t);
 static sexp (*chibi_gc)(sexp, size_t *);
 static int (*chibi_grow_heap)(sexp, size_t, size_t);
-
-/* Chibi's own version of a function that this module replaces. */
-void *nw_original(const char *name) {
-  void *function = dlsym(RTLD_NEXT, name);
-  if (!function) {
-    fprintf(stderr, "nodwyn: Chibi-Scheme's library has no %s; install nodwyn again\n", name);
-    _exit(1);
-  }
-  return function;
-}
 
 static __attribute__((constructor)) void find_chibi(void) {
   chibi_alloc = nw_original("sexp_alloc");
@@ -119,10 +105,7 @@ int sexp_grow_heap(sexp ctx, size_t size, size_t chunk) {
 
 /* malloc may keep a freed block, so its pages are given back first. */
 void nw_free_segment(sexp_heap heap) {
-  uintptr_t page = getpagesize();
-  uintptr_t start = ((uintptr_t)heap->data + page) & -page;
-  uintptr_t end = ((uintptr_t)heap->data + heap->size) & -page;
-  if (end > start) madvise((void *)start, end - start, MADV_DONTNEED);
+  nw_release_pages(heap->data, heap->size);
   sexp_free_heap(heap);
 }
 

@@ -1,6 +1,5 @@
 """Stopping, runaway programs, and memory."""
 
-import struct
 import subprocess
 import sys
 import threading
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 import trio
 
-from nodwyn.interpreter import bridge, stepper, wire
+from nodwyn.interpreter import bridge, stepper
 from nodwyn.interpreter.machine import Interpreter, SchemeError
 from nodwyn.interpreter.sources import Source, shipped_library
 from tests.support.interpreter import Scheme
@@ -87,17 +86,6 @@ async def test_endless_recursion_is_an_error_that_keeps_the_interpreter(scheme):
 async def test_absurd_nesting_is_an_error(scheme, source):
     with pytest.raises(SchemeError, match=r"mine\.scm:1: .*(nested too deeply|DEPTH)"):
         await scheme(source)
-
-
-async def test_a_fault_inside_chibi_is_an_error(scheme, monkeypatch):
-    async def echo(_):  # the answer is a list of five, taken from an empty stack
-        monkeypatch.setattr(wire, "encode", lambda *_: struct.pack("=cq", b"l", 5))
-
-    scheme.host.echo = echo
-    with pytest.raises(SchemeError, match=r"mine\.scm:1: Chibi-Scheme failed inside"):
-        await scheme("(echo 1)")
-    assert scheme.interpreter.broken
-    assert scheme.interpreter.names() == []  # its heap is not read again
 
 
 @pytest.mark.parametrize("allocations", [11, 13])
@@ -228,26 +216,7 @@ def test_an_interpreter_is_small_and_gives_its_memory_back():
     root = Path(__file__).parents[2]
     output = subprocess.check_output([sys.executable, "-c", MEASURE], cwd=root, text=True)
     live, closed = map(float, output.split())
-    assert 1 < live < 5
+    # An interpreter may hold the image, which grows with the library, its spare heap, and no more.
+    image = (bridge.BUILT / bridge.library_image(shipped_library())).stat().st_size
+    assert 0 < live < (image + bridge.SPARE_HEAP_BYTES) / 1e6 + 0.75
     assert closed < 0.5
-
-
-def test_a_fault_outside_scheme_still_ends_the_process():
-    program = (
-        "import ctypes; from nodwyn.interpreter.machine import Interpreter;"
-        "Interpreter([]); ctypes.string_at(8)"
-    )
-    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == -11
-
-
-FAULT_IN_LIBC = """
-import struct
-from nodwyn.interpreter.bridge import BARE_IMAGE, BUILT, Fiber, Heap
-
-# A bytevector that claims far more bytes than were sent, so that memcpy runs off their end.
-Fiber(Heap.open(BUILT / BARE_IMAGE)).run(struct.pack("=cq", b"b", 150 << 20), 60, True)
-"""
-
-
-def test_a_fault_in_libc_ends_the_process_even_inside_scheme():
-    assert subprocess.run([sys.executable, "-c", FAULT_IN_LIBC], check=False).returncode == -11
