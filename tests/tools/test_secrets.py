@@ -5,6 +5,7 @@ import re
 import pytest
 
 from nodwyn.egress.redact import MARKER
+from tests.tools.test_search import engine  # noqa: F401
 
 KEY = "sk-" + "a1B2" * 10
 OTHER = "ghp_" + "Zy9x" * 9
@@ -30,10 +31,30 @@ async def test_no_page_shows_part_of_a_secret(tools):
 
 async def test_search_hits_are_redacted_in_their_context(tools):
     tools.put("a.py", f"{PEM}\n" + "".join(f"{' ' * n}{KEY} end\n" for n in range(200, 240, 9)))
-    for pattern in [".", "end", "a1B2 ", re.escape(BODY[80:90])]:
+    for pattern in [".", ".+", "end", " end$"]:
         found = await tools("fs-search", pattern=pattern)
         assert MARKER in found.text
         assert not leaks(found.text)
+
+
+@pytest.mark.parametrize(
+    "guess",
+    ["sk-a1B2", "'sk", "'[^s]", "'(?!s)", "('sk)+", "= '$|a1B2", "x|a1B2", re.escape(BODY[80:90])],
+)
+async def test_a_search_cannot_confirm_a_guess_at_a_secret(tools, guess):
+    tools.put("a.txt", "x\n" * 60)  # more hits than fit, so that the rest are only counted
+    results = set()
+    for secret in (KEY, OTHER, PEM):
+        tools.put("b.py", f"key = '{secret}'\n")
+        results.add((await tools("fs-search", max_bytes=300, pattern=guess)).text)
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("pattern", ["key", "^key = '", "key.*# é", "'.+'", r"# \w$"])
+async def test_the_text_around_a_secret_is_found(tools, engine, pattern):  # noqa: F811
+    tools.put("a.py", f"\ufeffkey = '{KEY}'  # é\r\n")
+    found = await tools("fs-search", pattern=pattern)
+    assert found.text == f"a.py:1:key = '{MARKER}'  # é"
 
 
 async def test_a_commands_output_is_redacted_before_it_is_cut_or_kept(tools):

@@ -27,7 +27,7 @@ _ODD = re.compile("[\r\udc80-\udcff]")
 
 class Matcher:
     def __init__(self, pattern: str) -> None:
-        text, is_plain, careful = read_pattern(pattern)
+        text, is_plain, careful, _ = read_pattern(pattern)
         self._usual, self._careful = regex.compile(text), regex.compile(careful)
         # A plain pattern that matches a line also matches the block around it.
         self._anywhere = regex.compile(text if is_plain else "", regex.MULTILINE)

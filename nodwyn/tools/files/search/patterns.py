@@ -26,12 +26,16 @@ _NEEDS_NO_ESCAPE = re.compile(r"""\\[!"%',/:;<=>@_`]""")
 _MATCHES_ANYTHING = re.compile(r"\.|\\[DWSs]|\[.+")
 # ripgrep matches these with nothing: the CR of a CRLF or on its own, and bytes that are not UTF-8.
 _NOT_A_CHARACTER = "(?![\r\udc80-\udcff])"
+HIDDEN = "\ud800"  # stands for a secret; no file decodes to it
 
 
 class Pattern(NamedTuple):
     text: str
     is_plain: bool  # ripgrep can run it
     careful: str  # for text with a CR, or with bytes that are not UTF-8
+    # For a line with HIDDEN for each secret, which only .* and .+ match. Where this matches, so
+    # does `text`, whatever the secrets are. None: no such pattern is known.
+    blind: str | None = None
 
 
 def read_pattern(pattern: str) -> Pattern:
@@ -47,10 +51,15 @@ def read_pattern(pattern: str) -> Pattern:
     text = "".join(tokens)
     if not (is_plain and _ends_at_each_dollar(tokens)):
         return Pattern(text, False, text)
-    guarded = (
-        f"(?:{_NOT_A_CHARACTER}{t})" if _MATCHES_ANYTHING.fullmatch(t) else t for t in tokens
-    )
-    return Pattern(text, True, "".join(guarded))
+    careful, blind = [], []
+    for token, following in zip(tokens, [*tokens[1:], ""], strict=False):
+        is_wild = _MATCHES_ANYTHING.fullmatch(token)
+        careful.append(f"(?:{_NOT_A_CHARACTER}{token})" if is_wild else token)
+        spans_secrets = token == "." and following.startswith(("*", "+"))
+        blind.append(
+            f"(?:(?!{HIDDEN}){careful[-1]})" if is_wild and not spans_secrets else careful[-1]
+        )
+    return Pattern(text, True, "".join(careful), "".join(blind))
 
 
 def _ends_at_each_dollar(tokens: list[str]) -> bool:

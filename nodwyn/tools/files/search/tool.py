@@ -4,9 +4,9 @@ import os
 import re
 import sys
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import groupby
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import groupby, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +19,8 @@ from nodwyn.tools.files.encoding import SNIFF_BYTES, require_text, shown
 from nodwyn.tools.files.excerpts import Excerpts
 from nodwyn.tools.files.globs import alternatives
 from nodwyn.tools.files.places import Places, holds_secrets
-from nodwyn.tools.files.search.patterns import read_pattern
+from nodwyn.tools.files.search.patterns import Pattern, read_pattern
+from nodwyn.tools.files.search.secret_lines import visible_column
 from nodwyn.tools.files.search.selection import Selection
 from nodwyn.tools.shell.processes import spawn, tethered
 from nodwyn.tools.specs import Search
@@ -113,15 +114,13 @@ class Searcher:
             if needs_matcher and (await run(self._matcher(pattern))).status:
                 raise ToolError(runs[-1].last_words.decode(errors="replace").strip())
         hits = sorted(runs[-1].hits, key=lambda h: (os.fsencode(h.name).split(b"/"), h.line))
-        context = min(call.context or 0, MAX_CONTEXT_LINES)
-        lines, left = await trio.to_thread.run_sync(self._lines, hits, context, max_bytes)
+        lines, count, total = await trio.to_thread.run_sync(self._lines, hits, call, max_bytes)
         if deadline.cancelled_caught:
             lines.append(f"[stopped after {SEARCH_SECONDS} s; narrow the pattern or the glob]")
-        elif left is not None or len(hits) > MAX_HITS:
-            total = f"over {MAX_HITS}" if len(hits) > MAX_HITS else len(hits)
+        elif count < total or len(hits) > MAX_HITS:
+            whole = f"over {MAX_HITS}" if len(hits) > MAX_HITS else total
             what = "matches" if pattern else "files"
-            count = MAX_HITS if left is None else left
-            lines.append(f"[{count} of {total} {what}; narrow the pattern or the glob]")
+            lines.append(f"[{count} of {whole} {what}; narrow the pattern or the glob]")
         return "\n".join(lines) or self._nothing_found(call)
 
     def _nothing_found(self, call: Search) -> str:
@@ -130,7 +129,7 @@ class Searcher:
             return "No matches. Each line is matched alone, so a pattern cannot span lines."
         if "\\|" in pattern:
             return "No matches. \\| is a literal bar here; write a|b for alternatives."
-        text = "No matches. Binary and secrets files are left out, and" if pattern else "No files."
+        text = "No matches. Binary files and secrets are left out, and" if pattern else "No files."
         text += (
             f" {'i' if pattern else 'I'}gnored files need a path that names them or their folder."
         )
@@ -141,7 +140,7 @@ class Searcher:
         return text
 
     def _ripgrep(self, pattern: str) -> list[str] | None:
-        area, (text, is_plain, _) = self._area, read_pattern(pattern)
+        area, (text, is_plain, *_) = self._area, read_pattern(pattern)
         program = find_program("rg", self._places.project.root)
         if program is None or not is_plain:
             return None
@@ -173,45 +172,63 @@ class Searcher:
         request = [pattern, self._selection.glob, "1" * area.ignoring, str(area.depth)]
         return [sys.executable, "-P", "-c", start, *request, area.top, area.inside, *area.skipped]
 
-    def _lines(self, hits: list[Hit], context: int, max_bytes: int) -> tuple[list[str], int | None]:
-        """As many as fit, and if that is not all, how many hits they show."""
+    def _lines(self, hits: list[Hit], call: Search, max_bytes: int) -> tuple[list[str], int, int]:
+        """As many as fit, how many hits they show, and how many there are."""
+        pattern = read_pattern(call.pattern) if call.pattern else None
+        context = min(call.context or 0, MAX_CONTEXT_LINES)
         lines: list[str] = []
-        room, count = max_bytes - FOOTER_BYTES, 0
+        room, count, total = max_bytes - FOOTER_BYTES, 0, 0
         for name, group in groupby(hits[:MAX_HITS], lambda hit: hit.name):
-            with suppress(OSError, ToolError):  # it is binary, or has gone
-                for line, is_hit in self._describe(name, list(group), context):
+            # The file may be binary, or have gone.
+            with suppress(OSError, ToolError), ExitStack() as held:
+                path, found = self._selection.path(name), list(group)
+                label = shown(self._places.project.name(path))
+                rows: Iterable[tuple[str, bool]] = [(label, True)]
+                if pattern:
+                    file = held.enter_context(self._text_file(path))
+                    found = _visible(file, found, pattern)
+                    rows = _rows(file, label, found, context)
+                total += len(found)
+                for line, is_hit in rows if room >= 0 else ():
                     if (room := room - len(line.encode()) - 1) < 0:
-                        return lines, count
+                        break
                     lines += [line] if lines or line != "--" else []
                     count += is_hit
-        return lines, None
+        return lines, count, total
 
-    def _describe(self, name: str, hits: list[Hit], context: int) -> Iterator[tuple[str, bool]]:
-        """Lines as grep prints them, each with whether it is a hit."""
-        path = self._selection.path(name)
-        label = shown(self._places.project.name(path))
-        if not hits[0].line:
-            yield label, True
-            return
+    @contextmanager
+    def _text_file(self, path: str) -> Iterator[Excerpts]:
         place = self._places.find(path)
-        if place.path != path:  # it has just become a link
-            return
+        if place.path != path:
+            raise ToolError(f"{path} has just become a link.")
         with place.open() as (descriptor, status):
             file = Excerpts(descriptor, status.st_size, self._redactor)
-            require_text(head := file.read(0, SNIFF_BYTES), name, file.size)
-            bom = len(BOM_UTF8) * head.startswith(BOM_UTF8)
-            hits = [hit._replace(offset=hit.offset + bom) for hit in hits]
-            previous = -1
-            for row in _with_context(file, hits, context):
-                if context and row.line != previous + 1:
-                    yield "--", False
-                sign, previous = ":" if row.column else "-", row.line
-                yield f"{label}{sign}{row.line}{sign}{_text(file, row)}", bool(row.column)
+            require_text(file.read(0, SNIFF_BYTES), path, file.size)
+            yield file
+
+
+def _visible(file: Excerpts, hits: list[Hit], pattern: Pattern) -> list[Hit]:
+    """Those that owe nothing to a secret, with offsets that count a BOM."""
+    bom, kept = len(BOM_UTF8) * (file.read(0, len(BOM_UTF8)) == BOM_UTF8), []
+    for hit in hits:
+        if column := visible_column(file, hit.offset + bom, hit.column, pattern):
+            kept.append(hit._replace(column=column, offset=hit.offset + bom))
+    return kept
+
+
+def _rows(file: Excerpts, label: str, hits: list[Hit], context: int) -> Iterator[tuple[str, bool]]:
+    """Lines as grep prints them, each with whether it is a hit."""
+    previous = -1
+    for row in _with_context(file, hits, context):
+        if context and row.line != previous + 1:
+            yield "--", False
+        sign, previous = ":" if row.column else "-", row.line
+        yield f"{label}{sign}{row.line}{sign}{_text(file, row)}", bool(row.column)
 
 
 def _with_context(file: Excerpts, hits: list[Hit], context: int) -> Iterator[Hit]:
     done = 0  # the last line given
-    for hit, following in zip(hits, [*hits[1:], None], strict=True):
+    for hit, following in zip_longest(hits, hits[1:]):
         line = max(hit.line - context, done + 1)
         last = min(hit.line + context, following.line - 1 if following else hit.line + context)
         at = file.lines_back(hit.offset, hit.line - line + 1) if line < hit.line else hit.offset
