@@ -19,7 +19,7 @@ from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.history import History
 from nodwyn.scripting.includes import read_strategy, with_includes
 from nodwyn.scripting.proposal_scores import score
-from nodwyn.scripting.sources import own_includes, to_logged
+from nodwyn.scripting.sources import own_includes, strategy_folder, to_logged
 from nodwyn.services import Services
 from nodwyn.text import clip
 from nodwyn.tools.approvals import Approvals
@@ -54,8 +54,9 @@ async def propose(
     source: str,
     tasks: str | None,
 ) -> dict[str, Any]:
-    start = Path(project.start)
-    file, task_file = start / PROJECT_STRATEGY, start / os.path.expanduser(tasks or "")  # noqa: PTH111
+    folder = strategy_folder(Path(project.start))
+    file = folder / PROJECT_STRATEGY
+    task_file = Path(project.start, os.path.expanduser(tasks or ""))  # noqa: PTH111
     if tasks and not task_file.is_file():
         raise UsageError(f"there is no task file {task_file}")
     if file.resolve() != file:
@@ -66,7 +67,7 @@ async def propose(
     diff = "\n".join(difflib.unified_diff(*lines, str(PROJECT_STRATEGY), "proposed", lineterm=""))
     proposal = decode_source(file, source.encode())  # as it would be read, line endings too
     try:
-        proposal = with_includes(proposal, start)
+        proposal = with_includes(proposal, folder)
     except NodwynError as error:
         findings = Findings([str(error)], "")
     else:
@@ -77,7 +78,7 @@ async def propose(
         if tasks and await approvals.ask(_scoring_question(branch, proposal, tasks)) != "no":
             branch.display(f"Scoring the proposal on {tasks}...\n")
             choice = branch.journal.state.choice
-            scores = branch.clean(await score(proposal, task_file, start, services.paths, choice))
+            scores = branch.clean(await score(proposal, task_file, folder, services.paths, choice))
         evidence = "\n".join(filter(None, [findings.rerun, scores]))
         text = f"Write {PROJECT_STRATEGY}? It runs only after nodwyn trust.\n{evidence}"
         if await approvals.ask(Confirm("write", text, diff, ctx=branch.context.id)) != "no":

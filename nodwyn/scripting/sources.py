@@ -13,6 +13,7 @@ from nodwyn.interpreter.sources import SHIPPED, Source, decode_source, read_cont
 from nodwyn.log.events import SourceFile
 from nodwyn.scripting.includes import read_strategy, shipped_strategies, with_includes
 from nodwyn.text import did_you_mean
+from nodwyn.tools.project import project_root
 
 NO_STRATEGY = "default"
 
@@ -26,7 +27,7 @@ def user_files(paths: Paths, repo: Path, strategies: list[str]) -> UserFiles:
     found = UserFiles([])
     if paths.init_file.exists():
         found.sources.append(read_strategy(paths.init_file))
-    project = repo / PROJECT_STRATEGY
+    project = (repo := strategy_folder(repo)) / PROJECT_STRATEGY
     if project.is_file() and project.resolve() != paths.init_file.resolve():
         try:
             found.sources.append(trusted_project_strategy(paths, repo))
@@ -35,6 +36,13 @@ def user_files(paths: Paths, repo: Path, strategies: list[str]) -> UserFiles:
                 found.notices.append(f"{PROJECT_STRATEGY} was skipped, since {error}")
     found.sources += [read_strategy(_strategy_file(strategy)) for strategy in strategies]
     return found
+
+
+def strategy_folder(start: Path) -> Path:
+    """Where the project's strategy is: in `start`, unless only the project's root has one."""
+    root = Path(project_root(str(start)))
+    has_own, root_has = ((folder / PROJECT_STRATEGY).is_file() for folder in (start, root))
+    return root if root_has and not has_own else start
 
 
 def project_strategy(repo: Path) -> tuple[Source, bytes]:

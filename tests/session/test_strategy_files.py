@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,7 @@ from nodwyn.config.trust import trust
 from nodwyn.errors import NodwynError, UsageError
 from nodwyn.log import events as ev
 from tests.support.harness import of, texts
+from tests.support.needs import need
 
 
 def answering(text):
@@ -36,6 +39,19 @@ async def test_a_projects_file_runs_only_while_its_exact_content_is_trusted(agen
     assert await answer(session) == "project's"
     own.write_text(answering("changed"))
     assert await answer(session) == "mine"
+
+
+async def test_the_roots_file_serves_a_subfolder_that_has_none(agent, home, project):
+    subprocess.run([need("git"), "init", "-q", project], check=True)
+    agent.project = project / "app"
+    agent.project.mkdir()
+    for folder in (project, agent.project):
+        (file := folder / ".nodwyn" / "init.scm").parent.mkdir()
+        file.write_text(answering(folder.name))
+        assert "nodwyn trust" in of(await agent.open(), ev.Note)[0].text
+        command = [sys.executable, "-m", "nodwyn", "trust", "--yes"]
+        subprocess.run(command, cwd=agent.project, check=True)
+        assert await answer(await agent.open()) == folder.name
 
 
 async def test_a_saved_file_applies_at_the_next_turn_and_an_error_keeps_the_old(agent):

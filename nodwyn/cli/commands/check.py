@@ -12,7 +12,7 @@ from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.sources import Source, read_source
 from nodwyn.scripting.includes import with_includes
-from nodwyn.scripting.sources import user_files
+from nodwyn.scripting.sources import strategy_folder, user_files
 from nodwyn.text import printable
 from nodwyn.workbench.check.arguments import Known
 from nodwyn.workbench.check.source import find_problems, is_strategy
@@ -42,7 +42,8 @@ async def main(args: argparse.Namespace) -> int:
 
 async def check_file(file: Path, paths: Paths) -> list[Problem]:
     source = read_source(file)
-    project = Path.cwd() if file.absolute() == Path.cwd() / PROJECT_STRATEGY else None
+    folder = strategy_folder(Path.cwd())
+    project = folder if file.absolute() == folder / PROJECT_STRATEGY else None
     try:
         source, before = with_includes(source, project), _loaded_before(file, paths)
     except SchemeError as error:

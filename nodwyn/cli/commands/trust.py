@@ -10,7 +10,7 @@ from nodwyn.config.paths import Paths
 from nodwyn.config.trust import PROJECT_STRATEGY, distrust, is_trusted, trust
 from nodwyn.errors import Refused, UsageError
 from nodwyn.interpreter.sources import Source
-from nodwyn.scripting.sources import own_includes, project_strategy
+from nodwyn.scripting.sources import own_includes, project_strategy, strategy_folder
 from nodwyn.text import printable
 
 WARNING = (
@@ -26,12 +26,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    paths, file = Paths.find(), Path.cwd() / PROJECT_STRATEGY
+    paths, folder = Paths.find(), strategy_folder(Path.cwd())
+    file = folder / PROJECT_STRATEGY
     if args.revoke:
         distrust(paths, file)
         say(f"{PROJECT_STRATEGY} is not trusted now.")
         return 0
-    source, content = _read(file)
+    source, content = _read(folder)
     if is_trusted(paths, file, content):
         say(f"{PROJECT_STRATEGY} is already trusted, as it is now.")
         return 0
@@ -44,10 +45,10 @@ def main(args: argparse.Namespace) -> int:
     return 0
 
 
-def _read(file: Path) -> tuple[Source, bytes]:
-    if not file.is_file():
-        raise UsageError(f"there is no {PROJECT_STRATEGY} in {Path.cwd()}")
-    source, content = project_strategy(Path.cwd())
+def _read(folder: Path) -> tuple[Source, bytes]:
+    if not (file := folder / PROJECT_STRATEGY).is_file():
+        raise UsageError(f"there is no {PROJECT_STRATEGY} in {folder}")
+    source, content = project_strategy(folder)
     if len(content) > MAX_SETTINGS_BYTES:
         raise Refused(f"{file} is over {MAX_SETTINGS_BYTES >> 20} MB, which is too long to review")
     return source, content

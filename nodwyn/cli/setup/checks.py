@@ -27,7 +27,7 @@ from nodwyn.errors import ConfigError, NodwynError, Refused
 from nodwyn.interpreter.machine import Interpreter
 from nodwyn.models.catalog import Status
 from nodwyn.scripting.includes import read_strategy
-from nodwyn.scripting.sources import trusted_project_strategy
+from nodwyn.scripting.sources import strategy_folder, trusted_project_strategy
 from nodwyn.services import Services
 from nodwyn.tools.sandbox import bubblewrap
 from nodwyn.workbench.check import check_source
@@ -161,7 +161,9 @@ async def _interpreter(services: Services) -> list[Finding]:
 
 async def _strategies(services: Services) -> list[Finding]:
     """They are read, not run, so an untrusted one is checked too."""
-    files = dict.fromkeys((services.paths.init_file, Path.cwd() / PROJECT_STRATEGY))
+    files = dict.fromkeys(
+        (services.paths.init_file, strategy_folder(Path.cwd()) / PROJECT_STRATEGY)
+    )
     sources = [read_strategy(file) for file in files if file.is_file()]
     if not sources:
         return [Finding("ok", f"the shipped loop; your own goes in {services.paths.init_file}")]
@@ -174,11 +176,11 @@ async def _strategies(services: Services) -> list[Finding]:
 
 
 async def _trust(services: Services) -> list[Finding]:
-    file = Path.cwd() / PROJECT_STRATEGY
+    file = (folder := strategy_folder(Path.cwd())) / PROJECT_STRATEGY
     if not file.is_file() or file.resolve() == services.paths.init_file.resolve():
         return []
     try:
-        trusted_project_strategy(services.paths, Path.cwd())
+        trusted_project_strategy(services.paths, folder)
     except NodwynError as error:
         return [Finding("warn", f"{PROJECT_STRATEGY} is skipped, since {error}")]
     return [Finding("ok", f"{PROJECT_STRATEGY} is trusted")]
