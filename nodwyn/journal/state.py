@@ -16,6 +16,9 @@ class State:
         self.judge: str | None = None
         self.delegates: list[str] = []
         self.opened_with_delegates = False
+        self.mode: ev.Mode | None = None  # with none, the config's is in force
+        self.folders: tuple[str, ...] = ()  # added for this session
+        self.told_of_plan_mode = False  # and not yet of its end
         self.strategy: ev.SessionStrategy | None = None
         self.confirms: dict[int, ev.Confirm] = {}
         self.own_calls: dict[str, ev.ToolCall] = {}  # the strategy's, until each has its result
@@ -35,8 +38,8 @@ class State:
                     del self.own_calls[event.call]
             case ev.ToolCall():
                 self.own_calls[event.call.id] = event
-            case ev.LlmResp():
-                self.cost += event.usage.cost or 0
+            case ev.LlmResp() | ev.LlmError():  # a reply that was cut off is paid for
+                self.cost += (event.usage and event.usage.cost) or 0
             case ev.UserMsg():
                 self.title = self.title or title_of(event.text)
                 self.turn_start = self.turn_start or event.seq
@@ -65,5 +68,11 @@ class State:
                 self.queued_choice = event if event.choice else None
             case ev.SessionDelegates():
                 self.delegates, self.opened_with_delegates = event.names, True
+            case ev.SessionMode():
+                self.mode = event.mode
+            case ev.SessionFolders():
+                self.folders += tuple(event.folders)
+            case ev.HarnessMsg(origin="plan-mode" | "plan-mode-end"):
+                self.told_of_plan_mode = event.origin == "plan-mode"
             case ev.SessionStrategy():
                 self.strategy = event

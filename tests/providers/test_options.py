@@ -225,7 +225,7 @@ async def test_a_reply_that_was_cut_is_paid_for_and_is_no_answer(
     vendor.script(reply("I changed the", [call("fs-write", path="a", content="")], done=reason))
     session, end = await agent.turn("(assoc-ref (model-turn) 'content)")
     assert end.error_kind == kind and not of(session, ev.LlmResp)
-    assert of(session, ev.LlmError)[0].usage.cost == 10
+    assert of(session, ev.LlmError)[0].usage.cost == session.details().cost == 10
 
 
 @pytest.mark.parametrize("provider", ["anthropic", "responses"])

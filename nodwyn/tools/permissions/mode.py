@@ -24,15 +24,10 @@ class SessionChoices:
         self._journal = journal
         self._file_config = config
         self.planning = False  # a strategy keeps the project read-only, at most until its turn ends
-        self._read = 0  # how many of the log's events have been read
-        self._mode: Mode | None = None
-        self._folders: tuple[str, ...] = ()
-        self._model_was_told = False
 
     @property
     def mode(self) -> Mode:
-        self._catch_up()
-        return self._mode or self._file_config().approvals.mode
+        return self._journal.state.mode or self._file_config().approvals.mode
 
     @property
     def read_only(self) -> bool:
@@ -40,11 +35,10 @@ class SessionChoices:
 
     def config(self) -> Config:
         """The user's config, with this session's folders among those that can be written."""
-        self._catch_up()
-        config = self._file_config()
-        if not self._folders:
+        config, folders = self._file_config(), self._journal.state.folders
+        if not folders:
             return config
-        write = tuple(dict.fromkeys((*config.sandbox.write, *self._folders)))
+        write = tuple(dict.fromkeys((*config.sandbox.write, *folders)))
         return replace(config, sandbox=replace(config.sandbox, write=write))
 
     def set_mode(self, mode: Mode, by: Via = "local") -> None:
@@ -68,17 +62,7 @@ class SessionChoices:
     def tell_model(self) -> None:
         """Call it before a turn. Plan mode is named each time, as a compaction may have lost it."""
         self.planning = False
-        if self.read_only or self._model_was_told:
+        if self.read_only or self._journal.state.told_of_plan_mode:
             origin = "plan-mode" if self.read_only else "plan-mode-end"
             base = self._journal.conversation.base
             self._journal.append(HarnessMsg(_NOTICES[origin], origin, ctx=base.id))
-
-    def _catch_up(self) -> None:
-        for event in self._journal.events[self._read :]:
-            if type(event) is SessionMode:
-                self._mode = event.mode
-            elif type(event) is SessionFolders:
-                self._folders += tuple(event.folders)
-            elif type(event) is HarnessMsg and event.origin in _NOTICES:
-                self._model_was_told = event.origin == "plan-mode"
-        self._read = len(self._journal.events)
