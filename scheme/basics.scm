@@ -30,7 +30,8 @@
 ;;> A mistake in the strategy or the config is not one.
 (define (model-failure? condition)
   (and (memq (error-kind condition)
-             '(overflow rate-limit quota auth request server unreachable slip filtered no-tools))
+             '(overflow rate-limit quota auth request server unreachable slip filtered no-tools
+               signature))
        #t))
 
 ;;> What went wrong, as text, whatever kind of object was raised.

@@ -31,3 +31,8 @@
   (given-replies "control" "Done.")
   (check-equal "[(Done.)]" (run-turn "go"))
   (check-equal "asked" (notes)))
+
+(test "refused reasoning is a failure at the model's end, and a misuse is not"
+  (given-replies "control" (failure 'signature))
+  (check (evaluate (add-message "go") (guard (e (#t (model-failure? e))) (model-turn) #f)))
+  (check (evaluate (guard (e (#t (not (model-failure? e)))) (model-turn 1) #f))))
