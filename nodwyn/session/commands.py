@@ -187,6 +187,11 @@ def looks_like_command(line: str) -> bool:
     return bool(_parsed(line))
 
 
+def as_typed(message: str) -> str:
+    """A sent message as the chat echoes it."""
+    return re.sub(r"\A/shell (?=[^\s\[=!])", "!", message)
+
+
 def listing(own: Iterable[Command], theirs: Mapping[str, str]) -> list[Command]:
     """A client's commands, then those of the strategy, as `/` reaches them."""
     theirs = _without_help(theirs)

@@ -104,7 +104,7 @@ def test_a_command_after_a_bang_is_shown_whole_and_reaches_the_model_later(chat,
     server.script("I saw it.")
     screen = chat()
     screen.say("!seq 301 310")
-    screen.see("\n301\n302\n", "1 call")
+    screen.see("› !seq 301 310", "\n301\n302\n", "1 call")
     assert not server.requests
     screen.say("and?")
     screen.see("I saw it.")

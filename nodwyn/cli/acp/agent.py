@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -17,7 +16,7 @@ from nodwyn.cli.acp import params
 from nodwyn.cli.acp.calls import Json
 from nodwyn.cli.acp.peer import NOT_FOUND, Peer
 from nodwyn.cli.acp.session import EditorSession
-from nodwyn.cli.terminal.flags import choice_of
+from nodwyn.cli.terminal.flags import choice_of, strategies_of
 from nodwyn.daemon import wire
 from nodwyn.daemon.client import Client
 from nodwyn.errors import NodwynError, UsageError
@@ -118,11 +117,7 @@ class Agent:
     async def _new(self, given: params.NewSession) -> Json:
         flags = self._flags
         chosen = msgspec.to_builtins(choice_of(flags.model, None) or Choice())
-        if flags.strategy:
-            found = (
-                Path(name).absolute() if Path(name).is_file() else name for name in flags.strategy
-            )
-            chosen["strategy"] = list(found)
+        chosen["strategy"] = strategies_of(flags.strategy)
         # An editor opens a session with each new panel. One that is never used leaves no log.
         session = await self._open(
             "session.open", given, deferred=True, remember=False, mode=flags.mode, **chosen

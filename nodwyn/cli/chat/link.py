@@ -14,13 +14,13 @@ from nodwyn.cli.render.diffs import DiffLine
 from nodwyn.cli.render.notices import failure_of
 from nodwyn.cli.render.summaries import counted, one_line
 from nodwyn.cli.render.transcript import Screen, Transcript
-from nodwyn.cli.terminal.flags import choice_of, read_attachment
+from nodwyn.cli.terminal.flags import choice_of, read_attachment, strategies_of
 from nodwyn.daemon.client import PATIENCE_SECONDS, SILENCE, Client, Item
 from nodwyn.errors import NodwynError
 from nodwyn.journal.state import State
 from nodwyn.log import events as ev
 from nodwyn.log.labels import MODES
-from nodwyn.session.commands import Command, Typed, looks_like_command
+from nodwyn.session.commands import Command, Typed, as_typed, looks_like_command
 from nodwyn.session.details import Details
 from nodwyn.text import printable
 
@@ -145,7 +145,7 @@ class SessionLink:
             params |= msgspec.to_builtins(choice or ev.Choice())
             params |= {"delegates": args.delegate, "judge": args.judge}
             params |= {"mode": args.mode, "add_dirs": args.add_dir}
-            params["strategy"] = args.strategy and list(map(_for_the_daemon, args.strategy))
+            params["strategy"] = strategies_of(args.strategy)
         if resume is None:
             found = await self.client.call("session.open", deferred=True, remember=False, **params)
         else:
@@ -288,7 +288,7 @@ class SessionLink:
         self._track(item)
         self.transcript.show(item)
         if isinstance(item, ev.UserMsg):
-            self.screen.message(item.text)
+            self.screen.message(as_typed(item.text))
         elif isinstance(item, ev.TurnEnd) and not isinstance(began, ev.Eval):
             self._show_end(item)
 
@@ -318,8 +318,3 @@ class SessionLink:
             self._replies[item.seq] = item.content
         elif isinstance(item, ev.LlmRevised):
             self._replies[item.seq] = self._replies[item.reply] = item.content
-
-
-def _for_the_daemon(strategy: str) -> Path | str:
-    """Its working folder may be another."""
-    return Path(strategy).absolute() if Path(strategy).is_file() else strategy

@@ -23,7 +23,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", metavar="NAME", help="go on with this model")
     parser.add_argument("--effort", metavar="E", help="go on at this effort")
-    parser.add_argument("--strategy", metavar="FILE", help="go on with this strategy")
+    parser.add_argument(
+        "--strategy", metavar="FILE", action="append", help="go on with this; repeatable"
+    )
 
 
 async def main(args: argparse.Namespace) -> int:

@@ -65,6 +65,11 @@ def choice_of(name: str | None, effort: str | None) -> Choice | None:
     return Choice(name=name, effort=effort)
 
 
+def strategies_of(given: list[str] | None) -> list[str] | None:
+    """With each file's absolute path, since a daemon may work in another folder."""
+    return given and [str(Path(one).absolute()) if Path(one).is_file() else one for one in given]
+
+
 def read_attachment(name: str) -> tuple[str, bytes]:
     """The name that a model is told, and the file's bytes."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
