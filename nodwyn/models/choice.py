@@ -21,7 +21,7 @@ from nodwyn.log.events import Choice, Marks, ModelInForce, ModelQueued, Observed
 from nodwyn.models.catalog import Catalog
 from nodwyn.models.profile import Profile, marks_of, profile_of
 
-_CHOOSE = "(the model picker, :model, or --model NAME)"
+_CHOOSE = "(the model picker, /model, or --model NAME)"
 
 
 class ModelChoice:

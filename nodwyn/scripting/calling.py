@@ -31,12 +31,12 @@ def scope_for(branch: Branch, max_bytes: int, *, by_strategy: bool = True) -> Ca
 async def run_call(
     branch: Branch, world: World, toolbox: Toolbox, call: Call, scope: CallScope, ctx: int
 ) -> ToolResult:
-    journal, took_effect = branch.journal, False
+    journal, announce, took_effect = branch.journal, scope.before_effect, False
     by: Caller = "strategy" if scope.by_strategy else "model"
 
     async def before_effect() -> None:
         nonlocal took_effect
-        journal.sync()
+        await announce()
         took_effect = True
 
     scope.call, scope.before_effect = call.id, before_effect

@@ -1,6 +1,6 @@
 """Who may say yes to what. A strategy can have more asked, and never less.
 
-Each `async` method returns if the thing is allowed, and otherwise raises Declined.
+Each check returns if the thing is allowed, and otherwise raises Declined.
 """
 
 import os
@@ -191,6 +191,14 @@ class Approvals(SessionChoices):
         covered = [confirm.always] if confirm.always else []
         await self._settle(Need(confirm, way_out, yes_answers, covered=covered))
 
+    async def hear(self, confirm: Confirm) -> ConfirmAnswer:
+        """Ask the person who is there. Gives their answer, with its reason and their device."""
+        assert self.ask
+        answer = await self.ask(confirm)
+        since = self._journal.events[confirm.seq :]
+        answers = (e for e in since if isinstance(e, ConfirmAnswer) and e.confirm == confirm.seq)
+        return next(answers, ConfirmAnswer(confirm.seq, answer))
+
     async def _why_not_undoable(self, scope: CallScope) -> str | None:
         needs_one = self.mode == "auto" and not (self.read_only or scope.workspace)
         return await self.why_no_checkpoint() if needs_one else None
@@ -242,17 +250,14 @@ class Approvals(SessionChoices):
         if self.ask is None:
             why = f"nobody is there to ask: {confirm.text}"
             self._refuse(confirm.topic, why, need.way_out, confirm.ctx)
-        answer = await self.ask(confirm)
-        since = self._journal.events[confirm.seq :]
-        answers = (e for e in since if isinstance(e, ConfirmAnswer) and e.confirm == confirm.seq)
-        logged = next(answers, ConfirmAnswer(confirm.seq, answer))
-        if answer == "no" and logged.reason:
-            raise Declined(f"The user declined this, and said: {logged.reason}")
-        if answer == "no":
+        said = await self.hear(confirm)
+        if said.answer == "no" and said.reason:
+            raise Declined(f"The user declined this, and said: {said.reason}")
+        if said.answer == "no":
             raise Declined("The user declined this. Do not try to do it another way.")
-        if answer != "yes" and need.covered:
-            self._granted.add(need.kind, need.covered, logged)
-        return answer
+        if said.answer != "yes" and need.covered:
+            self._granted.add(need.kind, need.covered, said)
+        return said.answer
 
     def _refuse_in_plan(self, what: str, topic: str, ctx: int) -> NoReturn:
         why = f"this is plan mode, which keeps the project read-only. {what} must wait."

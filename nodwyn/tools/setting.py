@@ -10,6 +10,7 @@ from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
 from nodwyn.egress.door import Door
 from nodwyn.journal.journal import Journal
+from nodwyn.text import well_formed
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.project import Project
 
@@ -30,3 +31,7 @@ class ToolSetting(Struct):
     @property
     def session_id(self) -> str:
         return self.journal.id
+
+    def clean(self, text: str) -> str:
+        """Text as it may enter the session."""
+        return self.door.redactor.redact(well_formed(text))

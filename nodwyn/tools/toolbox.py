@@ -15,7 +15,7 @@ from nodwyn.checkpoints.workspace import Workspace
 from nodwyn.egress.door import Record
 from nodwyn.errors import Halt, NodwynError, first_cause
 from nodwyn.log.events import ToolSpec
-from nodwyn.text import clip, did_you_mean, well_formed
+from nodwyn.text import clip, did_you_mean
 from nodwyn.tools.call import CallScope, Declined, Outcome, ToolError
 from nodwyn.tools.files.tools import FileTools
 from nodwyn.tools.sandbox.git import find_repository
@@ -73,7 +73,7 @@ class Toolbox:
             self._changeable_folders,
             lambda: self.has_background,
             self._leave,
-            self._clean,
+            self._setting.clean,
         )
         return Checkpoints(setting.paths, setting.journal, setting.nursery, around)
 
@@ -101,13 +101,13 @@ class Toolbox:
             self._mcp = mcp.McpTools(self._setting, record)
         notices = await self._mcp.connect(servers.values())
         self.specs = [*SPECS, *self._mcp.specs]
-        return list(map(self._clean, notices))
+        return list(map(self._setting.clean, notices))
 
     async def run(self, name: str, args: str, scope: CallScope) -> Outcome:
         """Only cancellation and Halt escape. The text is redacted, and within `scope.max_bytes`."""
         outcome = await self._with_checkpoints(partial(self._dispatch, name, args), scope)
         is_a_page = name == "fs-read" and outcome.status == "ok"  # redacted as it was read
-        text = outcome.text if is_a_page else self._clean(outcome.text)
+        text = outcome.text if is_a_page else self._setting.clean(outcome.text)
         outcome.text = clip(text, scope.max_bytes)  # only now: half of a secret is not recognised
         return outcome
 
@@ -148,9 +148,6 @@ class Toolbox:
         scope.unheld = effect.unheld if effect else None
         return effect
 
-    def _clean(self, text: str) -> str:
-        return self._door.redactor.redact(well_formed(text))
-
     async def _dispatch(self, name: str, args: str, scope: CallScope) -> Outcome:
         match call := parse_arguments(name, args):
             case Read() | Write() | Edit() | Search():
@@ -165,7 +162,7 @@ class Toolbox:
     async def check(self, command: str, scope: CallScope) -> tuple[bool, str]:
         """Run the user's own command, unasked, and sandboxed where that is possible."""
         outcome = await self._with_checkpoints(partial(self.shell.check, command), scope)
-        return outcome.exit == 0, clip(self._clean(outcome.text), scope.max_bytes)
+        return outcome.exit == 0, clip(self._setting.clean(outcome.text), scope.max_bytes)
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):

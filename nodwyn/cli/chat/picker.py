@@ -13,8 +13,7 @@ from nodwyn.cli.render.summaries import one_line
 from nodwyn.cli.terminal.asyncio_guest import on_asyncio
 from nodwyn.daemon.client import Client
 
-# Limit on the sessions that `nodwyn --resume` lists: the latest are listed; give an older one's
-# id.
+# Limit on the sessions that `nodwyn --resume` lists: an older one is resumed by its id.
 MAX_LISTED_SESSIONS = 99
 
 

@@ -116,8 +116,6 @@ class Transcript:
     def as_asked(self, confirm: ev.Confirm) -> ev.Confirm:
         """With the helper that asks, and without a plan that has just been shown as a reply."""
         text, context = confirm.text, self._contexts.get(confirm.ctx)
-        if self._last_reply:
-            text = text.removeprefix(f"{self._last_reply}\n\n")
         if context and context.folds:
             text = f"{context.number}{context.agent} asks: {text}"
         is_shown = confirm.topic == "plan" and self.has_shown(confirm.detail)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nodwyn.interpreter.values import UNSPECIFIED, Record
-from nodwyn.log.events import Confirm, ConfirmAnswer
+from nodwyn.log.events import Confirm
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.observation import Observes
 from nodwyn.scripting.primitives.registry import Observe, primitive
@@ -33,12 +33,11 @@ async def ask_about_plan(
         question = "Leave plan mode, and go ahead" if leaves else "Go ahead"
         ctx = branch.context.id
         confirm = Confirm("plan", f"{question} with this plan?", branch.clean(plan), ctx=ctx)
-        accepted = await approvals.ask(confirm) != "no"
-        since = branch.journal.events[confirm.seq :]
-        answer = next(e for e in since if isinstance(e, ConfirmAnswer) and e.confirm == confirm.seq)
+        said = await approvals.hear(confirm)
+        accepted = said.answer != "no"
         if accepted and leaves:
             usual = approvals.config().approvals.mode
-            approvals.set_mode("auto" if usual == "plan" else usual, answer.by or "local")
-        return {"accepted": accepted, "text": answer.reason, "asked": True}
+            approvals.set_mode("auto" if usual == "plan" else usual, said.by or "local")
+        return {"accepted": accepted, "text": said.reason, "asked": True}
 
     return Record(await observe(dict[str, Any], find_out))

@@ -12,7 +12,7 @@ from mcp_types import Tool
 from nodwyn.config.schema import McpServer
 from nodwyn.egress.door import Record
 from nodwyn.log.events import ToolSpec
-from nodwyn.text import clip, well_formed
+from nodwyn.text import clip
 from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.mcp.connection import MAX_TOOLS, Connection
 from nodwyn.tools.mcp.results import contents
@@ -67,7 +67,7 @@ class McpTools:
                 problems.append(f"it has no tool {glob}, which its tools key names")
         # There they reach every agent that has the server's tools, whatever its system prompt.
         if (instructions := connection.instructions.strip()) and self.specs[first:]:
-            text = clip(self._clean(instructions), MAX_DESCRIPTION_BYTES)
+            text = clip(self._setting.clean(instructions), MAX_DESCRIPTION_BYTES)
             self.specs[first].description += f"\n\nFor all the tools of {server.name}: {text}"
         return [f"MCP server {server.name}: {problem}." for problem in problems]
 
@@ -89,23 +89,20 @@ class McpTools:
             name = f"{name[: MAX_NAME - 9]}_{sha256(full.encode()).hexdigest()[:8]}"
         if name not in self._tools:  # else the server listed it twice
             self._tools[name] = server, tool.name
-            description = clip(self._clean(tool.description or ""), MAX_DESCRIPTION_BYTES)
-            parameters = msgspec.json.decode(self._clean(schema.decode()))
+            description = clip(self._setting.clean(tool.description or ""), MAX_DESCRIPTION_BYTES)
+            parameters = msgspec.json.decode(self._setting.clean(schema.decode()))
             self.specs.append(ToolSpec(name, description, parameters))
         return True
-
-    def _clean(self, text: str) -> str:
-        return self._setting.door.redactor.redact(well_formed(text))
 
     async def call(self, name: str, args: str, scope: CallScope) -> Outcome:
         server, tool = self._tools[name]
         arguments = decode_arguments(args, dict[str, object], f"{name} takes a JSON object.")
-        detail = self._clean(msgspec.json.format(msgspec.json.encode(arguments).decode()))
+        detail = self._setting.clean(msgspec.json.format(msgspec.json.encode(arguments).decode()))
         await self._setting.approvals.mcp_tool(name, detail, scope)
         await scope.before_effect()
         result = await self._connection(server).call(tool, arguments)
         text, images = await contents(name, result, scope)
-        text = clip(await trio.to_thread.run_sync(self._clean, text), scope.max_bytes)
+        text = clip(await trio.to_thread.run_sync(self._setting.clean, text), scope.max_bytes)
         return Outcome(text, "error" if result.is_error else "ok", images=images)
 
     async def aclose(self) -> None:

@@ -1,7 +1,7 @@
 """A World that answers from a log, and notices where the strategy differs from it.
 
-Each branch asks when it likes. Their replies and results are then
-handed over in the recorded order, one each time that all wait.
+Branches may ask in any order. Whenever all of them are waiting, the one whose reply or result came
+first in the recording is given it.
 """
 
 import sys
@@ -28,7 +28,7 @@ from nodwyn.scripting.world import World
 from nodwyn.services import Services
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
-from nodwyn.workbench.rerun.recording import RecordedTurn
+from nodwyn.workbench.rerun.recording import RAN, RecordedTurn
 
 T = TypeVar("T")
 
@@ -116,7 +116,7 @@ class RecordedWorld(World):
         if recorded is None or recorded.id not in self.turn.started:
             await self._stall(Difference(f"runs the call {call.name} {call.args[:200]}"))
         result = self.turn.results.get(recorded.id)
-        if result is None or result.status not in ("ok", "error", "declined"):
+        if result is None or result.status not in RAN:
             if result and result.status == "unknown":
                 await scope.before_effect()  # it had got that far
                 scope.partial = result.text.partition(closing.OUTPUT_SO_FAR)[2]
