@@ -33,13 +33,13 @@ def blocks(language, text):
     return re.findall(rf"(?ms)^```{language}\n(.*?)^```$", text)
 
 
-def test_the_tutorial_works_as_written(cli, configure, server, project):
-    text = TUTORIAL.read_text()
+def follow(text, cli, configure, server, project):
+    """Gives a function from a part of a command to what running that gave."""
     for address in ("http://localhost:11434", "https://packages.example.com"):
         text = text.replace(address, server.ollama_url)
-    (tasks,) = (block for block in blocks("toml", text) if "[[task]]" in block)
-    configure("\n".join(block for block in blocks("toml", text) if block != tasks))
-    (project / "tasks.toml").write_text(tasks)
+    settings = blocks("toml", text)
+    configure("\n".join(block for block in settings if "[[task]]" not in block))
+    (project / "tasks.toml").write_text("".join(block for block in settings if "[[task]]" in block))
     (project / "sample").mkdir()
     (project / "sample" / "todo.md").write_text("milk\n")
     server.models |= {"qwen3:8b": 32768, "qwen3:32b": 32768}
@@ -61,25 +61,25 @@ def test_the_tutorial_works_as_written(cli, configure, server, project):
         pattern = ".*".join(re.escape(part) for part in shown.split("..."))
         assert re.match(pattern, done.stdout, re.DOTALL), f"{command}: {done.stdout}"
 
-    def run_with(strategy):
-        return next(
-            done
-            for command, done in ran.items()
-            if re.search(f"run (--yes )?--strategy {strategy}", command)
-        )
+    def run_of(part):
+        return next(done for command, done in ran.items() if part in command)
 
-    assert "buy milk" in run_with("tiny.scm").stdout
-    assert "buy milk" in run_with("explain.scm").stdout
-    assert "lock files are generated" in run_with("careful.scm").stdout
-    assert "A call was refused." in run_with("careful.scm").stderr
+    assert "buy milk" in run_of("--strategy tiny.scm").stdout
+    assert "buy milk" in run_of("--strategy explain.scm").stdout
+    assert "lock files are generated" in run_of("--strategy careful.scm").stdout
+    assert "A call was refused." in run_of("--strategy careful.scm").stderr
     assert (project / "deps.lock").read_text() == "pinned"
-    assert run_with("versions.scm").stdout == "Result: 9.8.7\n"
-    assert run_with("scout.scm").stdout.startswith("Result: Result: buy milk")
-    compared = next(done for command, done in ran.items() if " compare " in command)
-    assert re.search(r"router.scm +2/2", compared.stdout)
-    counted = next(r.body for r in server.requests if b"Output:" in r.body)
-    assert b"2 notes.txt" in counted and b"It gave 99" not in counted
-    assert "syntax error" in run_with("lint.scm").stdout
-    assert "[an address]" in run_with("discreet.scm").stdout
+    assert run_of("--strategy versions.scm").stdout == "Result: 9.8.7\n"
+    assert run_of("--strategy scout.scm").stdout.startswith("Result: Result: buy milk")
     routed = [request for request in server.requests if request.json["model"] == "qwen3:8b"]
     assert any("Add a title" in json.dumps(request.messages) for request in routed)
+    return run_of
+
+
+def test_the_tutorial_works_as_written(cli, configure, server, project):
+    run_of = follow(TUTORIAL.read_text(), cli, configure, server, project)
+    assert re.search(r"router.scm +2/2", run_of(" compare ").stdout)
+    counted = next(r.body for r in server.requests if b"Output:" in r.body)
+    assert b"2 notes.txt" in counted and b"It gave 99" not in counted
+    assert "syntax error" in run_of("--strategy lint.scm").stdout
+    assert "[an address]" in run_of("--strategy discreet.scm").stdout

@@ -1,0 +1,1 @@
+(define-command "hi" "greet" (lambda (name) (concat "Hello, " name)))

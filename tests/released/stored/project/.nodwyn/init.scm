@@ -1,0 +1,1 @@
+(define system-prompt (string-append system-prompt " This project is trusted."))
