@@ -1,7 +1,9 @@
 """Whole turns against scripted servers that stall, trickle, disconnect, flood or talk nonsense."""
 
 import itertools
+import json
 import random
+import re
 import threading
 
 import pytest
@@ -11,10 +13,14 @@ from nodwyn.egress import retry
 from nodwyn.log import events as ev
 from nodwyn.models import exchange
 from nodwyn.models.protocols import decoder
+from nodwyn.protocol_table import PROTOCOLS
 from tests.support.harness import assert_each_call_has_one_result, of
 from tests.support.scripted import HANG_UP, call, delta, error, ndjson, raw, reply, sse
+from tests.support.vendor import WRITERS, Bill, Prefixes, Vendor
 
 TURNS = 12
+READ = call("fs-read", path="a.txt")
+CUT_OFF = {"anthropic": "max_tokens", "responses": "max_output_tokens"}
 STALL = threading.Event()  # never set
 NONSENSE = [
     b"",
@@ -33,17 +39,38 @@ class Misbehaviour:
         self.provider, self.choose = provider, choose
 
     def text(self, piece):
+        """A frame that more of its kind may follow."""
         if self.provider == "ollama":
             return ndjson({"message": {"content": piece}, "done": False})[0].encode()
-        return sse(delta(content=piece))[0].encode()
+        if self.provider == "openai":
+            return sse(delta(content=piece))[0].encode()
+        frames = self.frames(reply("a"))
+        return (
+            next(f for f in frames if "text_delta" in f or "text.delta" in f)
+            .replace('"a"', json.dumps(piece))
+            .encode()
+        )
+
+    def frames(self, step):
+        return WRITERS[self.provider](
+            step, ["same"][: len(step.calls)], Prefixes(), Bill(9, 0, 0), True
+        ).chunks
+
+    def opening(self):
+        """What comes before the first piece of text."""
+        if self.provider not in WRITERS:
+            return []
+        return list(itertools.takewhile(lambda f: "delta" not in f, self.frames(reply("a"))))
 
     def body(self):
         """A sound reply, with a call."""
+        if self.provider in WRITERS:
+            return "".join(self.frames(reply("é🙂", [READ]))).encode()
         if self.provider == "ollama":
-            function = {"name": "fs-read", "arguments": {"path": "a.txt"}}
+            function = {"name": READ.name, "arguments": json.loads(READ.arguments)}
             end = ndjson({"message": {"tool_calls": [{"function": function}]}, "done": True})
         else:
-            function = {"name": "fs-read", "arguments": '{"path": "a.txt"}'}
+            function = {"name": READ.name, "arguments": READ.arguments}
             made = {"index": 0, "id": "same", "function": function}
             end = sse(delta(tool_calls=[made]), delta("tool_calls"), "[DONE]")
         return self.text("é🙂") + "".join(end).encode()
@@ -52,13 +79,18 @@ class Misbehaviour:
         choose, body = self.choose, self.body()
         cut = choose.randrange(len(body))
         start, rest = body[:cut], body[cut:]
+        frames = re.findall(rb"(?s).+?\n\n|.+?\n", body)
+        lost = choose.randrange(len(frames))
+        opening, cut_off = self.opening(), CUT_OFF.get(self.provider, "length")
         return choose.choice(
             [
                 "an answer",
-                call("fs-read", path="a.txt"),
+                READ,
+                reply("Twice.", [READ, READ], "Some thought."),
+                reply("", thinking="Nothing but thought."),
                 call("no-such-tool"),
                 reply(""),
-                reply("cut of", done="length"),
+                reply("cut of", thinking="Hm.", done=cut_off),
                 reply(hold=STALL),
                 raw([HANG_UP]),
                 raw([start]),
@@ -66,11 +98,14 @@ class Misbehaviour:
                 raw([start, STALL]),
                 raw([body, STALL]),
                 raw([body, body]),
+                raw(frames[:lost] + frames[lost + 1 :]),
+                raw(frames[: lost + 1] + frames[lost:]),
+                raw(choose.sample(frames, len(frames))),
                 raw([start, choose.randbytes(3), rest]),
                 raw([start, 0.02, *(bytes([byte]) for byte in rest)]),
-                raw(itertools.cycle([self.text("a"), 0.01])),
+                raw(itertools.chain(opening, itertools.cycle([self.text("a"), 0.01]))),
                 raw(itertools.cycle([b"\n", 0.01])),
-                raw(itertools.repeat(self.text("la " * 999))),
+                raw(itertools.chain(opening, itertools.repeat(self.text("la " * 999)))),
                 raw(itertools.chain([start], itertools.repeat(b"x" * 65536))),
                 raw([choose.choice(NONSENSE)], choose.choice([200, 204, 400, 404, 500])),
                 raw([body], headers={"Content-Encoding": "gzip"}),
@@ -80,13 +115,19 @@ class Misbehaviour:
         )
 
 
-@pytest.mark.parametrize("provider", ["openai", "ollama"])
+@pytest.fixture
+def server():
+    with Vendor() as strict:
+        yield strict
+
+
+@pytest.mark.parametrize("provider", PROTOCOLS)
 @pytest.mark.parametrize("seed", range(20))
 async def test_each_turn_ends_and_the_session_goes_on(
-    seed, provider, agent, server, configure, project, monkeypatch
+    seed, provider, agent, server, home, project, monkeypatch
 ):
     """The `home` fixture then replays and reruns the log."""
-    configure(provider=provider, url=server.url if provider == "openai" else server.ollama_url)
+    home.config_file.write_text(server.table(provider, num_ctx=32768))
     (project / "a.txt").write_text("hello")
     session = await agent.open()
     server.always(Misbehaviour(provider, random.Random(seed)))
@@ -108,5 +149,5 @@ async def test_each_turn_ends_and_the_session_goes_on(
     assert_each_call_has_one_result(session.events)
     ends = [*of(session, ev.LlmResp), *of(session, ev.LlmError)]
     assert sorted(end.req for end in ends) == [each.seq for each in of(session, ev.LlmReq)]
-    assert not [each for each in of(session, ev.LlmError) if "has no result" in each.message]
+    assert server.refusals == []  # nothing that came has spoiled the history
     print(f"{len(server.requests)} requests, {len(of(session, ev.LlmError))} failed")
