@@ -57,6 +57,16 @@ async def test_the_text_around_a_secret_is_found(tools, engine, pattern):  # noq
     assert found.text == f"a.py:1:key = '{MARKER}'  # é"
 
 
+@pytest.mark.parametrize("gap", [0, 1, 9])
+async def test_the_diff_of_a_change_near_a_private_key_shows_none_of_it(agent, project, gap):
+    """In its context lines, or in the line that git puts in a hunk's heading."""
+    (project / "a.py").write_text(f"  key = '''{PEM}'''\n" + "\n" * gap + "retries = 1\n")
+    edit = """(call-tool "shell-exec" '((command . "sed -i '$s/1/2/' a.py")))"""
+    session, end = await agent.turn(f"{edit} (changes)", yes=True, no_sandbox=True)
+    assert "-retries = 1\n+retries = 2\n" in end.answer and MARKER in end.answer
+    assert not leaks(repr(session.events))
+
+
 async def test_a_commands_output_is_redacted_before_it_is_cut_or_kept(tools):
     tools.unattended(yes=True, no_sandbox=True)
     tools.put("a", f"{PEM}\n{KEY}\n" * 300)

@@ -20,6 +20,7 @@ from nodwyn.checkpoints.store.trees import (
     git_tree,
     name_of,
 )
+from nodwyn.egress.redact import MARKER
 from nodwyn.log.events import FileChange
 
 # Limit on the files that one change lists: the rest are counted. `nodwyn diff` has them all.
@@ -33,6 +34,8 @@ _AS_BINARY_FROM = "core.bigFileThreshold=8m"
 _REF = re.compile(rb"refs/(?:heads/.+|stash)")
 _FILE_START = re.compile(rb"^(?=diff --git )", re.MULTILINE)
 _HUNK_START = re.compile(r"^(?=@@ )", re.MULTILINE)
+_MAY_SHOW_A_KEY = re.compile(r"[A-Za-z0-9+/]{40}|PRIVATE KEY")
+_BASE64 = re.compile(r"(?!^\+)[A-Za-z0-9+/]{8,}", re.MULTILINE)  # not an added line's mark
 
 
 def names_of(delta: Mapping[bytes, Step]) -> dict[str, Step]:
@@ -85,11 +88,32 @@ def describe(objects: Objects, delta: Delta, clean: Callable[[str], str], room: 
             file.binary = b"\nBinary files " in patch
             # More than will be shown, since half of a secret is not recognised.
             text = clean(patch[: room + MAX_CHANGE_DIFF_BYTES].decode(errors="replace"))
+            if _MAY_SHOW_A_KEY.search(text):
+                text = _without(text, _key_lines(objects, (before, after), clean))
             file.cut = len(patch) > room
             file.diff = _first_hunks(text, room) if file.cut else text
             room = max(room - len(file.diff.encode()), 0)
         files.append(file)
     return Listing(files, len(named) - len(listed))
+
+
+def _key_lines(objects: Objects, step: Step, clean: Callable[[str], str]) -> str:
+    """What is redacted of the file's two versions, if they hold a private key. A hunk or its
+    heading may have such lines without the first, by which a key is recognised."""
+    hidden: set[str] = set()
+    for entry in step:
+        data = objects.read(entry.id) if entry and entry.kind == FILE else b""
+        if b"PRIVATE KEY" in data:
+            text = data.decode(errors="replace")
+            whole, shown = (_BASE64.findall(one.replace("\n", " ")) for one in (text, clean(text)))
+            hidden |= {*whole} - {*shown}
+    return "\n".join(hidden)
+
+
+def _without(patch: str, hidden: str) -> str:
+    if not hidden:
+        return patch
+    return _BASE64.sub(lambda found: MARKER if found[0] in hidden else found[0], patch)
 
 
 def _first_hunks(patch: str, room: int) -> str:
