@@ -17,7 +17,8 @@ import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from model_server import ANSWER, MODEL, file_lines
+import measure
+from model_server import ANSWER, MODEL, write_files
 
 MODEL_DELAY = 0.05
 LATENCY_SAMPLES = 500
@@ -56,8 +57,7 @@ class Daemon:
                 yield frame["params"]["event"]
 
     def cpu_seconds(self):
-        fields = Path(f"/proc/{self._pid}/stat").read_text().rpartition(")")[2].split()
-        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")  # children's included
+        return measure.cpu_seconds(self._pid, children=True)
 
     def megabytes(self, field="VmRSS"):
         status = Path(f"/proc/{self._pid}/status").read_text()
@@ -78,9 +78,7 @@ def fresh_daemon(url, rounds):
     with tempfile.TemporaryDirectory() as folder:
         home, project = Path(folder, "home"), Path(folder, "project")
         home.mkdir()
-        project.mkdir()
-        for index in range(rounds):
-            (project / f"{index:04d}.txt").write_text("\n".join(file_lines(index)) + "\n")
+        write_files(project, rounds)
         (home / "config.toml").write_text(
             "[limits]\nrequests = 100000\ntool_calls = 100000\n"
             f'[control]\nprovider = "openai"\nurl = "{url}"\nmodel = "{MODEL}"\nnum_ctx = 9000000\n'
@@ -91,13 +89,6 @@ def fresh_daemon(url, rounds):
             if "serving on" not in (said := process.stderr.readline()):
                 sys.exit(said + process.stderr.read())
             yield Daemon(process.pid, home / "daemon.sock"), str(project)
-
-
-@contextlib.contextmanager
-def model_url(delay):
-    command = [sys.executable, Path(__file__).with_name("model_server.py"), f"--delay={delay}"]
-    with started(command, stdout=subprocess.PIPE) as server:
-        yield server.stdout.readline().strip()
 
 
 def open_sessions(daemon, project, count):
@@ -227,7 +218,7 @@ def main():
     parser.add_argument("--open", type=int, default=1000, help="sessions to hold open")
     parser.add_argument("--json", action="store_true")
     args = parser.parse_args()
-    with model_url(MODEL_DELAY) as url, model_url(0) as prompt_url:
+    with measure.model_server(MODEL_DELAY) as url, measure.model_server() as prompt_url:
         results = {
             f"{args.sessions} sessions x {args.rounds} rounds at once": many_at_once(
                 url, args.sessions, args.rounds

@@ -7,6 +7,7 @@ import measure
 from harnesses import known
 from scratch import NODWYN, row, scratch
 
+measure.leave_the_network()
 print("| | bytes | tools |\n|---|--:|--:|")
 for harness in known(Path(sys.argv[1]).absolute(), Path(NODWYN)):
     if harness.executable.exists() and not harness.is_library:

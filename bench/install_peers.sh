@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Install the harnesses that compare.py measures:  install_peers.sh FOLDER
+# Install the harnesses that compare.py and targets.py measure:  install_peers.sh FOLDER
 # Each Python peer gets its own venv, so that none pays for importing another's extras.
 set -euo pipefail
 
@@ -22,7 +22,7 @@ venv langgraph "${sdk[@]}" langchain==1.7.1 langchain-core==1.9.8 langchain-open
 venv smolagents "${sdk[@]}" 'smolagents[openai]==1.26.0'
 
 if ! command -v npm >/dev/null; then
-    echo "no npm: pi and opencode are left out" >&2
+    echo "no npm: Codex, pi and opencode are left out" >&2
     exit 0
 fi
 packages=(opencode-ai@1.19.5 @earendil-works/pi-coding-agent@1.11.0)
@@ -37,4 +37,6 @@ if ! node -e 'const [a, b] = process.versions.node.split("."); process.exit(a * 
         unset 'packages[1]'
     fi
 fi
-npm install --prefix "$dest/npm" --no-audit --no-fund --no-update-notifier --save-exact "${packages[@]}"
+quietly=(--no-audit --no-fund --no-update-notifier --save-exact)
+npm install --prefix "$dest/npm" "${quietly[@]}" "${packages[@]}"
+npm install --prefix "$dest/codex" "${quietly[@]}" @openai/codex@0.177.4

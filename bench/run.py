@@ -10,7 +10,7 @@ from scratch import NODWYN
 HERE = Path(__file__).resolve().parent
 
 peers = Path(os.environ.get("NODWYN_PEERS", HERE.parent / ".build" / "peers"))
-if not (peers / "npm").exists():
+if not (peers / "codex").exists():
     subprocess.run([HERE / "install_peers.sh", peers], check=True)
 for script, *args in (
     ["features.py"],
@@ -21,6 +21,7 @@ for script, *args in (
     ["chat.py"],
     ["console.py"],
     ["first_request.py", peers],
+    ["targets.py", peers],
     ["compare.py", peers, "--nodwyn", NODWYN],
 ):
     print(f"\n## {script}\n", flush=True)
