@@ -2,6 +2,7 @@
 
 typedef struct nw_machine nw_machine; /* one Scheme heap */
 typedef struct nw_fiber nw_fiber;     /* one evaluation under way, on a C stack of its own */
+typedef struct nw_pattern nw_pattern; /* an image's bytes, against which heaps are parked */
 typedef struct { char *data; size_t size, capacity; } nw_buffer;
 
 typedef struct {
@@ -19,6 +20,10 @@ void nw_close(nw_machine *machine);
 size_t nw_heap_size(nw_machine *machine);
 void nw_shrink(nw_machine *machine);
 nw_buffer *nw_names(nw_machine *machine, const char *only);
+
+nw_pattern *nw_make_pattern(nw_machine *fresh);
+nw_buffer *nw_park(nw_machine *machine, nw_pattern *pattern);
+void nw_wake(nw_machine *machine, nw_pattern *pattern, const char *changes, size_t size);
 
 nw_fiber *nw_spawn(nw_machine *machine, nw_fiber *parent, size_t heap_bytes);
 int nw_run(nw_fiber *fiber, const char *input, size_t size, double seconds, int may_block);

@@ -14,6 +14,7 @@
 
 struct nw_machine {
   sexp ctx; /* its env is the strategies' environment, and its event is run-job */
+  sexp_heap parked; /* its first segment, for when `ctx` cannot be read; see parking.c */
   nw_limits limits;
   nw_buffer report;
 };
@@ -53,6 +54,7 @@ extern const char nw_chibi_folder[];
 void *nw_original(const char *name);
 char *nw_map_stack(size_t size);
 void nw_release_pages(void *block, size_t size);
+void nw_claim_pages(void *block, size_t size);
 int nw_stopped_in(nw_library library, const ucontext_t *context);
 char *nw_fault_address(const siginfo_t *fault, const ucontext_t *context);
 void nw_enter_with_alarms(nw_fiber *fiber, long first, long interval);

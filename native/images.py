@@ -65,8 +65,9 @@ def _loaded(folder: Path, library: list[Source], primitives: list[Symbol]) -> He
 
 
 def _save(heap: Heap, image: Path) -> None:
-    if not heap.lib.nw_save(heap.handle, fsencode(image)):
-        sys.exit(f"cannot write {image}")
+    with heap as handle:
+        if not heap.lib.nw_save(handle, fsencode(image)):
+            sys.exit(f"cannot write {image}")
 
 
 if __name__ == "__main__":

@@ -37,6 +37,13 @@ void nw_release_pages(void *block, size_t size) {
   if (end > start) madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
+/* Takes a block's pages at one go, which costs less than a fault for each. Before Linux 5.14 this
+ * does nothing. */
+void nw_claim_pages(void *block, size_t size) {
+  enum { POPULATE_WRITE = 23 };
+  madvise((void *)((uintptr_t)block & -(uintptr_t)getpagesize()), size, POPULATE_WRITE);
+}
+
 #if defined __x86_64__
 #define INSTRUCTION(context) (context)->uc_mcontext.gregs[REG_RIP]
 #define STACK_POINTER(context) (context)->uc_mcontext.gregs[REG_RSP]

@@ -5,7 +5,6 @@ within microseconds. One that takes longer goes on in a worker thread, a slice a
 the heap's other fibers wait for it: Scheme never sees a switch but at a call to the host.
 """
 
-import threading
 from collections.abc import Callable
 from time import monotonic, thread_time
 from typing import TypeVar
@@ -20,6 +19,7 @@ from nodwyn.interpreter.failures import SchemeError, describe_trace
 MAX_CPU_SECONDS = 10
 INLINE_SECONDS = 0.002
 SLICE_SECONDS = 0.01
+YIELD_SECONDS = 0.005  # a loop over primitives that never wait must not starve other tasks
 # Limit on a Scheme step that a stop lets finish: it is cut off, and the interpreter is replaced.
 GRACE_SECONDS = 0.25
 SAFE_POINT_SECONDS = 1.0  # how long a sandbox's code may run on, to where it is safe to drop it
@@ -59,7 +59,6 @@ class Stepper:
         self._fibers: set[Fiber] = set()
         self._finished: list[Fiber] = []
         self._turn = trio.Lock()
-        self._in_worker = threading.Lock()
         self._next_yield = 0.0
         self._settled_size = heap.size()
 
@@ -71,9 +70,9 @@ class Stepper:
         """Give the evaluation its job or an answer, and return its next message."""
         if monotonic() < self._next_yield:
             await trio.lowlevel.checkpoint_if_cancelled()
-        else:  # a loop over primitives that never wait must not starve other tasks
+        else:
             await trio.lowlevel.checkpoint()
-            self._next_yield = monotonic() + INLINE_SECONDS
+            self._next_yield = monotonic() + YIELD_SECONDS
         try:
             self._turn.acquire_nowait()
         except trio.WouldBlock:
@@ -104,22 +103,16 @@ class Stepper:
             return
         if heap.size() <= self._settled_size:
             return
-
-        def collect() -> None:
-            with self._in_worker:
-                self._settled_size = heap.shrink()
-
         self._turn.acquire_nowait()
         try:
             with trio.CancelScope(shield=True):
-                await _in_thread(collect)
+                self._settled_size = await _in_thread(heap.shrink)
         finally:
             self._turn.release()
             self._tidy()
 
     def names(self, only: str | None = None) -> list[str]:
-        with self._in_worker:
-            return self._heap.names(only) if self._heap else []
+        return self._heap.names(only) if self._heap else []
 
     def close(self) -> None:
         self._closing = True
@@ -137,11 +130,10 @@ class Stepper:
 
     async def _go_on_in_worker(self, evaluation: Evaluation, fiber: Fiber) -> int:
         def run_slice() -> int:
-            with self._in_worker:
-                started = thread_time()
-                status = fiber.run(None, SLICE_SECONDS, True)
-                evaluation.cpu_seconds += thread_time() - started
-                return status
+            started = thread_time()
+            status = fiber.run(None, SLICE_SECONDS, True)
+            evaluation.cpu_seconds += thread_time() - started
+            return status
 
         def may_go_on() -> bool:
             unsafe = evaluation.allowance and fiber.interrupted
