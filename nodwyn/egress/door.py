@@ -17,6 +17,7 @@ from nodwyn.config.files import Watched
 from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
 from nodwyn.config.urls import Origin, origin_of, split_url
+from nodwyn.egress.authorities import Authorities
 from nodwyn.egress.origin import (
     bound_position,
     is_configured,
@@ -62,6 +63,7 @@ class Door:
         self._config = config
         self._bindings = Watched(paths.bindings_file, parse_bindings)
         self._vault = Vault(paths, self.redactor)
+        self._authorities = Authorities()
         self._pool: Pool | None = None
 
     async def prepare(self) -> None:
@@ -80,16 +82,18 @@ class Door:
     @asynccontextmanager
     async def open(self, outbound: Outbound, record: Record) -> AsyncIterator["Response"]:
         """Send the request. The caller sets the deadline, and bounds what it reads."""
+        origin, target = split_url(outbound.url)
+        if origin.scheme == "https":
+            self._authorities.start_loading()  # while httpx is imported, and the key is fetched
         from nodwyn.egress.pool import FAILURES, Pool, request_for
         from nodwyn.egress.response import Response, unreachable
 
-        origin, target = split_url(outbound.url)
         headers = _headers(outbound, origin)
         key, position = await self._admit(outbound, origin, record)
         if key:
             _, name, *scheme = position.split(":")
             headers[name.title()] = " ".join((*scheme, key))
-        pool = self._pool = self._pool or Pool()
+        pool = self._pool = self._pool or Pool(self._authorities)
         connection, is_reused = await pool.take(origin)
         response = None
         try:
@@ -117,8 +121,6 @@ class Door:
         max_bytes: int = MAX_FETCH_BYTES,
     ) -> Fetched:
         """The whole response, redacted."""
-        from nodwyn.egress.pool import by_way_of
-
         origin = origin_of(outbound.url)
         with trio.move_on_after(timeout):
             async with self.open(outbound, record) as response:
@@ -130,6 +132,8 @@ class Door:
                         raise Refused(message, kind="egress")
                 redacted = self.redactor.redact_bytes(bytes(body))
                 return Fetched(response.status, response.headers, redacted)
+        from nodwyn.egress.pool import by_way_of
+
         message = f"{origin.authority} did not answer within {timeout:g} seconds{by_way_of(origin)}"
         raise ModelError(message, kind="unreachable", retryable=True)
 

@@ -4,7 +4,6 @@ A shared transport polls every connection at every request, so that each of 100 
 for the other 99. Here the idle ones lie on a stack for each origin, with no cap on busy ones.
 """
 
-import os
 import ssl
 from collections import deque
 from contextlib import suppress
@@ -14,6 +13,7 @@ import httpx
 import trio
 
 from nodwyn.config.urls import Origin
+from nodwyn.egress.authorities import Authorities
 from nodwyn.errors import ConfigError, UsageError, first_cause
 
 # Limit on connecting to a server: an error, which is retried.
@@ -28,11 +28,10 @@ FAILURES = (httpx.TransportError, OSError)
 
 
 class Pool:
-    def __init__(self) -> None:
+    def __init__(self, authorities: Authorities) -> None:
+        self._authorities = authorities
         self._idle: dict[Origin, deque[Connection]] = {}
         self._no_tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # spares loading the authorities
-        self._tls: ssl.SSLContext | None = None
-        self._loading = trio.Lock()
 
     async def take(self, origin: Origin) -> tuple[Connection, bool]:
         """A connection that is the caller's alone, and whether it has been used before."""
@@ -60,26 +59,7 @@ class Pool:
                 await _close(idle.pop())
 
     async def _tls_for(self, scheme: str) -> ssl.SSLContext | None:
-        if scheme != "https":
-            return None
-        async with self._loading:  # slow enough to stall a daemon's other sessions
-            self._tls = self._tls or await trio.to_thread.run_sync(_load_authorities)
-        return self._tls
-
-
-def _load_authorities() -> ssl.SSLContext:
-    """The system's and certifi's, or else only those that the environment names."""
-    for variable in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_DIR"):
-        if path := os.environ.get(variable):
-            file = None if variable == "SSL_CERT_DIR" else path
-            folder = os.environ.get("SSL_CERT_DIR") or None
-            try:
-                return ssl.create_default_context(cafile=file, capath=folder)
-            except OSError:
-                raise ConfigError(f"{variable} names {path}, which has no certificates") from None
-    context = httpx.create_ssl_context(trust_env=False)
-    context.load_default_certs()
-    return context
+        return await self._authorities.context() if scheme == "https" else None
 
 
 def _proxy_url(origin: Origin) -> httpx.URL | None:
