@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: build demo test lint test-live soak bench clean
+.PHONY: build demo test lint test-live soak bench wheels clean
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -41,5 +41,9 @@ soak: $(VENV)/installed-dev build
 bench: $(VENV)/installed-dev build
 	$(BIN)/python bench/run.py
 
+wheels: $(VENV)/installed
+	$(BIN)/pip install --quiet --editable '.[release]'
+	PATH="$(abspath $(BIN)):$$PATH" .ci/wheels dist x86_64 aarch64
+
 clean:
-	rm -rf $(VENV) .build nodwyn/interpreter/_built
+	rm -rf $(VENV) .build dist nodwyn/interpreter/_built

@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from native import chibi
-from native.chibi import BuildError, run
+from native.commands import BuildError, run
 from nodwyn.interpreter import bridge
 from nodwyn.interpreter.sources import shipped_library
 
@@ -52,11 +52,17 @@ def _cache() -> Iterator[Path]:
 
 
 def _step(stamp: Path, inputs: Iterable[Path], action: Callable[[], None]) -> None:
-    state = sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()
+    contents = b"".join(path.read_bytes() for path in sorted(inputs))
+    state = sha256(contents + shlex.join(_compiler()).encode()).hexdigest()
     if not stamp.exists() or stamp.read_text() != state:
         stamp.unlink(missing_ok=True)
         action()
         stamp.write_text(state)
+
+
+def _compiler() -> list[str]:
+    flags = [os.environ.get(name, "") for name in ("CPPFLAGS", "CFLAGS", "LDFLAGS")]
+    return shlex.split(" ".join([os.environ.get("CC") or "cc", "-O2", *flags]))
 
 
 def _compile_bridge(source: Path, staged: Path) -> None:
@@ -64,7 +70,7 @@ def _compile_bridge(source: Path, staged: Path) -> None:
 
     print("Compiling the bridge", flush=True)
     headers = Path(sysconfig.get_path("include"))
-    compiler = shlex.split(os.environ.get("CC", "cc"))
+    compiler = _compiler()
     if not (shutil.which(compiler[0]) and (headers / "Python.h").exists()):
         raise BuildError(
             "nodwyn needs a C compiler and Python's headers. On Debian: apt install gcc python3-dev"
@@ -80,7 +86,7 @@ def _compile_bridge(source: Path, staged: Path) -> None:
     # No SEXP_ flag is passed: Chibi's headers already match its library.
     run(
         *compiler,
-        *("-shared", "-fPIC", "-O2", "-Wall", "-D_GNU_SOURCE=", "-fno-strict-aliasing"),
+        *("-shared", "-fPIC", "-Wall", "-D_GNU_SOURCE=", "-fno-strict-aliasing"),
         *(f"-I{NATIVE}", f"-I{headers}", "-isystem", source / "include"),
         *(glue, *sorted(NATIVE.glob("*.c"))),
         *(f"-L{staged}", f"-l:{chibi.LIBRARY}", "-ldl", "-Wl,-rpath,$ORIGIN"),
