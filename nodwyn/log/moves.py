@@ -37,10 +37,11 @@ def remember_move(sessions_dir: Path, start: Event, repo: str) -> None:
 
 def present_place(sessions_dir: Path, start: SessionStart, near: str | None) -> str:
     """Where the session's project is now. `near` is a folder that may be it, renamed."""
-    place = start.repo
-    with suppress(OSError):
-        place = str((blobs_dir(sessions_dir, start.id) / "project").readlink())
+    try:  # a Path for each of thousands of logs is slow
+        place = os.readlink(f"{sessions_dir}/{start.id}.blobs/project")  # noqa: PTH115
+    except (OSError, ValueError):
+        place = start.repo
     # A new folder may be given a deleted one's inode, so a guess needs the generation too.
-    if near and start.folder and start.folder[1] and not Path(place).is_dir():
+    if near and near != place and start.folder and start.folder[1] and not os.path.isdir(place):  # noqa: PTH112
         return near if start.folder == folder_identity(near) else place
     return place
