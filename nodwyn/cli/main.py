@@ -117,7 +117,10 @@ def _dispatch(argv: list[str]) -> int:
 
         print(f"nodwyn {version('nodwyn')}")
         return 0
+    gc.disable()  # all that a command's modules make is kept, so no collection need ever walk it
     args = parser_for(name).parse_args(rest)
+    gc.freeze()
+    gc.enable()
     try:
         os.getcwd()  # noqa: PTH109
     except FileNotFoundError:
