@@ -97,11 +97,11 @@ class Recorder:
         return self._writable
 
     def labels(self) -> list[bytes]:
-        folders, home = self._folders(), Path(os.path.realpath(Path.home()))
+        folders, home = self._folders(), os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
         for folder in folders:
-            if home.is_relative_to(folder):
+            if f"{home}/".startswith(f"{folder.rstrip('/')}/"):
                 raise Unavailable(
-                    f"{folder} {'is' if home == Path(folder) else 'holds'} your home folder"
+                    f"{folder} {'is' if home == folder else 'holds'} your home folder"
                 )
         return self.place.disk.labels(folders)
 

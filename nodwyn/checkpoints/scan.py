@@ -182,7 +182,7 @@ class Scan:
         return path[-15:-2] == b".git/objects/" and not self._git_changed
 
     def _list(self, folder: Folder, here: int, path: bytes, status: os.stat_result) -> None:
-        names = list(map(os.fsencode, os.listdir(here)))
+        names = os.fsencode("/".join(listed)).split(b"/") if (listed := os.listdir(here)) else []
         folder.stamp = _UNSURE  # until the names are in, as the scan may be stopped meanwhile
         kind = self._disk.omissions.folder_kind(self._disk.absolute(path), names)
         if kind != FOLDER and self._after and folder.id and (folder.names or folder.folders):
@@ -218,10 +218,10 @@ class Scan:
                 status = os.lstat(name, dir_fd=here)
             except FileNotFoundError:
                 continue
-            path = self._path(above, name)
             stamp, entry = known.get(name, (_UNSURE, None))
             kind = folder.unread.get(name) or (entry.kind if entry else FILE)
             if stamp != hash(stamp_of(status)):
+                path = self._path(above, name)
                 if rules.is_passed_over(absolute(path), status):
                     continue
                 if stat.S_ISDIR(status.st_mode):

@@ -9,8 +9,10 @@ from pathlib import Path
 def find_program(name: str, project: str | None) -> str | None:
     """Never from inside the project, where a sandboxed command could have put it."""
     for folder in (*os.get_exec_path(), *os.defpath.split(os.pathsep)):
-        program = shutil.which(f"{folder}/{name}") if folder.startswith("/") else None
-        if program and not (project and Path(os.path.realpath(folder)).is_relative_to(project)):
+        program = f"{folder}/{name}"  # this runs before every command, so without pathlib
+        if folder[:1] != "/" or not os.access(program, os.X_OK) or os.path.isdir(program):  # noqa: PTH112
+            continue
+        if not (project and f"{os.path.realpath(folder)}/".startswith(f"{project.rstrip('/')}/")):
             return program
     return None
 

@@ -113,6 +113,11 @@ class Redactor:
         for value in values:
             self.learn(value)
 
+    @property
+    def version(self) -> int:
+        """It changes whenever something new has been learned."""
+        return len(self._keys) + len(self.values)
+
     def learn(self, value: str) -> None:
         """Redact this value from now on, even after its key has been replaced."""
         if len(value) >= MIN_KEY_LENGTH and value not in self._keys:

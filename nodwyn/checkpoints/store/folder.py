@@ -39,11 +39,11 @@ _MEASURE_EVERY_BYTES = 64 * 2**20
 def folder_lock(folder: Path, how: int) -> Iterator[None]:
     """Make the folder if need be. The lock goes with the process, however that ends."""
     while True:
-        folder.parent.mkdir(0o700, parents=True, exist_ok=True)
-        folder.mkdir(0o700, exist_ok=True)
         try:
             held = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         except FileNotFoundError:
+            folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+            folder.mkdir(0o700, exist_ok=True)
             continue
         try:
             fcntl.flock(held, how)

@@ -42,7 +42,7 @@ def convert(value: Value, kind: Any, who: str) -> Any:
 
 
 def _plain(value: Any, kind: Any) -> Any:
-    if kind is object:
+    if kind is object or (kind is str and type(value) is str):
         return value
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):

@@ -68,10 +68,19 @@ def seems_to_run(text: str, rule: str) -> bool:
 
     Most lines lack them, and are not even parsed.
     """
-    bare = re.sub(r"""\\\n|['"\\]""", "", text)
-    operands = (_name(glob) for glob in _words_of(rule) if not _is_option(glob))
-    is_mentioned = all(part in bare for glob in operands for part in glob.split("*"))
+    is_mentioned = all(map(_unquoted(text).__contains__, _literals_of(rule)))
     return is_mentioned and match(text, rule) != Match.NO
+
+
+@lru_cache(maxsize=4)
+def _unquoted(text: str) -> str:
+    return re.sub(r"""\\\n|['"\\]""", "", text)
+
+
+@lru_cache(maxsize=1024)
+def _literals_of(rule: str) -> list[str]:
+    operands = (_name(glob) for glob in _words_of(rule) if not _is_option(glob))
+    return [part for glob in operands for part in glob.split("*")]
 
 
 @lru_cache(maxsize=4)

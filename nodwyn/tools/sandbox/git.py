@@ -70,6 +70,8 @@ def git_text(path: Path) -> str:
 def find_repository(root: Path) -> Repository | None:
     """The repository that holds `root`. A `.git` file counts only if its target points back."""
     for top in (root, *root.parents):
+        if not os.access(f"{top}/.git", os.F_OK):
+            continue
         entry = top / ".git"
         # An empty folder is none. One that has only lost its HEAD still has hooks to guard.
         if (entry / "HEAD").is_file() or (top == root and _is_filled(entry)):

@@ -7,6 +7,7 @@ at its real path only, with the links that lead there copied, so what covers it 
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from errno import EINVAL
 from pathlib import Path
 
 from msgspec import Struct
@@ -28,6 +29,9 @@ class Mount(Struct, frozen=True):
     def is_private(self) -> bool:
         """A folder of nodwyn's that commands write to, in place of one of the user's."""
         return self.option == "--bind" and not self.is_real
+
+
+_NOTHING = Mount("--tmpfs")
 
 
 def parent_of(path: str) -> str:
@@ -60,8 +64,8 @@ class Mounts:
     def _holder(self, path: str) -> tuple[str, Mount]:
         """The innermost mount that `path` is in."""
         while path not in self._mounts and path != "/":
-            path = parent_of(path)
-        return path, self._mounts.get(path) or Mount("--tmpfs")
+            path = path.rpartition("/")[0] or "/"
+        return path, self._mounts.get(path, _NOTHING)
 
     def shows(self, path: str) -> bool:
         return self._holder(path)[1].is_real
@@ -93,8 +97,8 @@ class Mounts:
         place = f"{folder.rstrip('/')}/{name}"
         try:
             target = os.readlink(place)  # noqa: PTH115
-        except OSError:
-            return place if os.access(place, os.F_OK) else None
+        except OSError as error:
+            return place if error.errno == EINVAL else None  # it is there, and is no link
         if self.is_changeable(folder):
             return None
         real = self.follow(target if target[0] == "/" else f"{folder}/{target}", depth + 1)

@@ -1,6 +1,7 @@
 """The user's environment, less its secrets."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from nodwyn.egress.redact import Redactor
 from nodwyn.tools.secrets.values import is_secret_setting, mask_urls
@@ -14,18 +15,24 @@ def without_secrets(
     """The variables to pass on, and the names of those that were left out or given a stand-in."""
     passed, withheld = {}, []
     for name, value in environ.items():
-        if name.startswith("NODWYN_KEY_") or redactor.without_keys(value) != value:
-            withheld.append(name)  # one of nodwyn's own keys, which nobody can allow
-            continue
-        masked = mask_urls(value, set())
-        is_secret = is_secret_setting(name, value) or redactor.spans(masked)
-        if (masked == value and not is_secret) or name in _NEVER_SECRET or is_allowed(name):
+        has_a_key, masked = _examined(name, value, redactor, redactor.version)
+        if has_a_key:  # one of nodwyn's own, which nobody can allow
+            withheld.append(name)
+        elif masked == value or name in _NEVER_SECRET or is_allowed(name):
             passed[name] = value
-            continue
-        withheld.append(name)
-        if not is_secret:
-            passed[name] = masked
+        else:
+            withheld.append(name)
+            if masked is not None:
+                passed[name] = masked
     return passed, withheld
+
+
+@lru_cache(maxsize=1024)  # every command brings the same variables
+def _examined(name: str, value: str, redactor: Redactor, _version: int) -> tuple[bool, str | None]:
+    """Whether it holds a key; and its value with stand-ins, or None if it is secret as a whole."""
+    has_a_key = name.startswith("NODWYN_KEY_") or redactor.without_keys(value) != value
+    masked = mask_urls(value, set())
+    return has_a_key, None if is_secret_setting(name, value) or redactor.spans(masked) else masked
 
 
 def secrets_in(environ: Mapping[str, str]) -> set[str]:

@@ -24,11 +24,19 @@ _READ_ONLY = re.compile(
 _MISSING = re.compile(
     r"(?im)[:\]] (No such file or directory|(command |required file )?not found$)|: does not exist"
 )
-_NO_NETWORK = re.compile(
-    r"(?i)Network is unreachable|Could not resolve host|failure in name resolution|ENETUNREACH"
-    r"|EAI_AGAIN|UnknownHostException|dial (tcp|udp)|failed to lookup address"
-    r"|Failed to connect to (?!localhost|127\.|::1)"
-)
+# For text in lower case, and each on its own: as one pattern they take ten times as long.
+_NO_NETWORK = [
+    "network is unreachable",
+    "could not resolve host",
+    "failure in name resolution",
+    "enetunreach",
+    "eai_again",
+    "unknownhostexception",
+    "dial tcp",
+    "dial udp",
+    "failed to lookup address",
+]
+_NO_OTHER_HOST = re.compile(r"failed to connect to (?!localhost|127\.|::1)")
 _NO_SERVER = re.compile(r"Connection refused|ECONNREFUSED|Failed to connect to")
 _NEEDS_THE_HOST = re.compile(
     r"docker\.sock|Host key verification failed|Permission denied \(publickey|failed to sign"
@@ -158,9 +166,9 @@ class Explainer:
     def _why_no_network(self, printed: str, enclosure: Enclosure) -> str | None:
         network = self._setting.config().sandbox.network
         is_cut_off = network is False or enclosure.gate is None  # even from this machine's servers
-        if network or not (
-            _NO_NETWORK.search(printed) or (is_cut_off and _NO_SERVER.search(printed))
-        ):
+        lowered = printed.lower()
+        missed = any(sign in lowered for sign in _NO_NETWORK) or _NO_OTHER_HOST.search(lowered)
+        if network or not (missed or (is_cut_off and _NO_SERVER.search(printed))):
             return None
         if network is False:
             return "The sandbox has no network: sandbox.network is false."

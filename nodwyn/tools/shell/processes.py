@@ -39,10 +39,20 @@ class Child:
 
     async def wait(self) -> int:
         """The exit status as a shell gives it: 128 and the number, for a signal."""
-        limiter = trio.CapacityLimiter(math.inf)  # a server must not use up the shared threads
-        status = await trio.to_thread.run_sync(
-            self._process.wait, abandon_on_cancel=True, limiter=limiter
-        )
+        try:
+            ending = os.pidfd_open(self._process.pid)
+        except (AttributeError, OSError):  # not Linux, or one before 5.3
+            limiter = trio.CapacityLimiter(math.inf)  # a server must not use up the shared threads
+            await trio.to_thread.run_sync(
+                self._process.wait, abandon_on_cancel=True, limiter=limiter
+            )
+        else:
+            try:
+                if self._process.returncode is None:  # else its number may be another's by now
+                    await trio.lowlevel.wait_readable(ending)
+            finally:
+                os.close(ending)
+        status = self._process.wait()
         return status if status >= 0 else 128 - status
 
     @property
