@@ -15,9 +15,11 @@
        (append-map (lambda (folder) (list (concat folder "/*.md") (concat folder "/*/*.md")))
                    folders))
      (first-of-each-name
-      (append (markdown-files 'project (in-start-folders (patterns prompt-file-folders))
-                              heading-chars)
-              (markdown-files 'user (patterns user-prompt-file-folders) heading-chars))
+      (filter (lambda (file)
+                (or (not (string-null? (file-text file))) (skip-file file "it is empty")))
+              (append (markdown-files 'project (in-start-folders (patterns prompt-file-folders))
+                                      heading-chars)
+                      (markdown-files 'user (patterns user-prompt-file-folders) heading-chars)))
       (lambda (file) (second (regexp-search "([^/]*)\\.md$" (file-path file))))))))
 
 ;; $ARGUMENTS is all that was typed, and $1 to $9 its words. With neither, it goes at the end.

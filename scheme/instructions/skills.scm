@@ -20,7 +20,9 @@
 (define (skill-description skill) (string-take (file-field (cdr skill) "description") 1024))
 
 (define (skills-for-models)
-  (remove (lambda (skill) (equal? (file-field (cdr skill) "disable-model-invocation") "true"))
+  (remove (lambda (skill)
+            (regexp-search "(?i)^\\W*(true|yes)\\b"
+                           (or (file-field (cdr skill) "disable-model-invocation") "")))
           (skills)))
 
 ;; What the system prompt says of them.

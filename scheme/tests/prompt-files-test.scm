@@ -21,6 +21,11 @@
   (check-contains (run-turn "/compact") "nothing to compact")
   (check-error 'usage (run-turn "/undo")))
 
+(test "an empty file is no command, and a note says so"
+  (given-files '(".claude/commands/blank.md" . "\n"))
+  (check-error 'usage (run-turn "/blank"))
+  (check-contains (notes) "blank.md was skipped: it is empty"))
+
 (test "the summary says what there is"
   (given-files '("CLAUDE.md" . "Rule.") '(".agents/skills/a/SKILL.md" . "---\ndescription: A\n---"))
   (check-equal '("CLAUDE.md" "1 skill" "4 prompt files") (evaluate (loaded-summary))))

@@ -39,3 +39,10 @@
   (given-replies "control" (load-skill "release") "Sorry.")
   (run-turn "go")
   (check-lacks (sent "control") "TAG IT"))
+
+(test "a skill is kept from the model however YAML spells true"
+  (define (skill name value)
+    (cons (string-append ".agents/skills/" name "/SKILL.md")
+          (string-append "---\ndescription: D\ndisable-model-invocation: " value "\n---\n")))
+  (given-files (skill "a" "True") (skill "b" "true # mine") (skill "c" "yes") (skill "d" "false"))
+  (check (string-suffix? "skill:\n- d: D" (evaluate (session-system-prompt)))))
