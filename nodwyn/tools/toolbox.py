@@ -95,7 +95,7 @@ class Toolbox:
         try:
             mcp = await trio.to_thread.run_sync(import_module, "nodwyn.tools.mcp.tools")
         except ImportError:
-            return ["MCP servers need an extra. In nodwyn's checkout: pip install '.[mcp]'"]
+            return ["MCP servers need the extra `mcp`, as in: pipx install --force '.[mcp]'"]
         await self._door.prepare()
         if self._mcp is None:  # else an earlier start was stopped, and its servers are running
             self._mcp = mcp.McpTools(self._setting, record)
