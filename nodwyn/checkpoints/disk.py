@@ -3,11 +3,12 @@
 import os
 import stat
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 from nodwyn.checkpoints.omissions import DRAFT, MAX_HELD_FILE_BYTES, Omissions
 from nodwyn.checkpoints.rewrite import rewrite
-from nodwyn.checkpoints.store.objects import Objects, object_id
+from nodwyn.checkpoints.store.objects import CHUNK_BYTES, Objects, object_id
 from nodwyn.checkpoints.store.trees import (
     FILE,
     FOLDER,
@@ -27,6 +28,7 @@ OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 OPEN_FILE = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 GONE = (FileNotFoundError, NotADirectoryError)
 
+_AT_ONCE = 32
 _PASS_THROUGH = os.O_DIRECTORY | os.O_NOFOLLOW | getattr(os, "O_PATH", os.O_RDONLY)
 
 
@@ -159,10 +161,16 @@ class Disk:
             if old and (new is None or (FOLDER in (old.kind, new.kind) and old.kind != new.kind)):
                 self._remove(path, old)
         # Git's objects come first, so that no ref ever names what is not there.
+        changed = []
         for path in sorted(paths, key=lambda path: not self._comes_first(path, delta[path][1])):
             old, new = delta[path]
-            if new and (new.kind != FOLDER or kind_of(old) != FOLDER):
-                self._write(objects, path, old, new)
+            if old and new and old.kind == new.kind == FILE:
+                changed.append((path, old, new))
+            elif new and (new.kind != FOLDER or kind_of(old) != FOLDER):
+                self._make(objects, path, new)
+        with ThreadPoolExecutor(_AT_ONCE) as threads:
+            for start in range(0, len(changed), _AT_ONCE):
+                self._change_together(objects, changed[start : start + _AT_ONCE], threads)
         for path in reversed(paths):  # last, since a mode may forbid writing
             if (new := delta[path][1]) and new.kind == FOLDER:
                 with self.parent(path) as (folder, name):
@@ -176,18 +184,27 @@ class Disk:
         with suppress(*GONE), self.parent(path, writing=True) as (folder, name):
             (os.rmdir if old.kind == FOLDER else os.unlink)(name, dir_fd=folder)
 
-    def _write(self, objects: Objects, path: bytes, old: Entry | None, new: Entry) -> None:
+    def _make(self, objects: Objects, path: bytes, new: Entry) -> None:
         with self.parent(path, writing=True) as (folder, name):
             if new.kind == FOLDER:
                 os.mkdir(name, new.mode | stat.S_IRWXU, dir_fd=folder)
-            elif old and old.kind == new.kind == FILE:
-                with unlocked(folder, name, stat.S_IRUSR | stat.S_IWUSR):
-                    if old.id != new.id:
-                        rewrite(folder, os.fsdecode(name), objects.read(new.id))
-                if old.mode != new.mode:
-                    os.chmod(name, new.mode, dir_fd=folder)
             else:
                 _create(objects, folder, name, new)
+
+    def _change_together(
+        self, objects: Objects, files: list[tuple[bytes, Entry, Entry]], threads: Executor
+    ) -> None:
+        """Each is flushed to the disk, which does several in the time of one."""
+        with ExitStack() as held:
+            for path, old, new in files:
+                folder, name = held.enter_context(self.parent(path, writing=True))
+                data = objects.read(new.id) if old.id != new.id else None
+                is_linked = os.lstat(name, dir_fd=folder).st_nlink > 1  # maybe to the next one
+                mode = new.mode if old.mode != new.mode else None
+                if is_linked or len(data or b"") > CHUNK_BYTES:
+                    _change(folder, name, data, mode)
+                else:
+                    held.callback(threads.submit(_change, folder, name, data, mode).result)
 
     def remove_drafts(self, paths: Iterable[bytes]) -> None:
         """Those that a killed process left beside these paths."""
@@ -195,6 +212,14 @@ class Disk:
             with suppress(OSError):
                 for name in filter(DRAFT.fullmatch, self.names(above)):
                     self._remove(above + b"/" + name, Entry(FILE, 0))
+
+
+def _change(folder: int, name: bytes, data: bytes | None, mode: int | None) -> None:
+    if data is not None:
+        with unlocked(folder, name, stat.S_IRUSR | stat.S_IWUSR):
+            rewrite(folder, os.fsdecode(name), data)
+    if mode is not None:
+        os.chmod(name, mode, dir_fd=folder)
 
 
 def _create(objects: Objects, folder: int, name: bytes, entry: Entry) -> None:

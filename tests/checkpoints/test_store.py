@@ -214,7 +214,7 @@ async def test_a_first_checkpoint_that_was_killed_is_cleared_even_with_nothing_t
 async def test_an_undo_that_fails_midway_is_finished_by_the_next(rig, project, monkeypatch):
     await rig.turn_of("echo earlier > earlier")
     put(project, {"a": "a\n", "b": "b\n"})
-    before, write = state(project), Disk._write
+    before, write = state(project), Disk._make
     await rig.turn_of("rm a b; mkdir b")
 
     def fail_at_b(self, objects, path, *entries):
@@ -223,7 +223,7 @@ async def test_an_undo_that_fails_midway_is_finished_by_the_next(rig, project, m
         write(self, objects, path, *entries)
 
     with monkeypatch.context() as patched:
-        patched.setattr(Disk, "_write", fail_at_b)
+        patched.setattr(Disk, "_make", fail_at_b)
         with pytest.raises(Refused, match="did not finish: the disk is full"):
             await rig.undo()
     await rig.undo()
