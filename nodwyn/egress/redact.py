@@ -57,6 +57,7 @@ _PEM_UNFINISHED = (
 _STARTS = (*_TOKENS, _PEM)
 _PARTIAL_STARTS = {start[:n] for start in _STARTS for n in range(1, len(start))}
 _LONGEST_START = max(map(len, _STARTS))
+_LONGEST_UNFINISHED = MAX_TOKEN_LENGTH + 80
 _LOOKBEHIND = 3
 
 
@@ -75,7 +76,7 @@ def _shape(start: str) -> re.Pattern[str]:
 @cache
 def _unfinished_shape(start: str) -> re.Pattern[str]:
     """Matches where more text could still make a secret, or a longer one."""
-    token = f"{_WORD}{{0,{MAX_TOKEN_LENGTH + 80}}}+"
+    token = f"{_WORD}{{0,{_LONGEST_UNFINISHED}}}+"
     rest = _PEM_UNFINISHED if start == _PEM else token
     return re.compile(rf"{_at_word_start(start)}{rest}\Z", re.DOTALL)
 
@@ -199,8 +200,10 @@ class RedactedStream:
         first = len(whole)
         for value in self._redactor.values:
             first = min(first, begin + unfinished_at(whole[begin:], value))
+        tail = whole[-_LONGEST_UNFINISHED - _LONGEST_START :]  # only a private key can be longer
         for start in _STARTS:
-            if start in whole and (match := _unfinished_shape(start).search(whole, begin)):
+            is_near = start in (whole if start == _PEM else tail)
+            if is_near and (match := _unfinished_shape(start).search(whole, begin)):
                 first = min(first, match.start())
         for at in range(max(begin, len(whole) - _LONGEST_START), first):
             if whole[at:] in _PARTIAL_STARTS and _may_start(whole, at):
