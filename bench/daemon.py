@@ -6,7 +6,6 @@ python bench/daemon.py [--sessions 100] [--rounds 10] [--open 1000] [--json]
 import argparse
 import contextlib
 import json
-import os
 import socket
 import statistics
 import subprocess
@@ -65,10 +64,14 @@ class Daemon:
 
 
 @contextlib.contextmanager
-def started(command, **options):
-    with subprocess.Popen(command, text=True, **options) as process:
+def serving(home):
+    command = [sys.executable, "-m", "nodwyn", "daemon"]
+    environment = measure.clean_env(home.parent / "user") | {"NODWYN_HOME": str(home)}
+    with subprocess.Popen(command, text=True, env=environment, stderr=subprocess.PIPE) as process:
         try:
-            yield process
+            if "serving on" not in (said := process.stderr.readline()):
+                sys.exit(said + process.stderr.read())
+            yield Daemon(process.pid, home / "daemon.sock")
         finally:
             process.terminate()
 
@@ -83,12 +86,8 @@ def fresh_daemon(url, rounds):
             "[limits]\nrequests = 100000\ntool_calls = 100000\n"
             f'[control]\nprovider = "openai"\nurl = "{url}"\nmodel = "{MODEL}"\nnum_ctx = 9000000\n'
         )
-        command = [sys.executable, "-m", "nodwyn", "daemon"]
-        environment = {"PATH": os.environ["PATH"], "HOME": folder, "NODWYN_HOME": str(home)}
-        with started(command, env=environment, stderr=subprocess.PIPE) as process:
-            if "serving on" not in (said := process.stderr.readline()):
-                sys.exit(said + process.stderr.read())
-            yield Daemon(process.pid, home / "daemon.sock"), str(project)
+        with serving(home) as daemon:
+            yield daemon, str(project)
 
 
 def open_sessions(daemon, project, count):

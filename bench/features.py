@@ -12,8 +12,8 @@ from statistics import median
 
 import measure
 import trio
-from model_server import file_lines
-from scratch import Scratch, ms, row, scratch, seconds_of
+from model_server import write_files
+from scratch import Scratch, ms, row, seconds_of, take
 
 from nodwyn.config.paths import Paths
 from nodwyn.log import events as ev
@@ -26,11 +26,6 @@ from tests.support.scripted import call, reply
 
 HELPER = """(define-agent-tool "helper" "Help" '(("task" "string" "What to do"))
   (lambda (call args) (sub-agent "You help." (assoc-ref args 'task) '())))"""
-
-
-def files_to_read(at: Scratch, count: int) -> None:
-    for index in range(count):
-        (at.project / f"{index:04d}.txt").write_text("\n".join(file_lines(index)) + "\n")
 
 
 def tool_seconds(at: Scratch, *calls: object, flags: tuple[str, ...] = ()) -> list[float]:
@@ -53,7 +48,7 @@ def start_up(at: Scratch) -> None:
 
 
 def rounds_with_a_key(at: Scratch) -> None:
-    files_to_read(at, 200)
+    write_files(at.project, 200)
     at.env["NODWYN_KEY_BENCH"] = "sk-" + os.urandom(24).hex()
     with measure.model_server() as url:
         at.configure(url=url)
@@ -93,7 +88,7 @@ async def record(at: Scratch, rounds: int) -> str:
 
 
 def long_logs(at: Scratch) -> None:
-    files_to_read(at, 1000)
+    write_files(at.project, 1000)
     at.configure(context=10**8)
     ids = [trio.run(record, at, rounds) for rounds in (1000, 10_000)]
     for label, args in {
@@ -104,17 +99,6 @@ def long_logs(at: Scratch) -> None:
         "resume, by `eval --resume`": ["eval", "1", "--resume"],
     }.items():
         row(f"{label}: 1,000 and 10,000 rounds", *(ms(at.seconds(*args, one)) for one in ids))
-
-
-def many_sessions(at: Scratch) -> None:
-    at.server.script("done")
-    at.run("run", "go")
-    log, found = at.latest_log(), []
-    for count in (500, 5000):
-        for number in range(1, count):
-            shutil.copy(log, log.with_stem(f"copy{number}"))
-        found.append(ms(at.seconds("sessions")))
-    row("`sessions`: 500 and 5,000 logs", *found)
 
 
 def helpers(at: Scratch) -> None:
@@ -220,7 +204,7 @@ def checking(at: Scratch) -> None:
 
 def prefixes(at: Scratch) -> None:
     """The share of all request bytes that repeat the start of a recent request to that model."""
-    files_to_read(at, 20)
+    write_files(at.project, 20)
     labels = '["worker", "reviewer", "fallback"]'
     at.configure(
         f'[models.other]\nprovider = "openai"\nurl = "{at.server.url}"\nmodel = "other"\n'
@@ -249,13 +233,9 @@ def prefixes(at: Scratch) -> None:
 
 MEASUREMENTS = (
     big_edit,  # first, as a child's peak memory starts from this process's
-    *(start_up, rounds_with_a_key, long_logs, many_sessions, helpers, images, search, big_files),
+    *(start_up, rounds_with_a_key, long_logs, helpers, images, search, big_files),
     *(commands, redaction, strings, checking, prefixes),
 )
 
 if __name__ == "__main__":
-    print("| | | |\n|---|--:|--:|")
-    for measurement in MEASUREMENTS:
-        if measurement.__name__ in sys.argv[1:] or not sys.argv[1:]:
-            with scratch() as place:
-                measurement(place)
+    take(MEASUREMENTS)

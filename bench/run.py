@@ -14,6 +14,7 @@ if not (peers / "codex").exists():
     subprocess.run([HERE / "install_peers.sh", peers], check=True)
 for script, *args in (
     ["features.py"],
+    ["interfaces.py"],
     ["prices.py"],
     ["checkpoints.py"],
     ["attempts.py"],

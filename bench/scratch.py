@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import median
 
@@ -50,6 +50,15 @@ class Scratch:
 def scratch() -> Iterator[Scratch]:
     with tempfile.TemporaryDirectory(prefix="bench-") as folder, ScriptedServer() as server:
         yield Scratch(Path(folder).resolve(), server)
+
+
+def take(measurements: Iterable[Callable[[Scratch], None]]) -> None:
+    """Those that the arguments name, or else all, each in a scratch of its own."""
+    print("| | | |\n|---|--:|--:|")
+    for measurement in measurements:
+        if measurement.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with scratch() as place:
+                measurement(place)
 
 
 def seconds_of(*argv: object, cwd: Path | None = None, repeat: int = 3) -> float:
