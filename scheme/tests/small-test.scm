@@ -1,13 +1,25 @@
 (given-strategy "small")
-(given-files '("stats.py" . "def mean(xs):\n    return sum(xs) / len(xs)\n\n\ndef largest(xs):\n    \"\"\"The largest.\"\"\"\n    return min(xs)\n")
-             '("test_stats.py" . "from stats import largest\nassert largest([1, 2]) == 2\n"))
+(given-files
+ '("stats.py" . "def mean(xs):\n    return sum(xs) / len(xs)\n\n\ndef largest(xs):\n    \"\"\"The largest.\"\"\"\n    return min(xs)\n")
+ '("words.py" . "def shout(word):\n    return word.lower()\n")
+ '("test_all.py" . "def test_largest():\n    assert largest([1, 2]) == 2\n\ndef test_shout():\n    assert shout('a') == 'A'\n"))
 
-(define fails (command-result 1 "File \"/home/me/test_stats.py\", line 2\n    ^^^^\nAssertionError"))
+(define (failure-at line name)
+  (string-append "FAIL: " name "\n  File \"/home/me/test_all.py\", line " line "\n    ^^^^\n"
+                 "AssertionError: wrong " line "\n"))
+(define fails (command-result 1 (failure-at "2" "test_largest")))
+(define shout-fails (command-result 1 (failure-at "5" "test_shout")))
+(define both-fail
+  (command-result 1 (string-append (failure-at "2" "test_largest") (failure-at "5" "test_shout"))))
 (define passes (command-result 0 "OK"))
-(define until-passes '((passed . #t) (output . "")))
+
+(define (given-until . results)
+  (given-options '(until . "make test"))
+  (apply given-results "shell-exec" results))
+(define (until-passes) (given-returns 'check-until '((passed . #t) (output . ""))))
 
 (define (change line corrected) (json-emit `((line . ,line) (corrected . ,corrected))))
-(define unchanged (change "return min(xs)" "return min(xs)"))
+(define corrected (change "return min(xs)" "return max(xs)"))
 
 (define (edits)
   (filter-map (lambda (call)
@@ -15,62 +27,113 @@
                      (assoc-ref (json-parse (assoc-ref call 'args)) 'new)))
               (calls-run)))
 
-(test "the tests choose among one-line edits, and none is tried twice"
-  (given-options '(until . "make test"))
-  (given-results "shell-exec" fails fails passes)
-  (given-returns 'check-until until-passes)
-  (given-replies "proposer" (change "return min(xs)" "return 0") (change "return min(xs)" "return 0")
-                 "not JSON" (change "return min(xs)" "return max(xs)"))
-  (check-contains (run-turn "test_stats.py fails") "largest in stats.py" "`make test` now passes")
+(test "the tests choose among one-line edits"
+  (given-code (define (questions-for visit) `((,change-a-line ,visit))))
+  (given-until fails fails passes)
+  (until-passes)
+  (given-replies "proposer" (change "return min(xs)" "return 0") corrected)
+  (check-contains (run-turn "It fails") "largest in stats.py" "`make test` now passes")
   (check-contains (last (edits)) "def largest(xs):" "\n    return max(xs)")
-  (check-contains (sent "proposer") "return min(xs)" "test_stats.py\", line 2\nAssertionError")
+  (check-contains (sent "proposer") "largest([1, 2]) == 2" "AssertionError: wrong 2" "min(xs)")
   (check-lacks (sent "proposer") "/home/me")
-  (check-equal (sent "proposer" 1) (sent "proposer" 4))
+  (check-equal (sent "proposer" 1) (sent "proposer" 2))
   (check-equal '() (offered "proposer")))
 
-(test "when no line will do, the function is written afresh by a model that cannot see its body"
-  (given-options '(until . "make test"))
-  (given-results "shell-exec" fails passes)
-  (given-returns 'check-until until-passes)
-  (apply given-replies "proposer" (make-list 4 unchanged))
-  (given-replies "proposer" "```python\ndef largest(xs):\n    return sorted(xs)[-1]\n\nprint(1)")
-  (run-turn "test_stats.py fails")
-  (check-contains (sent "proposer") "The largest." "..." "assert largest([1, 2]) == 2")
+(test "a function is written afresh by a model that cannot see its body, and keeps its docstring"
+  (given-until fails passes)
+  (until-passes)
+  (given-replies "proposer" "not JSON"
+                 "```python\nimport heapq\ndef largest(l):\n    return heapq.nlargest(1, xs)[0]\n\nprint(1)")
+  (run-turn "It fails")
+  (check-contains (sent "proposer") "The largest." "...")
   (check-lacks (sent "proposer") "min(xs)")
-  (check-equal "def largest(xs):\n    return sorted(xs)[-1]" (last (edits))))
+  (check-equal "def largest(xs):\n    \"\"\"The largest.\"\"\"\n    import heapq\n    return heapq.nlargest(1, xs)[0]"
+               (last (edits))))
 
-(test "it says so when nothing works"
-  (given-code (set! passes 1) (set! suspect-count 1) (set! line-samples 1) (set! rewrite-samples 0))
-  (given-options '(until . "make test"))
-  (given-results "shell-exec" fails)
-  (given-replies "proposer" unchanged)
-  (check-contains (check-error 'stuck (run-turn "test_stats.py fails")) "the project is as it was")
-  (check-equal '() (edits)))
+(test "then one line at a time is hidden, and no edit is tried twice"
+  (given-until fails fails passes)
+  (until-passes)
+  (given-replies "proposer" (change "return min(xs)" "return 0") "def largest(xs):\n    return 0"
+                 "{\"missing_line\": \"return max(xs)\"\n")
+  (run-turn "It fails")
+  (check-contains (sent "proposer") "\n    <missing line>")
+  (check-lacks (sent "proposer") "min(xs)")
+  (check-contains (last (edits)) "\n    return max(xs)"))
+
+(test "bugs in two files are mended one after the other"
+  (given-until both-fail shout-fails passes)
+  (until-passes)
+  (given-replies "proposer" corrected (change "return word.lower()" "return word.upper()"))
+  (check-contains (run-turn "It fails") "largest in stats.py and shout in words.py" "now passes")
+  (check-contains (sent "proposer") "shout('a')" "wrong 5"))
+
+(test "what helped is kept, and it says what still fails"
+  (given-code (set! visits-each 1) (define (questions-for visit) `((,change-a-line 0))))
+  (given-until both-fail shout-fails)
+  (given-replies "proposer" corrected "{}")
+  (check-contains (check-error 'stuck (run-turn "It fails"))
+                  "I changed largest in stats.py" "These still fail: test_shout")
+  (check-contains (last (edits)) "max(xs)"))
+
+(test "an edit that does not help is taken back"
+  (given-code (set! visits-each 1) (define (questions-for visit) `((,change-a-line 0))))
+  (given-until fails both-fail)
+  (given-replies "proposer" corrected)
+  (check-contains (check-error 'stuck (run-turn "It fails")) "the project is as it was")
+  (check-equal 2 (length (edits)))
+  (check-contains (last (edits)) "min(xs)"))
+
+(test "fewer failures are not better if they are new ones, or if the tests did not finish"
+  (check-equal '(#t #f #f #f #f)
+               (evaluate (map (match-lambda
+                                ((exit text)
+                                 (better-result? `((status . "error") (exit . ,exit) (text . ,text))
+                                                 '((text . "FAIL: a\nFAIL: b\nFAIL: c")))))
+                              '((1 "FAIL: b") (1 "ERROR: import") (1 "SyntaxError") (#f "FAIL: b")
+                                (1 "FAIL: c\nFAIL: b\nFAIL: a"))))))
+
+(test "failed tests are named as the usual runners name them"
+  (check-equal '("a (m.T.a)" "t.py::b[1]" "TestC" "tests::d" "e is so" "f")
+               (evaluate (failed-tests
+                          `((text . ,(concat "FAIL: a (m.T.a)\nFAILED (failures=1)\n"
+                                             "FAILED t.py::b[1] - assert 1 == 2\n"
+                                             "--- FAIL: TestC (0.01s)\nFAIL\tpkg\t0.1s\n"
+                                             "---- tests::d stdout ----\n"
+                                             "    not ok 12 - e is so\n  ✕ f (3 ms)\nok 1 - g")))))))
 
 (test "with no failing test, the usual loop does the task"
-  (given-options '(until . "make test"))
-  (given-results "shell-exec" passes)
-  (given-returns 'check-until until-passes)
+  (given-until passes)
+  (until-passes)
   (given-replies "control" "Hello.")
   (check-equal "Hello." (run-turn "say hello")))
-
-(test "functions are found in other languages"
-  (given-files
-   '("a.js" . "export function one(x) {\n  if (x) {\n    return 1;\n  }\n}\nconst two = (x) => {\n  return 2;\n};\n")
-   '("b.go" . "func (s *Set) Three(x int) int {\n\treturn 3\n}\n")
-   '("C.java" . "class C {\n  public static int four(int x) {\n    while (x > 0) {\n    }\n  }\n}\n")
-   '("d.rs" . "pub fn five(\n    x: u8,\n) -> u8 {\n    5\n}\n"))
-  (check-equal '(("one" 5) ("two" 3) ("Three" 3) ("four" 4) ("five" 5))
-               (evaluate (map (lambda (found)
-                                (list (assoc-ref found 'name)
-                                      (length (lines-of (assoc-ref found 'code)))))
-                              (append-map (lambda (path) (functions-in path ""))
-                                          '("a.js" "b.go" "C.java" "d.rs"))))))
 
 (test "without --until, the project's tests are run only for a request to fix something"
   (given-results "shell-exec" fails passes)
   (given-replies "control" "It finds the largest.")
-  (given-replies "proposer" (change "return min(xs)" "return max(xs)"))
+  (given-replies "proposer" corrected)
   (run-turn "What does largest do?")
   (check-equal '() (tools-run))
   (check-contains (run-turn "Fix it.") "`python3 -B -m unittest -q` now passes"))
+
+(test "functions are found in other languages, and Rust's inline tests are not among them"
+  (check-equal
+   '(("one" 5) ("two" 3) ("Three" 3) ("four" 4) ("five" 5))
+   (evaluate (map (lambda (found)
+                    (list (assoc-ref found 'name) (length (string-lines (assoc-ref found 'code)))))
+                  (append-map
+                   functions-in
+                   '("export function one(x) {\n  if (x) {\n    return 1;\n  }\n}\nconst two = (x) => {\n  return 2;\n};\n"
+                     "func (s *Set) Three(x int) int {\n\treturn 3\n}\n"
+                     "class C {\n  public static int four(int x) {\n    while (x > 0) {\n    }\n  }\n}\n"
+                     "pub fn five(\n    x: u8,\n) -> u8 {\n    5\n}\n#[cfg(test)]\nmod tests {\n    fn six() {\n    }\n}\n"))))))
+
+(test "in a long file, blame follows the traceback and then the calls"
+  (given-files
+   (cons "long.py" (string-join (map (lambda (n)
+                                       (string-append "def f" (number->string n) "(x):\n    x += 1\n"
+                                                      "    return f" (number->string (+ n 1)) "(x)"))
+                                     (iota 800))
+                                "\n\n")))
+  (check-equal '("f700" "f701")
+               (evaluate (map (cut assoc-ref <> 'name)
+                              (find-suspects "" '((text . "File \"/p/long.py\", line 2802, in ?")))))))

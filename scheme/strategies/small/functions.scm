@@ -1,0 +1,37 @@
+;;; The functions of a source file. Code is read by its indentation, in any language.
+
+(define source-glob "*.{py,js,mjs,cjs,ts,jsx,tsx,rb,go,rs,c,cc,cpp,h,java,kt,cs,php,lua,pl,pm,sh}")
+
+;; What may stand before a function's name, where the language has a word for it.
+(define function-keyword "(?:def|function\\*?|fn|func|fun|sub) (?:\\(.*?\\) )?(?:self\\.)?")
+
+;; The comments above a function, its first line, all that is indented under it, and its closing.
+(define definition-pattern
+  (concat "(?m)^((?:[ \t]*(?:#|//|/\\*|\\*|@).*\n)*+)(([ \t]*+)(?|"
+          "(?:[\\w()]+ )*" function-keyword "(\\w+)"
+          "|(?!(?:if|else|for|while|switch|match|catch|do|return)\\b)[\\w<>\\[\\]*&:,. ]*?(\\w+)"
+          "(?: ?[=:] (?:async )?(?:function ?)?)?\\(.*\\{ *$"
+          ").*(?:\n(?:[ \t]*\n)*\\3(?:[ \t]|\\)|\\{$).*)+(?:\n\\3(?:\\}|end\\b).*)?)"))
+
+;; Each has its `name`, its `code`, the `comments` above it, and its `margin`. Rust keeps its tests
+;; at the end of the same file, and a test must never be the thing that is changed.
+(define (functions-in text)
+  (map (match-lambda
+         ((_ comments code margin name)
+          `((name . ,name) (code . ,code) (comments . ,comments) (margin . ,margin))))
+       (regexp-search-all definition-pattern
+                          (car (regexp-split "#\\[cfg\\(test\\)\\]\\s*mod \\w+ \\{" text)))))
+
+;; A function's signature, its docstring or "", and its body. Together they are CODE.
+(define (function-parts code)
+  (match (regexp-search (concat "^([^(\n]*(\\((?:[^()]++|(?2))*\\))?.*(?:\n\\s*\\{(?=\n))?)"
+                                "((?:\n\\s*r?(\"\"\"|''')(?s:.*?)\\4)?)((?s:.*))")
+                        code)
+    ((_ signature _ docstring _ body) (list signature docstring body))))
+
+;; CODE without its strings and comments, whose words name nothing.
+(define (bare-code code)
+  (regexp-replace "\"\"\"(?s:.*?)\"\"\"|\".*?\"|'.*?'|(//|# ).*" code " "))
+
+(define (test-file? path)
+  (regexp-search "(?i)(^|[/_.-])(t|tests?|specs?)([/_.-]|$)|(?-i:[a-z]Tests?\\.)" path))
