@@ -11,6 +11,7 @@ import random
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import tomlkit
@@ -41,16 +42,20 @@ PLACES = re.compile(
     r'#\[cfg\(test\)\](?s:.*)|"""(?s:.*?)"""|/\*(?s:.*?)\*/|(?://|# ).*'
     f"|({'|'.join(map(re.escape, SLIPS))})"
 )
-TEST_SECONDS = 20
+LEFT_OUT = shutil.ignore_patterns(".git", "target", "__pycache__")
 
 
-def tests_fail(project: Path, command: str) -> bool:
+def tests_fail(project: Path, command: str, seconds: float) -> bool:
     """A bug that only makes the tests hang gives nobody anything to read, so it does not count."""
-    limited = ["timeout", str(TEST_SECONDS), "sh", "-c", command]
-    return subprocess.run(limited, cwd=project, capture_output=True).returncode not in (0, 124)
+    limited = ["timeout", "--signal=KILL", str(seconds), "sh", "-c", command]
+    return 0 < subprocess.run(limited, cwd=project, capture_output=True).returncode < 128
 
 
-def plant(out: Path, project: Path, glob: str, command: str, count: int, seed: int) -> None:
+def plant(
+    out: Path, project: Path, glob: str, command: str, count: int, seed: int, wall: int
+) -> None:
+    if tests_fail(project, command, wall):
+        sys.exit(f"`{command}` fails in {project} with no bug planted. Mend that first.")
     places = [
         (path.relative_to(project), found)
         for path in sorted(project.glob(glob))
@@ -61,14 +66,14 @@ def plant(out: Path, project: Path, glob: str, command: str, count: int, seed: i
     for path, found in places:
         before, after = found.string[: found.start()], found.string[found.end() :]
         name = f"{project.name}-{path.stem}-{len(before.splitlines())}"
-        copy = shutil.copytree(project, out / "trial", ignore=shutil.ignore_patterns(".git"))
+        copy = shutil.copytree(project, out / "trial", ignore=LEFT_OUT)
         bugged = before + SLIPS[found[1]] + after
         (copy / path).write_text(bugged)
-        noticed = tests_fail(copy, command)
+        noticed = tests_fail(copy, command, wall)
         shutil.rmtree(copy)  # with all that the tests have left in it
         if not noticed or (out / name).exists():
             continue
-        copy = shutil.copytree(project, out / name, ignore=shutil.ignore_patterns(".git"))
+        copy = shutil.copytree(project, out / name, ignore=LEFT_OUT)
         (copy / path).write_text(bugged)
         prompt = "The tests fail. Fix the bug, and leave the tests as they are."
         task = {"name": name, "repo": name, "prompt": prompt, "until": command, "check": command}
@@ -87,4 +92,5 @@ if __name__ == "__main__":
     parser.add_argument("command", help="runs the tests")
     parser.add_argument("--count", type=int, default=3)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--wall", type=int, default=20, help="seconds that the tests may take")
     plant(**vars(parser.parse_args()))
