@@ -75,8 +75,8 @@ def plant(
             continue
         copy = shutil.copytree(project, out / name, ignore=LEFT_OUT)
         (copy / path).write_text(bugged)
-        prompt = "The tests fail. Fix the bug, and leave the tests as they are."
-        task = {"name": name, "repo": name, "prompt": prompt, "until": command, "check": command}
+        prompt = f"`{command}` fails. Fix the bug, and leave the tests as they are."
+        task = {"name": name, "repo": name, "prompt": prompt, "check": command}
         with (out / "tasks.toml").open("a") as tasks:
             tasks.write(tomlkit.dumps({"task": [task]}) + "\n")
         print(name)

@@ -115,6 +115,11 @@
   (check-equal '() (tools-run))
   (check-contains (run-turn "Fix it.") "`python3 -B -m unittest -q` now passes"))
 
+(test "a command that the message says fails is the one that is run, if it is a test"
+  (check-equal '("make check" "python3 -B -m unittest -q" "python3 -B -m unittest -q")
+               (evaluate (map test-command '("`make check` fails. Fix it." "`git push` fails. Fix it."
+                                             "`test_a.py` fails. Fix it.")))))
+
 (test "functions are found in other languages, and Rust's inline tests are not among them"
   (check-equal
    '(("one" 5) ("two" 3) ("Three" 3) ("four" 4) ("five" 5))

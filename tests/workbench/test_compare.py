@@ -144,10 +144,10 @@ def test_a_strategy_that_does_not_load_stops_the_run_before_it_begins(tasks, cli
     [
         ("", r"begin each task with \[\[task\]\]"),
         ("[[tasks]]", "remove tasks"),
-        ("[[task]", "is not TOML"),
+        ("[[task]", "is not valid TOML"),
         (TASK * 2, "2 tasks are named"),
         (TASK + "untill = 'x'", r"task 1: no key untill \(did you mean until"),
-        (TASK + "wall = '5'", "task 1: .*`wall`"),
+        (TASK + "wall = '5'", "task 1: write a number without quotes.*`wall`"),
         (TASK.replace('"sh check.sh"', '" "'), "check is empty"),
         (TASK.replace("prompt", "#"), "it needs `prompt`"),
         (TASK.replace('"repo"', '"absent"'), "its repo, .*absent, is not a folder"),

@@ -1,7 +1,7 @@
 """The task file."""
 
 import os
-import tomllib
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nodwyn.config.files import read_settings
+from nodwyn.config.tables import parse_toml
 from nodwyn.errors import UsageError
 from nodwyn.text import did_you_mean
 
@@ -35,10 +36,7 @@ class Task(Struct, frozen=True, kw_only=True):
 def read_tasks(file: Path) -> list[Task]:
     if not file.is_file():
         raise UsageError(f"there is no task file {file}")
-    try:
-        document = tomllib.loads(read_settings(file))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{file} is not TOML: {error}") from None
+    document = parse_toml(read_settings(file), file)
     tables = document.pop("task", None)
     if document or not tables or not isinstance(tables, list):
         stray = f", and remove {min(document)}" if document else ""
@@ -78,4 +76,5 @@ def _plainly(error: Exception) -> str:
     text = str(error)
     if "matching regex" in text:
         return f"{text.rpartition('$.')[2].strip('`')} is empty"
+    text = re.sub(r"Expected `float[^`]*`, got `str`", "write a number without quotes", text)
     return text.replace("Object missing required field", "it needs").replace("`$.", "`")

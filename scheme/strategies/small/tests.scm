@@ -1,11 +1,18 @@
 ;;; Which command runs the tests, and what its output says.
 
-;; The user's --until, else the project's usual command. A question is not taken for a repair.
+;; The user's --until, the command that they say fails, or else the project's usual one. A question
+;; is not taken for a repair.
 (define (test-command request)
   (or (session-until)
       (and (regexp-search "(?i)\\b(fix|repair|debug|make .* pass)\\b" request)
-           (any (match-lambda ((glob command) (and (pair? (project-files glob)) command)))
-                usual-test-commands))))
+           (match (regexp-search named-test-command request)
+             ((_ command) command)
+             (#f (any (match-lambda ((glob command) (and (pair? (project-files glob)) command)))
+                      usual-test-commands))))))
+
+;; It is run many times, so it must look like a test: "`./deploy now` fails" starts nothing.
+(define named-test-command
+  "`(?=[^`]*(?:test|spec|check))([\\w./-]+ [^`\n]+)` (?:fails|is failing|pass)")
 
 (define usual-test-commands
   '(("/Cargo.toml" "cargo test -q")
