@@ -10,20 +10,24 @@
    (lambda ()
      (let ((patterns (map (lambda (folder) (concat folder "/*/SKILL.md")) skill-folders)))
        (first-of-each-name
-        (filter (lambda (file)
-                  (or (file-field file "description")
-                      (skip-file file "it must open with a description: between two --- lines")))
-                (append (markdown-files 'project (in-start-folders patterns) heading-chars)
-                        (markdown-files 'user (map (cut concat "~/" <>) patterns) heading-chars)))
+        (filter-map
+         with-description
+         (append (markdown-files 'project (in-start-folders patterns) heading-chars)
+                 (markdown-files 'user (map (cut concat "~/" <>) patterns) heading-chars)))
         (lambda (file) (second (reverse (string-split (file-path file) "/")))))))))
 
-(define (skill-description skill) (string-take (file-field (cdr skill) "description") 1024))
+(define (with-description file)
+  (match (file-field file "description")
+    (#f (skip-file file "it must open with a description: between two --- lines"))
+    (text (alist-cons 'description (string-take text 1024) file))))
 
-(define (skills-for-models)
-  (remove (lambda (skill)
-            (regexp-search "(?i)^\\W*(true|yes)\\b"
-                           (or (file-field (cdr skill) "disable-model-invocation") "")))
-          (skills)))
+(define (skill-description skill) (assoc-ref (cdr skill) 'description))
+
+(define (only-for-the-user? skill)
+  (let ((value (file-field (cdr skill) "disable-model-invocation")))
+    (and value (regexp-search "(?i)^\\W*(true|yes)\\b" value))))
+
+(define skills-for-models (found-once (lambda () (remove only-for-the-user? (skills)))))
 
 ;; What the system prompt says of them.
 (define (skills-text)
