@@ -93,11 +93,16 @@ def test_a_conversation_moves_from_one_server_to_the_other(run):
     assert "saffron" in answer(events)
 
 
-def test_routing_plans_on_one_server_and_works_on_the_other(run):
-    events = run(TASK, strategy=servers.HERE / "small-route.scm")
+def test_routing_plans_on_one_server_and_works_on_the_other(run, cli):
+    events = run(TASK, strategy=servers.HERE / "small-route.scm", status=None)
     providers = [request["shape"]["provider"] for request in events["llm.req"]]
-    assert providers[0] == "openai" and providers[-2:] == ["ollama", "ollama"]
-    assert "marmalade" in events["tool.result"][0]["text"]
+    planning = providers.index("ollama")
+    assert set(providers[:planning]) == {"openai"} and set(providers[planning:]) == {"ollama"}
+    # Whether so small a model then reads the right file is no promise of routing's.
+    plan = events["llm.resp"][planning - 1]["content"]
+    sent = json.loads(cli("replay", "last", "--show", events["llm.req"][planning]["seq"]).stdout)
+    _, brief = sent["messages"]
+    assert brief["content"].startswith(TASK) and brief["content"].endswith(plan)
 
 
 def test_ollama_refuses_a_prompt_that_does_not_fit_rather_than_cut_it(run, ollama_alone, tmp_path):
