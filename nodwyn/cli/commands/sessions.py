@@ -15,7 +15,7 @@ _NARROWEST_TITLE = 16
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help="every project's, not only this one's")
+    parser.add_argument("--all", action="store_true", help="every folder's, not only this one's")
     parser.add_argument("--json", action="store_true", help="print a JSON array")
     parser.add_argument(
         "--search",
@@ -46,11 +46,9 @@ def main(args: argparse.Namespace) -> int:
     elif found:
         _list(found, with_project=args.all)
     else:
-        everywhere = "have those words" if args.search else "yet"
-        here = (
-            f"{'with those words ' * bool(args.search)}in this project; --all lists every project's"
-        )
-        print(f"No sessions {everywhere if args.all else here}.", file=sys.stderr)
+        which = " with those words" * bool(args.search)
+        where = "" if args.all else " began in this folder; --all lists every folder's"
+        print(f"No sessions{which}{where}.", file=sys.stderr)
     return 0
 
 
