@@ -44,17 +44,12 @@ class Misbehaviour:
             return ndjson({"message": {"content": piece}, "done": False})[0].encode()
         if self.provider == "openai":
             return sse(delta(content=piece))[0].encode()
-        frames = self.frames(reply("a"))
-        return (
-            next(f for f in frames if "text_delta" in f or "text.delta" in f)
-            .replace('"a"', json.dumps(piece))
-            .encode()
-        )
+        first = self.frames(reply("a"))[len(self.opening())]
+        return first.replace('"a"', json.dumps(piece)).encode()
 
     def frames(self, step):
-        return WRITERS[self.provider](
-            step, ["same"][: len(step.calls)], Prefixes(), Bill(9, 0, 0), True
-        ).chunks
+        ids = ["same"] * len(step.calls)
+        return WRITERS[self.provider](step, ids, Prefixes(), Bill(9, 0, 0), stream=True).chunks
 
     def opening(self):
         """What comes before the first piece of text."""
