@@ -42,6 +42,8 @@ def tool_seconds(at: Scratch, *calls: object, flags: tuple[str, ...] = ()) -> li
 def start_up(at: Scratch) -> None:
     bare = seconds_of(sys.executable, "-c", "pass", repeat=15)
     row("`python -c pass`", ms(bare), "")
+    libraries = seconds_of(sys.executable, "-c", "import trio, msgspec", repeat=15)
+    row("`python -c 'import trio, msgspec'`", ms(libraries), "")
     for args in (["--help"], ["eval", "(+ 1 2)"]):
         seconds = at.seconds(*args, repeat=15)
         row(f"`nodwyn {' '.join(args)}`", ms(seconds), f"{seconds / bare:.1f}× that")

@@ -10,7 +10,8 @@ from scratch import NODWYN, row, scratch
 measure.leave_the_network()
 print("| | bytes | tools |\n|---|--:|--:|")
 for harness in known(Path(sys.argv[1]).absolute(), Path(NODWYN)):
-    if harness.executable.exists() and not harness.is_library:
+    # The tests' scripted model does not speak the Responses protocol, which is all that Codex does.
+    if harness.executable.exists() and not harness.is_library and harness.name != "codex":
         with scratch() as at:
             at.server.always("hello")
             arguments, env = harness.configure(at.home, at.server.url)
