@@ -32,7 +32,7 @@ MAX_MESSAGE_BYTES = 32 * 2**20
 SPARE_HEAP_BYTES = 3 << 19
 # Past this many heaps in one process, the longest unused is parked: it keeps only what differs from
 # its image. Waking it takes a millisecond or two.
-MAX_AWAKE_HEAPS = 12
+MAX_AWAKE_HEAPS = 20
 LARGEST_PARKED_BYTES = 12 << 20  # a larger one would stall the event loop, and gain little
 PARKED_GARBAGE_BYTES = 512 << 10  # one that kept this much is collected before it is parked again
 ALARM_NANOSECONDS = 3_000_000  # a fiber that overstays by this much is paused by a signal

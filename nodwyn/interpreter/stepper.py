@@ -68,11 +68,8 @@ class Stepper:
 
     async def step(self, evaluation: Evaluation, answer: bytes) -> bytes:
         """Give the evaluation its job or an answer, and return its next message."""
-        if monotonic() < self._next_yield:
-            await trio.lowlevel.checkpoint_if_cancelled()
-        else:
-            await trio.lowlevel.checkpoint()
-            self._next_yield = monotonic() + YIELD_SECONDS
+        yields = monotonic() >= self._next_yield
+        await (trio.lowlevel.checkpoint if yields else trio.lowlevel.checkpoint_if_cancelled)()
         try:
             self._turn.acquire_nowait()
         except trio.WouldBlock:
@@ -82,6 +79,8 @@ class Stepper:
             started = monotonic()
             status = fiber.run(answer, INLINE_SECONDS, False)
             evaluation.cpu_seconds += min(monotonic() - started, INLINE_SECONDS)
+            if yields:  # only now, or the time to wake a parked heap would bring the next one on
+                self._next_yield = monotonic() + YIELD_SECONDS
             if status == Status.PAUSED:
                 status = await self._go_on_in_worker(evaluation, fiber)
             if status != Status.MESSAGE or evaluation.overtime > 0:
