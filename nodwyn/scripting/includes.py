@@ -56,8 +56,8 @@ def shipped_strategies() -> list[str]:
 
 def _read(name: str, project: Path | None) -> Source:
     if name.startswith(SHIPPED):
-        file = scheme_dir() / "strategies" / Path(name).name
-        if file.stem not in shipped_strategies():
+        file = scheme_dir() / "strategies" / name.removeprefix(SHIPPED)
+        if not file.is_file():
             known = ", ".join(shipped_strategies())
             raise UsageError(f"give a file's name with its .scm, or one of: {known}")
         return Source(name, read_source(file).text)

@@ -117,6 +117,12 @@ async def test_a_bare_name_includes_a_shipped_strategy(agent, server, project):
         read_strategy(write(project, main='(include "util")'))
 
 
+async def test_a_shipped_strategy_is_included_with_the_files_that_it_includes(agent, server):
+    server.script("Hello.")
+    session = await agent.open('(include "small") (set! visits-each (length usual-test-commands))')
+    assert session.answer_of(await session.run_turn("say hello")) == "Hello."
+
+
 async def test_a_file_loads_once_however_often_it_is_named(agent, home, project):
     counter = write(project, counter="(set! loads (+ loads 1))")
     home.init_file.write_text(
