@@ -61,6 +61,7 @@ def verdicts(report):
 
 def test_each_strategy_is_scored_by_the_hidden_check(tasks, compare, server, project, home):
     tasks("one", "<two>")
+    (project / "repo/a.txt").chmod(0o444)  # only the original is read-only
     server.always(reply("Done <script>.", cost=0.5))
     report = compare("default", "fixer.scm", "--jobs", "2", "--html", "page.html")
     scores = [(s["name"], s["passed"], s["attempts"], s["cost"]) for s in report["strategies"]]

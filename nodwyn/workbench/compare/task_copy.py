@@ -3,6 +3,7 @@
 import copy
 import os
 import shutil
+import stat
 import tempfile
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
@@ -136,3 +137,5 @@ def _lay_over(source: str, target: str, left_out: Collection[str]) -> None:
                     remove_tree(place)
                 place.unlink(missing_ok=True)
                 shutil.copy2(entry.path, place, follow_symlinks=False)
+                if not entry.is_symlink():  # a set of tasks is often kept read-only
+                    place.chmod(place.stat().st_mode | stat.S_IWUSR)
