@@ -1,6 +1,6 @@
 """Bring a file into the conversation, for the one host that the person agrees to."""
 
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from nodwyn.config.schema import CONTROL
 from nodwyn.egress.origin import host_of
@@ -13,6 +13,16 @@ from nodwyn.window.context import BYTES_PER_TOKEN
 
 # Limit on an attachment (text must also fit the model's high water): it is refused.
 MAX_ATTACHMENT_BYTES = 10 * 2**20
+
+
+def read_file(path: Path) -> bytes:
+    try:
+        if not path.is_file():
+            raise UsageError(f"{path} is not a file; check its path")
+        with path.open("rb") as file:
+            return file.read(MAX_ATTACHMENT_BYTES + 1)  # enough for it to be refused
+    except OSError as error:
+        raise UsageError(f"{path.name} cannot be read: {error.strerror}") from None
 
 
 async def attach(

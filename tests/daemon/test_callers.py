@@ -31,6 +31,8 @@ INVITED = {
     "session.jobs.end",
     "session.list",
     "session.loaded",
+    "session.mentions.attach",
+    "session.mentions.complete",
     "session.messages",
     "session.mode.set",
     "session.open",

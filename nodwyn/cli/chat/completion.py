@@ -13,16 +13,14 @@ from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
 from nodwyn.cli.chat.actions.context import Chat
-from nodwyn.cli.chat.actions.mentions import mention_of
 from nodwyn.cli.chat.actions.models import describe
 from nodwyn.cli.chat.session_list import resumable
 from nodwyn.cli.render.summaries import one_line
 from nodwyn.errors import NodwynError
+from nodwyn.session import mentions
 from nodwyn.session.commands import Command
 
 MAX_COMPLETIONS = 200
-# Limit on the files that `@` searches in the chat: the rest are not offered.
-MAX_PROJECT_FILES = 50_000
 
 _WORD_LIMIT = 1000
 _LAST_WORD = re.compile(r"\S*\Z")
@@ -92,7 +90,7 @@ class ChatCompleter(Completer):
             case ["/attach"]:
                 return word, _paths(word)
             case _ if word.startswith("@"):
-                return word, self._project_files(word[1:].lower())
+                return word, self._project_files(word[1:])
         return word, _paths(word) if asked else ()
 
     def _command_names(self, word: str) -> Offers:
@@ -102,16 +100,10 @@ class ChatCompleter(Completer):
                 yield word[0] + name, command.doc
 
     def _project_files(self, part: str) -> Offers:
-        from nodwyn.tools.files.walk import files
-
         names = self._files
         if names is None:
-            root = self._chat.link.details.repo.rstrip("/") + "/"
-            found = islice(files(root, [], [], True), MAX_PROJECT_FILES)
-            names = self._files = [path[len(root) :] for path in found]
-        matches = [name for name in names if part in name.lower()]
-        matches.sort(key=lambda name: (part not in name.rpartition("/")[2].lower(), len(name)))
-        return ((mention_of(name), "") for name in matches)
+            names = self._files = mentions.project_files(self._chat.link.details.repo)
+        return ((mention, "") for mention in mentions.completions(names, part))
 
 
 def _ending(pattern: re.Pattern[str], typed: str) -> str:

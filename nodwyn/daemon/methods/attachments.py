@@ -1,7 +1,5 @@
 """Methods that attach files to the next message, and show a session's images."""
 
-from pathlib import Path
-
 import trio
 from msgspec import Struct
 
@@ -11,7 +9,10 @@ from nodwyn.daemon.table import EVERYONE, LOCAL, method
 from nodwyn.errors import UsageError
 from nodwyn.log.events import Attach, StoredImage, ToolResult
 from nodwyn.log.store import Blobs, blobs_dir
-from nodwyn.session.attachments import MAX_ATTACHMENT_BYTES
+from nodwyn.session import mentions
+from nodwyn.session.attachments import read_file
+
+MENTIONS_OFFERED = 8
 
 
 class Attaching(Target):
@@ -31,15 +32,31 @@ async def attach(caller: Connection, params: Attaching) -> Attach:
         raise UsageError("give the file's `path`, or else its `name` and its `data` in base64")
     session = await acting_on(caller, params.id)
     if data is None:
-        data = await trio.to_thread.run_sync(_read_file, session.repo / (params.path or ""))
+        data = await trio.to_thread.run_sync(read_file, session.repo / (params.path or ""))
     return await session.attach(name, data, confirmed=params.confirmed, by=caller.via)
 
 
-def _read_file(path: Path) -> bytes:
-    if not path.is_file():
-        raise UsageError(f"{path} is not a file; check its path")
-    with path.open("rb") as file:
-        return file.read(MAX_ATTACHMENT_BYTES + 1)  # enough for the session to refuse it
+class Mentioning(Target):
+    text: str
+
+
+@method("session.mentions.attach", callers=EVERYONE, slow=True)
+async def attach_mentioned(caller: Connection, params: Mentioning) -> list[str]:
+    """Attach the files that a message names with `@`, before you send it. The answer says which
+    were left out, and why. A secrets file, or one outside the project, waits for the answer to a
+    `confirm`; a device cannot attach those."""
+    session = await acting_on(caller, params.id)
+    return await mentions.attach_mentioned(session, params.text, caller.via)
+
+
+@method("session.mentions.complete", callers=EVERYONE, slow=True)
+async def complete_mention(caller: Connection, params: Mentioning) -> list[str]:
+    """The project's files whose paths hold `text`, the best few, each written as a mention."""
+    repo = str((await acting_on(caller, params.id)).repo)
+    found = await trio.to_thread.run_sync(
+        lambda: mentions.completions(mentions.project_files(repo), params.text)
+    )
+    return found[:MENTIONS_OFFERED]
 
 
 @method("session.detach", callers=EVERYONE, slow=True)

@@ -1,0 +1,30 @@
+"""Files that a message names with `@`. The model is scripted."""
+
+import threading
+
+from nodwyn.log import events as ev
+from tests.support.daemon import device
+from tests.support.scripted import reply
+
+
+async def test_a_device_attaches_only_what_the_model_could_read(hub, configure, open_task, project):
+    configure()
+    for name in ("a.txt", ".env", "../outside.txt"):
+        (project / name).write_text("words")
+    (project / "link").symlink_to("../outside.txt")
+    task = await open_task()
+    async with device(hub, "invite") as phone:
+        text = "@a.txt @.env @../outside.txt @link @absent @~\0"
+        assert await phone.call("session.mentions.attach", id=task.id, text=text) == []
+    attached = [(event.name, event.by) for event in task.logged(ev.Attach)]
+    assert attached == [("a.txt", "invite")] and not task.logged(ev.Confirm)
+
+
+async def test_during_a_turn_a_mention_is_only_a_name(configure, open_task, project, server):
+    configure()
+    (project / "a.txt").write_text("words")
+    server.script(reply(hold=threading.Event()))
+    task = await open_task()
+    await task.call("session.send", text="work")
+    (why,) = await task.call("session.mentions.attach", text="and @a.txt")
+    assert why.startswith("a.txt is not attached: work is under way")
