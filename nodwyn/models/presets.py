@@ -1,4 +1,4 @@
-"""What set-up writes into a new model's table: its size, its prices, and whether it sees.
+"""What set-up finds out by itself: a server's protocol, and a model's size, prices and sight.
 
 The server's own list comes first. The rest is from genai-prices, whose table is part of the
 package: nothing is fetched, and only set-up ever imports it.
@@ -8,10 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 import trio
+from msgspec.structs import replace
 
 from nodwyn.config.load import MIN_CONTEXT
-from nodwyn.config.presets import Preset, hosted_at
+from nodwyn.config.presets import ANY_SERVER, OLLAMA, OLLAMA_PORT, Preset, hosted_at
 from nodwyn.config.schema import Server
+from nodwyn.config.urls import origin_of
+from nodwyn.models.catalog import Catalog
+from nodwyn.models.protocols.addresses import native_endpoint
 from nodwyn.models.protocols.listings import OfferedModel
 
 SHARE_OF_PRICE_STEP = 0.95  # the estimate of a request's size may be a little low
@@ -23,6 +27,18 @@ _PRICES = {
     "price_cache_write": "cache_write_mtok",
     "price_output": "output_mtok",
 }
+
+
+async def as_ollama(catalog: Catalog, server: Server) -> Server | None:
+    """The server on Ollama's own API, if it has that: Ollama's /v1 cuts long prompts."""
+    if server.provider != ANY_SERVER or hosted_at(server.url):
+        return None
+    origin = origin_of(server.url)
+    native = replace(server, provider=OLLAMA.provider, url=native_endpoint(server.url, ""))
+    is_likely = server.url == str(origin) or origin.port == OLLAMA_PORT
+    if not (is_likely or await catalog.native_provider(server) == native.provider):
+        return None
+    return None if (await catalog.offered(native)).error else native
 
 
 async def model_defaults(

@@ -10,14 +10,13 @@ from nodwyn.cli.setup.probe import try_model
 from nodwyn.config.edit import fill_in, server_at, write_control
 from nodwyn.config.load import base_url
 from nodwyn.config.paths import Paths
-from nodwyn.config.presets import ANY_SERVER, OLLAMA, OLLAMA_PORT, Preset, hosted_at
+from nodwyn.config.presets import Preset, hosted_at
 from nodwyn.config.schema import CONTROL, Config
 from nodwyn.config.urls import origin_of
 from nodwyn.egress import keys
 from nodwyn.egress.door import Door
 from nodwyn.models.catalog import Catalog, Offered, OfferedModel, Status
-from nodwyn.models.presets import model_defaults
-from nodwyn.models.protocols.addresses import native_endpoint
+from nodwyn.models.presets import as_ollama, model_defaults
 
 
 def typed_address(text: str) -> str:
@@ -59,19 +58,11 @@ class Candidate:
         return offered
 
     async def prefer_ollama(self) -> None:
-        """Ollama is used through its own API where it is found, since its /v1 cuts long prompts."""
-        url, origin = self.server.url, origin_of(self.server.url)
-        if self.server.provider != ANY_SERVER or self.is_hosted:
-            return
-        native = server_at(self.paths, OLLAMA.provider, native_endpoint(url, ""))
-        native = replace(native, credential=self.server.credential or native.credential)
         async with self._door() as door:
-            catalog = Catalog(door)
-            is_likely = url == str(origin) or origin.port == OLLAMA_PORT
-            if not (is_likely or await catalog.native_provider(self.server) == native.provider):
-                return
-            if not (await catalog.offered(native)).error:
-                self.server = native
+            found = await as_ollama(Catalog(door), self.server)
+        if found:
+            native = server_at(self.paths, found.provider, found.url)
+            self.server = replace(native, credential=found.credential or native.credential)
 
     async def try_model(self, model_id: str, num_ctx: int | None = None) -> Status:
         """A model is asked a question only to prove a key, or an id that is not listed."""

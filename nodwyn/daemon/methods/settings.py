@@ -25,8 +25,10 @@ from nodwyn.egress.keychain import variable_for
 from nodwyn.egress.origin import host_of
 from nodwyn.egress.vault import from_environment
 from nodwyn.errors import ConfigError, Refused, UsageError
-from nodwyn.models.presets import model_defaults
+from nodwyn.models.presets import as_ollama, model_defaults
 from nodwyn.protocol_table import PROTOCOLS
+
+_IS_OLLAMA = "This server is Ollama, so its own protocol is used: the other cuts long prompts."
 
 
 class ServerFields(Params, kw_only=True):
@@ -174,6 +176,7 @@ class ServerWrite(ServerFields):
     new: bool = False
     key: str | None = None
     hold_key: bool = False
+    detect: bool = False
 
 
 @method("settings.server.write", slow=True)
@@ -182,7 +185,7 @@ async def write_server(caller: Connection, params: ServerWrite) -> Saved:
     A key never follows its server to another host: `notice` says so, and it must be given again.
     With `new`, a name that is taken is refused, and a key of that name which is already bound to
     the host becomes its credential. With `hold_key`, a key that no keychain will take is held
-    until the daemon ends."""
+    until the daemon ends. With `detect`, a server that proves to be Ollama is saved as that."""
     paths, fields, held = caller.hub.paths, params.given(), None
     async with caller.hub.editing:
         if params.new:
@@ -203,7 +206,11 @@ async def write_server(caller: Connection, params: ServerWrite) -> Saved:
         await trio.to_thread.run_sync(edit.write_server, paths, params.name, fields)
         server = caller.hub.services.config().server(params.name)
         notice = held or _key_notice(paths, server, given=bool(params.key))
-        return Saved(_settings(paths), params.name, notice)
+    if params.detect and (found := await as_ollama(caller.hub.services.catalog, server)):
+        native = {"provider": found.provider, "url": found.url}
+        await _edit(caller, partial(edit.write_server, name=params.name, fields=native))
+        notice = f"{_IS_OLLAMA} {notice or ''}".rstrip()
+    return Saved(_settings(paths), params.name, notice)
 
 
 @method("settings.server.remove", slow=True)
