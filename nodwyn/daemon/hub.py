@@ -253,7 +253,7 @@ class Hub:
                 subscription.pass_on(item)
         if isinstance(item, ev.Live):
             self._streaming.setdefault(session_id, {}).setdefault(item.req, []).append(item)
-        elif isinstance(item, ev.LlmResp | ev.LlmError):
+        elif isinstance(item, ev.LlmResp | ev.LlmError | ev.LlmCut):
             self._streaming.get(session_id, {}).pop(item.req, None)
         elif item is None or isinstance(item, ev.TurnEnd):
             self._streaming.pop(session_id, None)

@@ -29,7 +29,6 @@ class Journal:
         self._path = path
         self._file: LogFile | None = None
         self._listeners: list[Callable[[Item], object]] = []
-        self._noted: set[str] = set()
         self.restore([])
 
     def reopen(self) -> Path | None:
@@ -42,6 +41,7 @@ class Journal:
     def restore(self, events: list[ev.Event]) -> None:
         self.events = events
         self.conversation, self.state = Conversation(), State()
+        self._noted = {event.text for event in events if isinstance(event, ev.Note)}
         with reading(events) as in_order:
             for event in in_order:
                 self.conversation.apply(event)

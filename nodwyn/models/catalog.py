@@ -63,7 +63,7 @@ class Catalog:
             except (ModelError, Refused) as error:  # the request itself will say what is wrong
                 if protocol.needs_context and not model.num_ctx:
                     raise
-                if error.kind == "unreachable":  # so nothing can be said of its list yet
+                if error.kind in ("unreachable", "auth", "key"):  # its list may yet give a size
                     return Facts(model.num_ctx, bool(model.vision))
                 if error.kind == "request" and not protocol.needs_context:  # it keeps no list
                     self._described[model.identity] = Description()

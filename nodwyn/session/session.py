@@ -24,6 +24,7 @@ from nodwyn.session.details import Details, details_of
 from nodwyn.session.lifecycle import Options
 from nodwyn.session.resources import Resources
 from nodwyn.session.turn import Turn
+from nodwyn.text import clip
 
 __all__ = ["Options", "Session"]
 
@@ -31,6 +32,8 @@ __all__ = ["Options", "Session"]
 MAX_MESSAGE_CHARS = 4_000_000
 # Limit on messages queued in a session: the next is refused.
 MAX_QUEUED_MESSAGES = 100
+# Limit on an evaluation's value, as the log keeps it: its middle is left out.
+MAX_VALUE_BYTES = 64 * 1024
 
 Activity = Literal["a turn", "a run", "an evaluation", "an attachment", "a change"]
 
@@ -179,7 +182,7 @@ class Session:
             try:
                 clean = self.resources.world.clean
                 value = await turn.evaluate(Source(clean(name), clean(source)))
-                end = ev.TurnEnd("done")
+                end = ev.TurnEnd("done", value=value and clip(clean(value), MAX_VALUE_BYTES))
                 return value
             except NodwynError as error:
                 end = turn.failure(error)

@@ -86,6 +86,7 @@ class TurnEnd(Event, tag="turn.end"):
     error: str | None = None
     error_kind: str | None = None
     steps: int | None = None  # if it was cut short: the calls that its own line had made by then
+    value: str | None = None  # of the evaluation that was the whole turn, as `write` shows it
 
 
 class Output(Struct, tag="output", tag_field="kind"):

@@ -72,8 +72,8 @@ _ADVICE = {
     "overflow": "Use /compact, or correct the model's num_ctx.",
     "quota": "Add credit to the account, or choose another model.",
     "auth": (
-        "The model needs a `credential` with a good key: see `nodwyn keys list`, or enter one "
-        "under Settings > Servers in the console."
+        "The server needs a good key. Enter one under Settings > Servers in the console; in a "
+        "terminal, see `nodwyn keys list` and the model's `credential`."
     ),
 }
 _STATUS_BY_TYPE = {
