@@ -68,8 +68,12 @@ export const listCommands = ({ call }, resume = false) =>
 /** Carry out the command that the text names, or send it as a message. */
 export async function submit(task, text, mode) {
   const typed = await resolve(task, text);
-  if (typed && !typed.message) await ACTIONS[typed.name](task, typed.argument);
-  else await task.call("session.send", { text: typed?.message ?? text, mode });
+  if (typed && !typed.message) return ACTIONS[typed.name](task, typed.argument);
+  // In a command of one's own, as in `!curl -d @body.json`, it is no mention.
+  const mentions = text.includes("@") && !text.startsWith("!");
+  const leftOut = mentions ? await task.call("session.mentions.attach", { text }) : [];
+  await task.call("session.send", { text: typed?.message ?? text, mode });
+  if (leftOut.length) notify(leftOut.join("\n"));
 }
 
 const resolve = ({ call }, text) =>
@@ -117,16 +121,13 @@ async function help(task) {
 }
 
 async function evaluate(task, given, draft = "") {
-  const show = async (source) => {
-    const { value } = await task.call("session.eval", { source });
-    if (value !== null) task.print(`⇒ ${value}`);
-  };
-  if (given) return show(given);
+  const start = (source) => task.call("session.eval", { source });
+  if (given) return start(given);
   const options = { rows: 5, required: true, autofocus: true, spellcheck: false };
   const source = h("textarea", options, draft);
   // The dialog closes at once, since the code may ask a question. After an error it is back.
   const submit = () => {
-    show(source.value).catch((error) => {
+    start(source.value).catch((error) => {
       evaluate(task, "", source.value);
       complain(error);
     });
@@ -183,5 +184,5 @@ function deleteTask({ call, details }) {
     h("b", details.title || "this task"),
     " for good. The project's files stay as they are.",
   );
-  formDialog("Delete the task", { action: "Delete", submit }, warning);
+  formDialog("Delete the task", { action: "Delete", submit, danger: true }, warning);
 }

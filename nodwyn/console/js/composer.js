@@ -1,8 +1,9 @@
 // Where a person types: send, queue, steer, stop and attach.
 
-import { listCommands, submit } from "./commands.js";
-import { fill, h, iconButton } from "./dom.js";
+import { submit } from "./commands.js";
+import { h, iconButton } from "./dom.js";
 import { complain, dismiss, hasKeyboard, keepDraft } from "./forms.js";
+import { Suggestions } from "./suggestions.js";
 
 const DOUBLE_ESCAPE_MS = 600;
 
@@ -17,15 +18,16 @@ export class Composer {
   #sending = false;
   #attaching = Promise.resolve();
   #inDoubt = null; // a message that may or may not have got there
-  #commands = h("div.commands");
+  #suggestions;
   #stop = h("button.danger", "Stop");
   #steer = h("button.steer", { title: "Add it to this turn (Ctrl+Enter)" }, "Steer");
-  #send = h("button.primary", { onclick: () => this.#submit("queue") });
+  #send = h("button.primary", { onclick: () => this.submit() });
   #busy = false;
 
   /** `choices` are the controls for the model and the mode. */
   constructor(id, task, choices) {
     this.#task = task;
+    this.#suggestions = new Suggestions(task, this.text);
     this.#draftKey = `draft.${id}`;
     this.#chooser.onchange = () => {
       this.attach([...this.#chooser.files]);
@@ -33,10 +35,10 @@ export class Composer {
     };
     const clip = iconButton("clip", "Attach an image or a text file", () => this.chooseFiles());
     const bar = h("div.bar", clip, h("div.grow", choices), this.#stop, this.#steer, this.#send);
-    this.node = h("div.composer", this.#commands, this.text, bar, this.#chooser);
+    this.node = h("div.composer", this.#suggestions.node, this.text, bar, this.#chooser);
     // It takes the place of Send, so the second half of a double click would land on it.
     this.#stop.onclick = ({ detail }) => detail < 2 && this.#try(task.call("session.abort"));
-    this.#steer.onclick = () => this.#submit("steer");
+    this.#steer.onclick = () => this.submit("steer");
     this.text.value = sessionStorage.getItem(this.#draftKey) ?? "";
     this.text.oninput = () => this.#typed();
     this.text.onkeydown = (event) => this.#key(event);
@@ -56,7 +58,7 @@ export class Composer {
     this.#send.title = busy ? "Send it when this turn ends (Enter)" : "";
     this.text.placeholder = busy
       ? "Steer this turn, or queue the next"
-      : "Message, or / for commands";
+      : "Message, / for commands, @ for files";
   }
 
   resize() {
@@ -89,14 +91,13 @@ export class Composer {
 
   /** The log has this message. If the connection dropped before the answer, that is news. */
   arrived(text) {
-    if (text === this.#inDoubt) this.#sent(text);
+    if (text !== this.#inDoubt) return;
+    dismiss();
+    this.#sent(text);
   }
 
   #key(event) {
-    if (event.key === "Tab" && !event.shiftKey && this.#commands.firstChild) {
-      event.preventDefault();
-      this.#commands.firstChild.click();
-    }
+    if (this.#suggestions.take(event)) return event.preventDefault();
     if (event.key === "Escape" && !event.repeat && !this.text.value && !this.#busy) {
       const twice = event.timeStamp - this.#escapedAt < DOUBLE_ESCAPE_MS;
       this.#escapedAt = twice ? 0 : event.timeStamp;
@@ -104,30 +105,14 @@ export class Composer {
     }
     if (event.key !== "Enter" || event.shiftKey || event.isComposing || !hasKeyboard()) return;
     event.preventDefault();
-    this.#submit(event.ctrlKey || event.metaKey ? "steer" : "queue");
+    this.submit(event.ctrlKey || event.metaKey ? "steer" : "queue");
   }
 
   #typed() {
     this.update();
     this.resize();
-    this.#suggestCommands();
+    this.#suggestions.update();
     keepDraft(this.#draftKey, this.text.value);
-  }
-
-  async #suggestCommands() {
-    const begun = () => /^[/:]([\w-]*)$/.exec(this.text.value)?.[1];
-    const known =
-      begun() === undefined ? [] : await listCommands(this.#task, true).catch(() => []);
-    const row = ({ name, doc }) =>
-      h(
-        "button.plain",
-        { onclick: () => this.#set(`/${name} `) },
-        h("code", `/${name}`),
-        h("span.clip", doc),
-      );
-    const matches = ({ name, aliases }) =>
-      begun() !== undefined && [name, ...aliases].some((word) => word.startsWith(begun()));
-    fill(this.#commands, known.filter(matches).map(row));
   }
 
   #set(text) {
@@ -137,7 +122,7 @@ export class Composer {
   }
 
   /** The words stay in the box until the daemon has them. */
-  async #submit(mode) {
+  async submit(mode = "queue") {
     const text = this.text.value;
     if (!text.trim() || this.#sending) return;
     this.#sending = true;

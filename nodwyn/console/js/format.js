@@ -60,3 +60,6 @@ export const printable = (text) =>
   text
     .replaceAll("\r\n", "\n")
     .replace(CONTROLS, (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+/** A line such as `!ls` is sent, and logged, as `/shell ls`. */
+export const asTyped = (message) => message.replace(/^\/shell (?=[^\s[=!])/, "!");

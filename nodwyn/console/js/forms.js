@@ -51,9 +51,9 @@ export const tick = (box, ...label) => h("label.tick", box, h("span", label));
 export const chips = (labels = []) => labels.map((label) => h("span.chip", label));
 
 /** A form that waits for `submit`, and shows why it failed while keeping what was typed. */
-export function form({ action, submit, beside }, ...fields) {
+export function form({ action, submit, beside, danger }, ...fields) {
   const problem = h("p.problem", { role: "alert" });
-  const button = h("button.primary", { type: "submit" }, action);
+  const button = h(danger ? "button.primary.danger" : "button.primary", { type: "submit" }, action);
   const node = h("form.form", fields, problem, h("div.actions", beside, button));
   node.attempt = async (work) => {
     if (node.ariaBusy === "true") return;

@@ -1,16 +1,7 @@
 // The New task dialog, which starts from the choices made last time.
 
 import { fill, h, icon } from "./dom.js";
-import {
-  complain,
-  field,
-  formDialog,
-  input,
-  keepDraft,
-  notify,
-  select,
-  suggesting,
-} from "./forms.js";
+import { field, formDialog, input, keepDraft, notify, select, suggesting } from "./forms.js";
 import { dotted, modelName } from "./format.js";
 import { helpersField } from "./helpers.js";
 import { labels } from "./labels.js";
@@ -79,21 +70,12 @@ export async function newTask(connection) {
       ...(mayChoose && { ...choice, mode: mode.value || undefined }),
       ...(isLocal && { judge: judge.value || undefined, delegates: helpers.chosen() }),
     });
-    if (text.value.trim()) {
-      // If sending fails, or the words are a command, the task's page has them as its draft.
-      keepDraft(`draft.${id}`, text.value);
-      sessionStorage.removeItem(DRAFT);
-      await send(id).catch(complain);
-    }
+    // The task's page sends the words, since a file that they mention may raise a question there.
+    keepDraft(`draft.${id}`, text.value);
+    sessionStorage.removeItem(DRAFT);
+    const send = () => connection.dispatchEvent(new Event("send-draft"));
+    addEventListener("hashchange", send, { once: true });
     location.hash = `#/task/${id}`;
-  }
-
-  async function send(id) {
-    const typing = { id, text: text.value, console: true };
-    const typed = await connection.call("commands.resolve", typing);
-    if (typed && !typed.message) return;
-    await connection.call("session.send", { id, text: typed?.message ?? text.value });
-    sessionStorage.removeItem(`draft.${id}`);
   }
 
   text.onkeydown = (event) => {

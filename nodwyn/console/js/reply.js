@@ -10,13 +10,20 @@ const DOUBLE_CLICK_MS = 300;
 /** What some requests used, together. */
 export class Tally {
   models = new Set();
+  hosts = new Set();
   requests = 0;
   tokens = 0;
   cost = null;
   unpriced = false;
 
-  add(request, usage = {}) {
+  /** A request has been sent. */
+  expect(request) {
     this.models.add(nameOf(request));
+    this.hosts.add(URL.parse(request.shape.url)?.host);
+  }
+
+  add(request, usage = {}) {
+    this.expect(request);
     this.requests += 1;
     this.tokens += (usage.prompt_tokens ?? 0) + (usage.output_tokens ?? 0);
     if (usage.cost === undefined) this.unpriced = true;
@@ -32,9 +39,10 @@ export class Tally {
     return this.cost === null ? "" : `${this.unpriced ? "at least " : ""}${money(this.cost)}`;
   }
 
-  toString() {
+  toString(withHosts = false) {
     return dotted(
       [...this.models].join(", "),
+      withHosts && [...this.hosts].join(", "),
       this.requests > 1 && plural(this.requests, "request"),
       this.tokens && `${tokens(this.tokens)} tokens`,
       this.price,
@@ -43,7 +51,7 @@ export class Tally {
 }
 
 /** Two names in the config may stand for one model id, on different hosts. */
-export const nameOf = ({ name, shape: { model } }) =>
+const nameOf = ({ name, shape: { model } }) =>
   modelName({ name, model }) === model ? model : `${name} (${model})`;
 
 /** Text that arrives in pieces, and then once more as a whole, which has the last word. */

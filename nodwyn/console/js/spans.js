@@ -33,10 +33,11 @@ export class SpanRow {
   update() {
     this.#parts.subject.textContent = firstLine(this.subject);
     const problem = labels.statuses[this.call?.result?.status];
-    const told = `${this.tally}${this.working}${problem}`;
+    const used = this.tally.toString(true);
+    const told = `${used}${this.working}${problem}`;
     if (told !== this.told) {
       const mark = this.working ? h("i.spinner") : problem && h("span.error", problem);
-      fill(this.#parts.state, String(this.tally), mark);
+      fill(this.#parts.state, used, mark);
     }
     this.told = told;
     if (this.node.open) this.rows.show(false);

@@ -6,7 +6,7 @@ import { Composer } from "./composer.js";
 import { confirmCard } from "./confirm.js";
 import { fill, h, icon, iconButton } from "./dom.js";
 import { coalesced, complain, hasKeyboard, select } from "./forms.js";
-import { dotted, firstLine, folderName, modelName, sentence, tokens } from "./format.js";
+import { asTyped, dotted, firstLine, folderName, modelName, sentence, tokens } from "./format.js";
 import { labels } from "./labels.js";
 import { pageHead } from "./page.js";
 import { pickModel } from "./picker.js";
@@ -53,6 +53,7 @@ export class TaskPage {
     this.#id = id;
     this.#transcript = new Transcript({
       call: this.call,
+      hasSettings: connection.may("settings.read"),
       inspect: (...exchange) => showRequest(connection, this.#id, ...exchange),
       rewind: connection.may("session.rewind") && ((seq) => rewind(this, `${seq}`).catch(complain)),
     });
@@ -81,6 +82,7 @@ export class TaskPage {
       signal,
     );
     connection.on("open", () => this.#subscribe(), signal);
+    connection.on("send-draft", () => this.#sendDraft().catch(complain), signal);
     const resized = new ResizeObserver(() => this.#following && this.#follow());
     resized.observe(this.#scroller);
     signal.onabort = () => {
@@ -105,8 +107,9 @@ export class TaskPage {
 
   call = (method, params) => this.connection.call(method, { id: this.#id, ...params });
 
-  print(text) {
-    this.#take({ kind: "output", text });
+  async #sendDraft() {
+    this.details ??= await this.call("session.info"); // it may be a command that reads them
+    this.composer.submit();
   }
 
   #build() {
@@ -266,12 +269,12 @@ export class TaskPage {
   #queuedLine({ seq, text, steer }, busy) {
     const takeBack = async () => {
       if (busy) await this.call("session.unqueue", { seq });
-      this.composer.restore(text);
+      this.composer.restore(asTyped(text));
     };
     const state = !busy ? "Not sent" : steer ? "Steering" : "Queued";
     return h(
       "div.queued",
-      h("p.hint.clip.grow", `${state}: ${firstLine(text)}`),
+      h("p.hint.clip.grow", `${state}: ${firstLine(asTyped(text))}`),
       h("button.plain.small", { onclick: () => takeBack().catch(complain) }, "Take back"),
     );
   }

@@ -7,6 +7,7 @@ import { labels } from "./labels.js";
 
 const OPEN_DIFF_LINES = 24; // a longer diff starts folded
 const RUNNING_LINES = 12;
+const LEFT_RUNNING = "It was left running. Background jobs, in the ⋯ menu, lists and ends it.";
 
 export const block = (text, kind = "output") => h(`pre.${kind}`, { tabindex: 0 }, printable(text));
 
@@ -82,10 +83,18 @@ export class ToolRow {
       this.#state,
       this.diff && diffStat(this.diff),
       status && h(`span.${result.status}`, status),
+      this.#wasLeftRunning && "in the background",
     );
     if (this.inFull || this.diff?.length <= OPEN_DIFF_LINES) this.node.open = true;
     else if (this.#opened) this.node.open = false;
     this.node.refresh();
+  }
+
+  /** Its result then only tells the model how to read and end it. */
+  get #wasLeftRunning() {
+    const { call, result } = this;
+    const isOpenEnded = result && (result.status ?? "ok") === "ok" && result.exit === undefined;
+    return call.name === "shell-exec" && isOpenEnded && parse(call.args)?.background;
   }
 
   #body(args, keys) {
@@ -94,10 +103,11 @@ export class ToolRow {
     const rest = Object.entries(args ?? { arguments: this.call.args }).filter((a) => !isBrief(a));
     const text = (value) => (typeof value === "string" ? value : JSON.stringify(value));
     const output = this.result ? this.result.text || "(no output)" : this.#printed;
+    const remark = this.#wasLeftRunning ? LEFT_RUNNING : !output && "No result yet.";
     return [
       rest.length > 0 &&
         block(rest.map(([key, value]) => `${key}: ${text(value)}`).join("\n"), "arguments"),
-      output ? block(output) : h("p.hint", "No result yet."),
+      remark ? h("p.hint", remark) : block(output),
       this.diff && diffView(this.diff),
     ];
   }

@@ -4,14 +4,16 @@ import { AttachmentRow, preview } from "./attachments.js";
 import { Attempts } from "./attempts.js";
 import { changesRow } from "./changes.js";
 import { fold, h, iconButton } from "./dom.js";
-import { dotted, duration, firstLine, printable, sentence } from "./format.js";
+import { asTyped, dotted, duration, firstLine, printable, sentence } from "./format.js";
 import { fromDevice, labels } from "./labels.js";
 import { markdown } from "./markdown.js";
 import { noticeOf, noticeRow } from "./notices.js";
-import { nameOf, ReplyRow, Tally } from "./reply.js";
+import { ReplyRow, Tally } from "./reply.js";
 import { Rows } from "./rows.js";
 import { SpanRow } from "./spans.js";
 import { block, ToolRow } from "./tools.js";
+
+const SERVER_FAULTS = ["auth", "key", "unreachable"];
 
 const folded = (title, text) =>
   fold("handed", [h("b", title), h("span.subject", firstLine(text))], () => markdown(text));
@@ -63,7 +65,7 @@ export class Transcript {
   /** The helper that works in this context, if any. */
   helperIn(ctx) {
     const span = this.#spans.get(ctx);
-    return span && dotted(sentence(span.title), firstLine(span.subject).slice(0, 80));
+    return span && dotted(sentence(span.title), ...span.tally.models, firstLine(span.subject));
   }
 
   forgetLiveText() {
@@ -72,11 +74,11 @@ export class Transcript {
 
   #handlers = {
     "session.delegates": (event) =>
-      (event.names.length || this.#lastReply) && this.#add(event, noticeOf(event)),
+      (event.names.length || this.#messages.size) && this.#add(event, noticeOf(event)),
     "user.queued": (event) => this.queued.set(event.seq, event),
     "user.dropped": (event) => {
       for (const seq of event.queued) {
-        this.#notice(event, `Not sent: ${this.queued.get(seq).text}`);
+        this.#notice(event, `Not sent: ${asTyped(this.queued.get(seq).text)}`);
         this.queued.delete(seq);
       }
     },
@@ -94,7 +96,7 @@ export class Transcript {
       const row = this.#begin(event, () =>
         h(
           "div.message",
-          h("div", event.text),
+          h("div", asTyped(event.text)),
           about && h("p.hint", about),
           rewind && !event.steer && back(),
         ),
@@ -120,7 +122,7 @@ export class Transcript {
     "llm.req": (event) => {
       const reply = this.#add(event, new ReplyRow(event, this.#actions.inspect));
       this.#replies.set(event.seq, reply);
-      this.#spans.get(event.ctx)?.tally.models.add(nameOf(event));
+      this.#spans.get(event.ctx)?.tally.expect(event);
       this.#handovers.delete(event.ctx);
       this.#asides.get(event.ctx)?.push(reply);
     },
@@ -129,7 +131,7 @@ export class Transcript {
     "llm.cut": (event) => {
       this.#change(event, this.#replies.get(event.req))?.abandon("", event.text);
       this.#replies.delete(event.req);
-      this.total.addUnknown();
+      for (const tally of this.#tallies(event.ctx)) tally.addUnknown();
     },
     "command.output": (event) =>
       this.#change(event, this.#calls.get(event.call))?.print(event.text),
@@ -213,7 +215,7 @@ export class Transcript {
 
   #strategySaid(event) {
     const handover = this.#handovers.get(event.ctx);
-    const origin = sentence(event.origin ?? "strategy");
+    const origin = sentence(event.origin ?? "strategy").replaceAll("-", " ");
     const row = { build: () => folded(handover ? "Handed over" : origin, event.text) };
     if (handover) {
       handover.subject ||= event.text;
@@ -254,9 +256,13 @@ export class Transcript {
   }
 
   #count(reply, { ctx, usage }) {
-    const tallies = [this.total, this.#turn?.tally];
-    for (let span = this.#spans.get(ctx); span; span = span.outer) tallies.push(span.tally);
-    for (const tally of tallies) tally?.add(reply.request, usage);
+    for (const tally of this.#tallies(ctx)) tally.add(reply.request, usage);
+  }
+
+  *#tallies(ctx) {
+    yield this.total;
+    if (this.#turn) yield this.#turn.tally;
+    for (let span = this.#spans.get(ctx); span; span = span.outer) yield span.tally;
   }
 
   #revised(event) {
@@ -321,11 +327,14 @@ export class Transcript {
     const summary = dotted(ending, String(tally ?? ""), took);
     const answer = event.answer !== this.#lastReply && event.answer;
     const problem = event.outcome !== "stopped" && event.error;
+    const mayMend = this.#actions.hasSettings && SERVER_FAULTS.includes(event.error_kind);
     const build = () =>
       h(
         "div.turn-end",
         answer && markdown(answer),
+        event.value && block(`⇒ ${event.value}`),
         problem && h("p.problem", printable(sentence(problem))),
+        mayMend && h("p", h("a", { href: "#/settings/servers" }, "Open Settings › Servers")),
         h("p.hint", summary),
       );
     this.rows.push({ build });

@@ -54,7 +54,7 @@ export function devicesSection({ connection, signal }) {
       "p",
       "It is disconnected at once, its queued messages are not sent, and it will need a new invitation. A turn that it began goes on until you stop it.",
     );
-    formDialog(`Revoke ${name}?`, { action: "Revoke", submit }, warning);
+    formDialog(`Revoke ${name}?`, { action: "Revoke", submit, danger: true }, warning);
   }
 
   const offer = (passkey, title, about, label) => {

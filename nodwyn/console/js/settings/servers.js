@@ -90,6 +90,7 @@ export function serverForm({ settings, presets, save }, editing) {
     return save("settings.server.write", {
       name: name.value.trim(),
       new: !editing,
+      detect: !editing, // in an edit, the protocol is chosen on purpose
       hold_key: true,
       ...Object.fromEntries(typed.filter(([field, value]) => value !== server[field])),
       ...(keyless.checked ? { credential: null } : { key: key.value.trim() || undefined }),
@@ -97,7 +98,7 @@ export function serverForm({ settings, presets, save }, editing) {
   }
   const fields = [
     !editing && field("Service", preset),
-    h("div.pair", !editing && field(LABELS.name, name), field(LABELS.provider, provider)),
+    h("div.pair.wide", !editing && field(LABELS.name, name), field(LABELS.provider, provider)),
     field(LABELS.url, url),
     field(
       "API key",
