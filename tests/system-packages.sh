@@ -3,7 +3,8 @@
 # A test that still lacks one is skipped by name, or fails when CI is set.
 missing=
 for pair in bwrap:bubblewrap chromium:chromium dbus-run-session:dbus git:git curl:curl \
-    gnome-keyring-daemon:gnome-keyring rg:ripgrep nsenter:util-linux perl:perl; do
+    gnome-keyring-daemon:gnome-keyring rg:ripgrep nsenter:util-linux perl:perl \
+    firefox-esr:firefox-esr; do
     command -v "${pair%:*}" >/dev/null || missing="$missing ${pair#*:}"
 done
 [ -n "$missing" ] || exit 0

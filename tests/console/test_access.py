@@ -76,6 +76,13 @@ def test_a_passkey_token_ends_after_a_day_or_with_its_device(access, clock):
     assert access.caller(token) is None
 
 
+async def test_a_device_was_seen_when_it_left(access, clock):
+    caller = access.caller(access.use_invitation(access.invite("invite"), "Phone"))
+    with access.connection(caller):
+        clock.now += 3600
+    assert [device.seen for device in access.devices.all()] == [clock.now]
+
+
 def test_attempts_are_limited_for_a_minute_and_for_one_source(access, clock):
     for _ in range(limits.MAX_ATTEMPTS_PER_MINUTE):
         access.count_attempt("proxy")

@@ -1,6 +1,7 @@
-"""The console as a person uses it, in Chromium, against a scripted model."""
+"""The console as a person uses it, in each browser, against a scripted model."""
 
 import base64
+import contextlib
 import hashlib
 import os
 import re
@@ -8,6 +9,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -19,6 +21,7 @@ from nodwyn.log.store import read_log
 from tests.support.console import PATIENCE, Console, add_authenticator
 from tests.support.keychain import keychain  # noqa: F401
 from tests.support.scripted import ScriptedServer, call, delta, error, raw, reply, sse
+from tests.support.terminal import ENTER, Terminal
 
 PIXEL = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
@@ -53,6 +56,21 @@ def page(models, console, new_page):
 
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
+
+
+SECOND_CLICK = """([x, y]) => ["mousedown", "click"].forEach((type) =>
+  document.elementFromPoint(x, y).dispatchEvent(new MouseEvent(type, { bubbles: true, detail: 2 })))
+"""
+
+
+def double_click(target, pause_ms=0):
+    page, box = target.page, target.bounding_box()
+    if page.context.browser.browser_type.name == "chromium":
+        target.dblclick(delay=pause_ms)
+    else:  # Firefox's driver counts each click as a first one
+        target.click()
+        page.wait_for_timeout(pause_ms)
+        page.evaluate(SECOND_CLICK, [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
 
 def open_task(page):
@@ -93,13 +111,12 @@ def logged(home, kind):
 
 
 @pytest.mark.usefixtures("keychain")
+@pytest.mark.every_browser
 def test_the_first_set_up_leads_from_no_config_to_a_reply(home, server, project, new_page):
     server.key = "sk-a-key-typed-in-the-browser"
     server.script("Hello from the **scripted** model.")
-    page, heard = new_page(), []
-    page.on(
-        "websocket", lambda socket: socket.on("framereceived", lambda frame: heard.append(frame))
-    )
+    page = new_page()
+    heard = Cable(page).heard
     with Console(home, cwd=project) as console:
         page.goto(console.link)
         page.get_by_label("Name").fill("mine")
@@ -126,6 +143,7 @@ def test_the_first_set_up_leads_from_no_config_to_a_reply(home, server, project,
 
 
 @pytest.mark.parametrize("has_snaps", [False, True])
+@pytest.mark.every_browser
 def test_the_browser_is_signed_in_through_a_private_file(home, tmp_path, new_page, has_snaps):
     opened, browser = tmp_path / "opened", tmp_path / "browser"
     os.mkfifo(opened)
@@ -151,7 +169,10 @@ def test_the_browser_is_signed_in_through_a_private_file(home, tmp_path, new_pag
     assert not file.exists() and not home.socket.exists()
 
 
-def test_a_task_waits_on_a_confirm_and_shows_its_diff_and_its_request(page, task, server, project):
+@pytest.mark.every_browser
+def test_a_task_waits_on_a_confirm_and_shows_its_diff_and_its_request(
+    browser, page, task, server, project
+):
     (project / "a.txt").write_text("one\n-- two\n")
     server.script(
         call("fs-read", path="a.txt"),
@@ -185,9 +206,16 @@ def test_a_task_waits_on_a_confirm_and_shows_its_diff_and_its_request(page, task
     expect(seen.locator(".verdict")).to_contain_text("matches")
     expect(seen).to_contain_text(f"{server.url}/chat/completions")
     expect(seen).to_contain_text(hashlib.sha256(server.requests[-1].body).hexdigest())
-    with page.expect_download() as download:
-        button(page, "Download").click()
-    assert download.value.path().read_bytes() == server.requests[-1].body
+
+    def holds_the_request(file):
+        with contextlib.suppress(FileNotFoundError):  # it is renamed once it is whole
+            return file.read_bytes() == server.requests[-1].body
+
+    button(page, "Download").click()
+    deadline = time.monotonic() + PATIENCE
+    while not any(map(holds_the_request, browser.downloads.iterdir())):
+        assert time.monotonic() < deadline
+        page.wait_for_timeout(20)
 
 
 def test_a_switch_during_a_turn_is_queued_and_then_answers(page, task, server):
@@ -366,9 +394,9 @@ def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(
         left, right = (page.locator(".span", has_text=f"Look {way}") for way in ("left", "right"))
         compaction = page.locator(".span").nth(2)
         expect(left).to_have_text(
-            re.compile(r"DelegateLook leftstrong \(big\) · .* tokens · \$0\.50$")
+            re.compile(rf"Look leftstrong \(big\) · 127.0.0.1:{server.port} · .* tokens · \$0\.50$")
         )
-        expect(right).to_contain_text("failed")
+        expect(right).to_contain_text(f"strong (big) · 127.0.0.1:{server.port}failed")
         expect(page.locator(".span")).to_have_count(3)
         expect(compaction).to_have_text(re.compile(r"Compaction.*scripted · .* tokens · \$0\.07$"))
         expect(page.locator(".reply .prose p")).to_have_text(["Both looked.", "Going on."])
@@ -377,6 +405,7 @@ def test_helpers_and_compactions_are_folded_spans_with_their_model_and_cost(
         page.reload()
 
 
+@pytest.mark.every_browser
 def test_steering_stopping_and_attaching_an_image(page, task, server):
     release, never = threading.Event(), threading.Event()
     server.script(
@@ -432,6 +461,7 @@ def test_the_menu_runs_unwatched_undoes_edits_and_evaluates_scheme(page, task, s
     expect(page.get_by_text("⇒ 42")).to_be_visible()
 
 
+@pytest.mark.every_browser
 def test_an_invited_phone_works_a_task_but_is_refused_the_model(
     console, task, new_page, server, home
 ):
@@ -461,8 +491,10 @@ def test_an_invited_phone_works_a_task_but_is_refused_the_model(
 
 
 def test_a_passkey_device_over_tls_chooses_the_model_until_it_is_revoked(
-    models, home, project, new_page, tmp_path
+    models, home, project, browser, new_page, tmp_path
 ):
+    if browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium lets a test add an authenticator")
     pem = tmp_path / "localhost.pem"
     certificate = trustme.CA().issue_cert("localhost")
     certificate.private_key_and_cert_chain_pem.write_to_path(pem)
@@ -512,17 +544,34 @@ class Cable:
     """Stands between a page and the daemon, and can lose what is in flight."""
 
     def __init__(self, page):
-        self.sockets, self.lost, self.working = [], [], True
+        self.sockets, self.heard, self.lost, self.working = [], [], [], True
+        self._checks = []
         page.route_web_socket("**/ws", self._connect)
+        page.route("**/auth/check", self._check)
+
+    def mend(self):
+        self.working = True
+        while self._checks:
+            self._checks.pop().abort()
+
+    def _check(self, route):
+        """The page asks this before it connects again, so holding it keeps the page offline."""
+        if self.working:
+            route.abort()
+        else:
+            self._checks.append(route)
 
     def _connect(self, socket):
-        if not self.working:
-            return socket.close()
         self.sockets.append(socket)
-        daemon = socket.connect_to_server()
-        return daemon.on_message(lambda m: socket.send(m) if self.working else self.lost.append(m))
+        socket.connect_to_server().on_message(lambda frame: self._pass_on(frame, socket))
+
+    def _pass_on(self, frame, socket):
+        (self.heard if self.working else self.lost).append(frame)
+        if self.working:
+            socket.send(frame)
 
 
+@pytest.mark.every_browser
 def test_a_dropped_connection_loses_and_doubles_nothing(console, task, new_page, server):
     gap, more, end = threading.Event(), threading.Event(), threading.Event()
     search = {"index": 0, "id": "a", "function": {"name": "fs-search", "arguments": '{"glob":"*"}'}}
@@ -541,6 +590,7 @@ def test_a_dropped_connection_loses_and_doubles_nothing(console, task, new_page,
     say(page, "Count")
     replies = page.locator(".reply .prose")
     expect(replies).to_have_text(["One,"])
+    expect(button(page, "Stop")).to_be_visible()  # it comes with the details, a little later
 
     def reconnect():
         cable.working = False
@@ -549,7 +599,7 @@ def test_a_dropped_connection_loses_and_doubles_nothing(console, task, new_page,
         page.get_by_label("Message").fill("Kept")
         button(page, "Queue").click()
         expect(page.get_by_role("alert")).to_contain_text("Not connected")
-        cable.working = True
+        cable.mend()
         expect(page.get_by_text("Reconnecting")).to_be_hidden()
 
     cable.working = False
@@ -568,6 +618,75 @@ def test_a_dropped_connection_loses_and_doubles_nothing(console, task, new_page,
     expect(page.get_by_label("Message")).to_have_value("Kept")
 
 
+def test_a_message_that_arrived_as_the_connection_dropped_leaves_the_box(
+    console, task, new_page, server
+):
+    server.script("Once.")
+    page = new_page()
+    cable = Cable(page)
+    page.goto(console.link)
+    open_task(page)
+    cable.working = False
+    page.get_by_label("Message").fill("Count")
+    button(page, "Send").click()
+    while not any("Once." in frame for frame in cable.lost):
+        page.wait_for_timeout(20)
+    cable.sockets[-1].close()
+    expect(page.get_by_text("Reconnecting")).to_be_visible()
+    expect(page.get_by_label("Message")).to_have_value("Count")
+    cable.mend()
+    await_turns(page, 1)
+    expect(page.get_by_label("Message")).to_have_value("")
+    expect(page.get_by_role("alert")).to_have_count(0)
+    assert len(server.requests) == 1
+
+
+def test_a_helpers_question_names_it_and_helpers_can_be_changed_back(
+    page, console, server, project
+):
+    server.script(call("delegate", task="Tidy", model="strong"), model="scripted")
+    server.script(call("shell-exec", command="echo long;" * 200), model="big")
+    console.call("session.open", repo=str(project), delegates=["strong"])
+    open_task(page)
+    say(page, "Begin")
+    expect(page.get_by_text("A helper asks: Delegate · strong (big) · Tidy")).to_be_visible()
+    page.set_viewport_size({"width": 844, "height": 390})  # a phone on its side
+    expect(button(page, "Decline")).to_be_in_viewport(ratio=1)
+    button(page, "Stop").click()
+    await_turns(page, 1)
+    expect(page.locator(".span .error")).to_be_visible()
+    for is_ticked, said in (False, "Helpers: none"), (True, "Helpers: strong"):
+        button(page, "More").click()
+        page.get_by_role("button", name="Change helpers").click()
+        page.get_by_role("checkbox", name="strong").set_checked(is_ticked)
+        button(page, "Save").click()
+        expect(page.locator(".notice").last).to_have_text(said)
+
+
+def test_a_chat_in_a_terminal_is_followed_and_answered(models, home, new_page, server, project):
+    server.script(call("shell-exec", command="touch made"), "Made it.", "You are welcome.")
+    with contextlib.closing(Terminal(cwd=project)) as chat:
+        chat.see("›", "% of")  # with no daemon yet, it holds the session itself
+        chat.type("Make a file")
+        chat.see("Make a file")
+        chat.type(ENTER)
+        with Console(home) as console:
+            page = new_page()
+            page.goto(console.link)
+            expect(page.locator(".task-link")).to_contain_text("in a terminal")
+            open_task(page)
+            button(page, "Allow").click()
+            await_turns(page, 1)
+            expect(page.get_by_text("Made it.")).to_be_visible()
+            say(page, "Thank you")
+            chat.see("Thank you", "You are welcome.")
+            await_turns(page, 2)
+            chat.close()
+            expect(page.locator(".task-link")).not_to_contain_text("in a terminal")
+    assert (project / "made").exists()
+
+
+@pytest.mark.every_browser
 def test_a_long_task_shows_its_end_and_reaches_back_to_its_start(page, task, console):
     notes = "(for-each (lambda (n) (log-note (number->string n))) (iota 600))"
     console.call("session.eval", id=task, source=notes)
@@ -581,6 +700,7 @@ def test_a_long_task_shows_its_end_and_reaches_back_to_its_start(page, task, con
     assert shown.all_text_contents()[-600:] == [str(n) for n in range(600)]
 
 
+@pytest.mark.every_browser
 def test_text_from_a_model_or_a_file_stays_text_and_loads_nothing(page, task, server, project):
     image = f"{server.ollama_url}/seen.png"
     markup = f'<img src="{image}"><script>document.title="ran"</script>'

@@ -1,4 +1,4 @@
-"""Coloured code, in Chromium. The model is scripted."""
+"""Coloured code, in a real browser. The model is scripted."""
 
 from playwright.sync_api import expect
 

@@ -1,4 +1,4 @@
-"""Commands, changes and modes in the console, in Chromium, against a scripted model."""
+"""Commands, changes and modes in the console, against a scripted model."""
 
 import msgspec
 import pytest
@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 
 from nodwyn.log import events as ev
 from nodwyn.session.commands import COMMANDS
-from tests.console.test_browser import await_turns, button, logged, open_task, say
+from tests.console.test_browser import await_turns, button, double_click, logged, open_task, say
 from tests.support.every_event import story, unsaid, unworded
 from tests.support.scripted import call, reply
 
@@ -43,7 +43,7 @@ def test_every_command_has_an_action_and_every_kind_of_event_is_told_of(page):
 def test_commands_come_from_one_list_and_a_mistyped_one_is_not_sent(page, server, home):
     box = page.get_by_label("Message")
     box.fill("/re")
-    expect(page.locator(".commands code")).to_have_text(
+    expect(page.locator(".suggestions code")).to_have_text(
         ["/redo", "/rewind", "/reload", "/resume", "/rename"]
     )
     box.fill("/modle big")
@@ -58,8 +58,11 @@ def test_commands_come_from_one_list_and_a_mistyped_one_is_not_sent(page, server
     say(page, ":compact")
     expect(page.get_by_text("nothing to compact")).to_be_visible()
     assert [said.text for said in logged(home, ev.UserMsg)] == ["/compact"] and not server.requests
+    say(page, "!echo @home")
+    expect(page.locator(".message").last).to_have_text("!echo @home")
 
 
+@pytest.mark.every_browser
 def test_a_commands_changes_are_shown_undone_redone_rewound_and_deleted(
     page, server, project, home
 ):
@@ -107,9 +110,38 @@ def test_the_mode_is_chosen_and_a_decline_says_why(page, server):
     page.get_by_label("Mode", exact=True).select_option("ask")
     expect(page.get_by_text("Mode set to ask")).to_be_visible()
     page.get_by_label("Message").fill("Install it")
-    button(page, "Send").dblclick(delay=100)  # Stop takes its place
+    double_click(button(page, "Send"), 100)  # Stop takes its place
     page.get_by_label("Reason for declining").fill("use pnpm")
     page.keyboard.press("Enter")
     expect(page.get_by_text("I will.")).to_be_visible()
     expect(page.get_by_text("Declined: npm install · use pnpm")).to_be_visible()
     assert "use pnpm" in server.requests[1].messages[-1]["content"]
+
+
+@pytest.mark.every_browser
+def test_a_mention_is_completed_and_attached_and_a_secrets_file_asks_first(page, server, project):
+    (project / "src").mkdir()
+    files = {"src/my notes.txt": "PLUM", "src/notes.md": "PEAR", ".env": "K=FIG"}
+    for name, text in files.items():
+        (project / name).write_text(text)
+    server.always("Seen.")
+    box = page.get_by_label("Message")
+    box.fill("Read @NOT")
+    expect(page.locator(".suggestions code")).to_have_text(["@src/notes.md", '@"src/my notes.txt"'])
+    box.press("ArrowUp")
+    box.press("Enter")
+    expect(box).to_have_value('Read @"src/my notes.txt" ')
+    box.press("Enter")
+    await_turns(page, 1)
+    expect(page.get_by_text("Attached my notes.txt")).to_be_visible()
+    assert b"PLUM" in server.requests[0].body and b"PEAR" not in server.requests[0].body
+
+    button(page, "New task").click()
+    page.get_by_label("Project").fill(str(project))
+    page.get_by_label("Task", exact=True).fill("Compare @src/notes.md with @.env, me@example.com")
+    button(page, "Start").click()
+    expect(page.get_by_role("group", name="Question")).to_contain_text(".env")
+    button(page, "Decline").click()
+    expect(page.get_by_role("alert")).to_contain_text(".env is not attached")
+    await_turns(page, 1)
+    assert b"PEAR" in server.requests[1].body and b"FIG" not in server.requests[1].body

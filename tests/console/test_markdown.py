@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from nodwyn.daemon.web.app import FRONT_END
 
+pytestmark = pytest.mark.every_browser
+
 RENDER = """async (pieces) => {
   const { Markdown } = await import("/js/markdown.js");
   const view = new Markdown();

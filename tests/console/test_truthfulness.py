@@ -5,8 +5,9 @@ import threading
 
 from playwright.sync_api import expect
 
-from tests.console.test_browser import PIXEL, await_turns, button, say
+from tests.console.test_browser import PIXEL, await_turns, button, double_click, open_task, say
 from tests.console.test_commands import page  # noqa: F401
+from tests.support.console import Console
 from tests.support.scripted import call, delta, raw, reply, sse
 
 # ruff: noqa: F811
@@ -14,7 +15,8 @@ from tests.support.scripted import call, delta, raw, reply, sse
 
 def test_a_stopped_reply_and_waiting_messages_outlive_the_page(page, server):
     never = threading.Event()
-    server.script(raw([*sse(delta(content="Half a thou")), never]), reply(hold=never))
+    priced = reply(calls=[call("fs-search", glob="*")], cost=0.0113)
+    server.script(priced, raw([*sse(delta(content="Half a thou")), never]), reply(hold=never))
     say(page, "Begin")
     expect(page.get_by_text("Half a thou")).to_be_visible()
     say(page, "be brief", "Steer")
@@ -30,9 +32,10 @@ def test_a_stopped_reply_and_waiting_messages_outlive_the_page(page, server):
     await_turns(page, 2)
     page.reload()
     expect(page.get_by_text("Half a thou")).to_be_visible()
+    expect(page.locator(".turn-end").first).to_contain_text("at least $0.0113")
     expect(page.get_by_text("Not sent: Later")).to_be_visible()
     page.get_by_label("Message").fill("/comp")  # the task is closed
-    expect(page.locator(".commands code")).to_have_text(["/compact"])
+    expect(page.locator(".suggestions code")).to_have_text(["/compact"])
     never.set()
 
 
@@ -79,7 +82,7 @@ def test_files_go_before_a_message_that_is_sent_while_they_are_asked_about(page,
 
 
 def test_new_task_survives_a_double_click_and_keeps_its_text(page):
-    button(page, "New task").dblclick(delay=50)
+    double_click(button(page, "New task"), 50)
     page.get_by_label("Task", exact=True).fill("Half written")
     expect(page.get_by_role("dialog")).to_have_count(1)
     page.keyboard.press("Escape")
@@ -139,6 +142,9 @@ def test_a_to_do_list_an_image_a_job_and_a_call_that_was_cut_short(
     expect(page.locator(".pending")).to_have_text("1 of 2 done; now: fix")
     expect(page.get_by_role("img", name="dot.png")).to_have_attribute("width", "1")
     expect(page.get_by_text("interrupted")).to_have_count(0)
+    page.get_by_text("in the background").click()
+    expect(page.locator(".tool").last).to_contain_text("It was left running")
+    expect(page.locator(".tool").last).not_to_contain_text("fs-read")
 
     say(page, "/jobs")
     expect(page.get_by_role("dialog", name="Background jobs")).to_contain_text("sleep 600")
@@ -156,3 +162,60 @@ def test_a_to_do_list_an_image_a_job_and_a_call_that_was_cut_short(
     (home.sessions_dir / f"{'0' * len(task)}.jsonl").write_text(cut)
     page.goto(f"{console.origin}/#/task/{'0' * len(task)}")
     expect(page.locator(".tool").get_by_text("interrupted")).to_be_visible()
+
+
+def test_after_a_kill_a_command_did_not_run_and_a_queued_message_was_not_sent(
+    configure, home, project, server, new_page
+):
+    configure(num_ctx=None)
+    server.script(call("shell-exec", command="touch made"), "Going on.")
+    page = new_page()
+    with Console(home) as console:
+        console.call("session.open", repo=str(project), mode="ask")
+        page.goto(console.link)
+        open_task(page)
+        say(page, "Make it")
+        expect(button(page, "Allow")).to_be_visible()
+        say(page, "And then this", "Queue")
+        console.process.kill()
+        console.process.communicate()
+    with Console(home) as console:
+        page = new_page()
+        page.goto(console.link)
+        open_task(page)
+        expect(page.locator(".tool").get_by_text("interrupted")).to_be_visible()
+        expect(page.get_by_text("Not sent: And then this")).to_be_visible()
+        say(page, "Go on")
+        expect(page.get_by_text("Going on.")).to_be_visible()
+        expect(page.locator(".tool .state")).to_have_text("not run")
+        expect(page.get_by_text("And then this")).to_have_count(1)
+        expect(page.get_by_text("has a context of")).to_have_count(1)
+
+
+def test_schemes_question_can_be_reached_and_its_value_outlives_the_page(page):
+    say(page, "/eval")
+    page.get_by_label("Source").fill('(if (ask-user "Sure?") (* 6 7) 0)')
+    button(page, "Evaluate").click()
+    expect(page.get_by_role("group", name="Question")).to_contain_text("Sure?")
+    button(page, "Yes").click()
+    expect(page.get_by_text("⇒ 42")).to_be_visible()
+    page.reload()
+    expect(page.get_by_text("⇒ 42")).to_be_visible()
+
+
+def test_the_picker_promises_no_switch_during_a_run_and_a_withheld_image_is_named(
+    page, console, server, configure
+):
+    configure(vision=True)
+    (task,) = (row["id"] for row in console.call("session.list"))
+    image = {"name": "dot.png", "mimeType": "image/png", "buffer": PIXEL}
+    page.locator("input[type=file]").set_input_files(image)
+    button(page, "Allow").click()
+    expect(page.get_by_text("Attached dot.png")).to_be_visible()
+    configure(vision=False)
+    server.script(reply(hold=threading.Event()))
+    console.call("run.start", id=task, text="Look")
+    expect(page.get_by_text("dot.png is withheld from")).to_be_visible()
+    expect(page.get_by_text("unwatched run")).to_be_visible()
+    page.locator(".model").click()
+    expect(page.get_by_role("dialog")).to_contain_text("can be changed once the run")

@@ -20,14 +20,23 @@ PATIENCE = 30
 
 
 @contextlib.contextmanager
-def chromium(program):
+def _launched(engine, program, **options):
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=PATIENCE * 1000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
+        browser = playwright[engine].launch(executable_path=program, **options)
         yield browser
         browser.close()
+
+
+def chromium(program, **options):
+    return _launched("chromium", program, args=CHROMIUM_FLAGS, **options)
+
+
+def firefox(program, **options):
+    """A stock Firefox, which Playwright drives over WebDriver BiDi."""
+    return _launched("firefox", program, channel="moz-firefox", **options)
 
 
 def add_authenticator(page):
