@@ -41,7 +41,7 @@ def prove_stoppable(folder: Path) -> None:
     bridge.MAX_HEAP_BYTES = 8 << 20
     for source, seconds, expected in [
         ("(let spin () (spin))", 0.05, Status.PAUSED),
-        ("(map make-vector (make-list 4000 999))", 60, Status.OUT_OF_MEMORY),
+        ("(length (map make-vector (make-list 4000 999)))", 60, Status.OUT_OF_MEMORY),
         ("(" * 200_000, 60, Status.TOO_NESTED),
     ]:
         fiber = Fiber(Heap.open(folder / bridge.BARE_IMAGE))
