@@ -63,6 +63,20 @@ def test_commands_come_from_one_list_and_a_mistyped_one_is_not_sent(page, server
 
 
 @pytest.mark.every_browser
+def test_a_plan_is_sent_back_and_then_edited_and_accepted(page, server):
+    server.script("1. Delete <b>all</b>.", "1. Mend it.", "Mended.")
+    say(page, "/plan Fix the cart")
+    page.get_by_label("Reason for declining").fill("Delete nothing")
+    button(page, "No").click()
+    expect(page.get_by_text("Mend it.")).to_be_visible()
+    assert "Delete nothing" in server.requests[-1].body.decode()
+    page.get_by_text("Edit the plan").click()
+    page.get_by_label("Plan", exact=True).fill("1. Mend it gently.")
+    button(page, "Yes").click()
+    expect(page.get_by_text("Mended.")).to_be_visible()
+    assert "Mend it gently" in server.requests[-1].body.decode()
+
+
 def test_a_commands_changes_are_shown_undone_redone_rewound_and_deleted(
     page, server, project, home
 ):
@@ -74,9 +88,11 @@ def test_a_commands_changes_are_shown_undone_redone_rewound_and_deleted(
     expect(page.locator(".tool + .changes .added")).to_have_text(["+new", "+x"])
     say(page, "/diff")
     expect(page.get_by_role("dialog").locator(".removed")).to_have_text("-old")
-    page.keyboard.press("Escape")
-    for action, text in (("Undo", "old\n"), ("Redo", "new\n")):
-        say(page, f"/{action.lower()}")
+    for action, text, ask in (
+        ("Undo", "old\n", button(page, "Undo…").click),
+        ("Redo", "new\n", lambda: say(page, "/redo")),
+    ):
+        ask()
         expect(page.get_by_role("dialog", name=action)).to_contain_text("b.txt")
         assert (project / "a.txt").read_text() != text
         button(page, action).click()

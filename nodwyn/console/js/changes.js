@@ -3,7 +3,7 @@
 import { diffView, parseDiff, stat } from "./diff.js";
 import { fill, fold, h } from "./dom.js";
 import { dotted, firstLine, plural, printable, sentence } from "./format.js";
-import { dialog, field, formDialog, notify, select } from "./forms.js";
+import { complain, dialog, field, formDialog, notify, select } from "./forms.js";
 import { labels } from "./labels.js";
 
 const OPEN_DIFF_LINES = 24; // in the transcript, more than this starts folded
@@ -53,20 +53,33 @@ export function changesRow(event) {
   return (shown || caveat) && { build };
 }
 
-export async function showDiff({ call }, scope) {
+export async function showDiff(task, scope) {
   if (scope && !Object.hasOwn(labels.diff_scopes, scope)) {
     throw new Error("Usage: /diff [turn|session]");
   }
   const chooser = select(Object.entries(labels.diff_scopes), scope || "turn");
   const body = h("div");
   const draw = async () => {
-    const found = await call("session.diff", { scope: chooser.value });
+    const found = await task.call("session.diff", { scope: chooser.value });
     const none = !found.files.length && h("p.hint", "No file has changed.");
     fill(body, none || fileList(found, OPEN_DIALOG_LINES));
   };
   await draw();
   chooser.onchange = () => draw().catch((error) => fill(body, problem(error.message)));
-  dialog("Changes", h("div.stack", field("Show", chooser), body), "drawer");
+  const wayBack = (name, act) => {
+    const onclick = () => {
+      drawer.close();
+      act().catch(complain);
+    };
+    return task.connection.may(`session.${name}`) && h("button", { onclick }, `${sentence(name)}…`);
+  };
+  const waysBack = h(
+    "div.actions",
+    ["undo", "redo"].map((name) => wayBack(name, () => takeBack(task, name))),
+    wayBack("rewind", () => rewind(task, "")),
+  );
+  const content = h("div.stack", field("Show", chooser), waysBack, body);
+  const drawer = dialog("Changes", content, "drawer");
 }
 
 /** What a method would do, and how to do just that. A file in conflict is left out, and named. */
