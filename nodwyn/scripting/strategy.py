@@ -84,7 +84,9 @@ class Strategy:
                 await self._fix_prompt()
                 self.prompt_fixed = True
 
-    async def value_of(self, name: str, branch: str) -> Value:
+    async def value_of(self, name: str, branch: str) -> Value | None:
+        if not self.interpreter.defines(name):
+            return None
         return await self.interpreter.call(name, [], self._host(branch))
 
     def close(self) -> None:
@@ -131,9 +133,12 @@ class Strategy:
             journal.note(notice)
         self.built_in = core  # before the strategy declares its own, which may wrap these
         self.specs = offered_tools(core, await self.value_of("agent-tool-specs", "tools") or [])
-        system = await self.value_of("full-system-prompt", PROMPT_BRANCH) or ""
+        # The library adds the project's instructions; a strategy without it has only its own.
+        whole = "full-system-prompt"
+        name = whole if self.interpreter.defines(whole) else "system-prompt"
+        system = await self.value_of(name, PROMPT_BRANCH) or ""
         if not isinstance(system, str):
-            raise UsageError("full-system-prompt must return a string")
+            raise UsageError(f"{name} must be a string, or a procedure that returns one")
         prompt = SessionPrompt(self._world.clean(system), self.specs)
         old = journal.conversation.prompt
         if old is None or (old.event.system, old.event.tools) != (prompt.system, prompt.tools):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import trio
 
-from nodwyn.errors import Halt, ModelError, NodwynError, first_cause
+from nodwyn.errors import Halt, ModelError, NodwynError, UsageError, first_cause
 from nodwyn.interpreter.machine import SchemeError
 from nodwyn.interpreter.sources import Source
 from nodwyn.interpreter.values import Symbol
@@ -44,7 +44,7 @@ class Turn:
                 with self._wall_limit():
                     await self._strategy.fix_prompt()
                     value = await self._strategy.interpreter.call(
-                        "handle-message", [self.message.text], self._host
+                        self._entry_point(), [self.message.text], self._host
                     )
                 end = TurnEnd("done")
                 if isinstance(value, str) and not isinstance(value, Symbol):
@@ -102,6 +102,12 @@ class Turn:
             await self._resources.world.prepare()
             await self._strategy.refresh()
             self._prepared = True
+
+    def _entry_point(self) -> str:
+        for name in ("handle-message", "agent-turn"):
+            if self._strategy.interpreter.defines(name):
+                return name
+        raise UsageError("no strategy defines (agent-turn request); define it in init.scm")
 
     @contextmanager
     def _wall_limit(self) -> Iterator[None]:

@@ -1,5 +1,5 @@
 import json
-import shutil
+import os
 import sys
 
 import pytest
@@ -15,7 +15,8 @@ def advice(cli):
 
 
 async def test_doctor_says_to_install_a_missing_bubblewrap(monkeypatch):
-    monkeypatch.setattr(shutil, "which", lambda *program, **where: None)
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(os, "defpath", "")
     (finding,) = await CHECKS["sandbox"](None)
     assert "apt install bubblewrap" in finding.detail
 
