@@ -132,6 +132,12 @@
                      "class C {\n  public static int four(int x) {\n    while (x > 0) {\n    }\n  }\n}\n"
                      "pub fn five(\n    x: u8,\n) -> u8 {\n    5\n}\n#[cfg(test)]\nmod tests {\n    fn six() {\n    }\n}\n"))))))
 
+(test "a call that a blank line parts from the assertion is found, and not one of the test before"
+  (given-files '("test_all.py" . "def test_a():\n    mean([1])\n\ndef test_b():\n    got = shout('a')\n\n    assert got == 'A'\n"))
+  (check-equal '("shout")
+               (evaluate (map (cut assoc-ref <> 'name)
+                              (find-suspects "" '((text . "test_all.py:7: in test_b")))))))
+
 (test "in a long file, blame follows the traceback and then the calls"
   (given-files
    (cons "long.py" (string-join (map (lambda (n)

@@ -95,9 +95,14 @@
          (let-values (((upto below) (split-at lines number)))
            `((path . ,path) (said . ,said) (line . ,(string-trim (last upto)))
              (function . ,(and (not (test-file? path)) (function-at-end (string-join upto "\n"))))
-             (around . ,(string-join (append (reverse (paragraph (reverse upto) 5))
-                                             (paragraph below 2))
-                                     "\n")))))))
+             (around . ,(string-join (append (test-so-far upto) (paragraph below 2)) "\n")))))))
+
+;; The last of LINES, back to where their test begins: the call is often well above the assertion.
+(define (test-so-far lines)
+  (let-values (((body start) (break (cut regexp-search "^(?:async )?(?:def|fn|func|it|test)\\b" <>)
+                                    (remove string-null?
+                                            (map string-trim (take-up-to (reverse lines) 12))))))
+    (reverse (append body (take-up-to start 1)))))
 
 (define (function-at-end text)
   (match (reverse (functions-in text))
