@@ -122,7 +122,7 @@
 
 (test "functions are found in other languages, and Rust's inline tests are not among them"
   (check-equal
-   '(("one" 5) ("two" 3) ("Three" 3) ("four" 4) ("five" 5))
+   '(("one" 5) ("two" 3) ("Three" 3) ("four" 4) ("five" 8))
    (evaluate (map (lambda (found)
                     (list (assoc-ref found 'name) (length (string-lines (assoc-ref found 'code)))))
                   (append-map
@@ -130,7 +130,7 @@
                    '("export function one(x) {\n  if (x) {\n    return 1;\n  }\n}\nconst two = (x) => {\n  return 2;\n};\n"
                      "func (s *Set) Three(x int) int {\n\treturn 3\n}\n"
                      "class C {\n  public static int four(int x) {\n    while (x > 0) {\n    }\n  }\n}\n"
-                     "pub fn five(\n    x: u8,\n) -> u8 {\n    5\n}\n#[cfg(test)]\nmod tests {\n    fn six() {\n    }\n}\n"))))))
+                     "pub fn five(\n    x: u8,\n) -> u8\nwhere\n    u8: Eq,\n{\n    5\n}\n#[cfg(test)]\nmod tests {\n    fn six() {\n    }\n}\n"))))))
 
 (test "a call that a blank line parts from the assertion is found, and not one of the test before"
   (given-files '("test_all.py" . "def test_a():\n    mean([1])\n\ndef test_b():\n    got = shout('a')\n\n    assert got == 'A'\n"))

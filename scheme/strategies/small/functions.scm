@@ -11,7 +11,7 @@
           "(?:[\\w()]+ )*" function-keyword "(\\w+)"
           "|(?!(?:if|else|for|while|switch|match|catch|do|return)\\b)[\\w<>\\[\\]*&:,. ]*?(\\w+)"
           "(?: ?[=:] (?:async )?(?:function ?)?)?\\(.*\\{ *$"
-          ").*(?:\n(?:[ \t]*\n)*\\3(?:[ \t]|\\)|\\{$).*)+(?:\n\\3(?:\\}|end\\b).*)?)"))
+          ").*(?:\n(?:[ \t]*\n)*\\3(?:[ \t]|\\)|\\{$|where\\b).*)+(?:\n\\3(?:\\}|end\\b).*)?)"))
 
 ;; Each has its `name`, its `code`, the `comments` above it, and its `margin`. Rust keeps its tests
 ;; at the end of the same file, and a test must never be the thing that is changed.
