@@ -9,10 +9,6 @@ from tests.support.needs import need
 BROWSERS = {"chromium": chromium, "firefox-esr": firefox}
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "every_browser: leans on the browser, so CI runs it in each")
-
-
 def pytest_generate_tests(metafunc):
     """NODWYN_EVERY_BROWSER=1 runs all the tests in each browser, which takes minutes longer."""
     is_marked = metafunc.definition.get_closest_marker("every_browser")
