@@ -46,13 +46,14 @@
 ;; The places in PATHS that OUTPUT points to. Each is a path, a line's number, and what is said.
 (define (places-in output paths)
   (let ((found (regexp-search-all
-                "([\\w./-]+\\.\\w+)(?:\", line | line |:)(\\d+)(?=(.*(?:\n.*){0,8}))" output)))
+                "([\\w./-]+\\.\\w+)(?:\", line | line |:)(\\d+)(?=(.*(?:\n.*){0,8}))" output))
+        (first-complaint (or (complaint output) "")))
     (filter-map (match-lambda
                   ((_ named number following)
                    (let ((path (find (cut same-file? named <>) paths)))
                      (and path
                           (list path (string->number number)
-                                (or (complaint following) (complaint output) ""))))))
+                                (or (complaint following) first-complaint))))))
                 (delete-duplicates (take-up-to found 200)
                                    (lambda (a b) (string=? (car a) (car b)))))))
 
