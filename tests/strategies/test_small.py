@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 from tests.support.harness import texts
 from tests.support.needs import need
@@ -41,7 +40,7 @@ async def test_bugs_in_two_files_of_thousands_of_lines_are_found_and_mended(agen
     (project / "test_shop.py").write_text(TESTS)
     server.always(correct_a_line)
     session = await agent.open(strategy="small", attended=False)
-    end = await session.run_turn("Fix it.", until=f"{sys.executable} -B -m unittest -q")
+    end = await session.run_turn("Fix it.", until="python3 -B -m unittest -q")
     assert "now passes" in session.answer_of(end)
     assert (project / "shop/prices.py").read_text() == prices.replace("-=", "+=")
     assert (
