@@ -1,75 +1,93 @@
 ;;; --strategy small: fix failing tests with a model that is too weak to drive tools. Scheme runs
 ;;; the tests and finds the code; the model only proposes short edits, and the tests choose.
 
-(include "small/tests.scm" "small/functions.scm" "small/suspects.scm" "small/proposals.scm")
+(include "small/tests.scm" "small/functions.scm" "small/clues.scm" "small/probes.scm"
+         "small/suspects.scm" "small/tokens.scm" "small/proposals.scm")
 
-;; How many functions are looked at, and how many times each is come back to.
-(define suspect-count 4)
-(define visits-each 5)
+;; With the probes, these stay within the usual limit on a turn's tool calls.
+(define most-questions 88)
+(define batch-size 8)
 
 (define-around (agent-turn inner request)
   (let* ((command (test-command request))
-         (began (current-second))
-         (result (and command (run-tests `((command . ,command)))))
-         (seconds (+ 5 (* 3 (- (current-second) began)))) ; an edit may loop for ever
-         (suspects (if (and result (result-failed? result)) (find-suspects request result) '())))
-    (if (null? suspects)
-        (inner request)
-        (let ((answer (repair request suspects result
-                              `((command . ,command) (timeout . ,(ceiling seconds))))))
-          (nudge answer)
-          answer))))
+         (result (and command (first-result command))))
+    (or (and result (result-failed? result) (repair request command result))
+        (inner request))))
 
 ;; Edits are tried in a workspace. The project gets each one that mends a test and breaks none, at
-;; once, so that a stop loses no progress.
-(define (repair request suspects result test)
+;; once, so that a stop loses no progress. With nothing to suspect, the answer is #f.
+(define (repair request command result)
   (define workspace (new-workspace))
-  (define command (concat "`" (assoc-ref test 'command) "`"))
-  (let next ((suspects suspects) (result result) (changed '()))
-    (define (story) (concat "I changed " (string-join (reverse changed) " and ") ", and " command))
-    (match (and (result-failed? result) (find-improvement request suspects result workspace test))
+  (define trial (trial-runner command workspace))
+  (define named (concat "`" command "`"))
+  (let next ((result result) (changed '()))
+    (define (story) (concat "I changed " (string-join (reverse changed) " and ") ", and " named))
+    (define suspects (if (result-failed? result) (find-suspects request result trial) '()))
+    (match (find-improvement request (batches (agenda suspects)) result trial)
       ((suspect code better)
-       (unless (replace-code suspect (assoc-ref suspect 'code) code)
-         (raise-error 'stuck (concat "the fix could not be made in " (assoc-ref suspect 'path))))
-       (next (if (result-failed? better) (find-suspects request better) '())
-             better
+       (let ((keep (lambda () (replace-code suspect (assoc-ref suspect 'code) code))))
+         (unless (and (keep) (with-workspace workspace keep))
+           (raise-error 'stuck (concat "the fix could not be made in " (assoc-ref suspect 'path)))))
+       (next better
              (cons (concat (assoc-ref suspect 'name) " in " (assoc-ref suspect 'path)) changed)))
-      (#f (cond ((not (result-failed? result)) (concat (story) " now passes."))
-                ((null? changed)
-                 (raise-error 'stuck (concat "no edit of the model's helped " command
-                                             ", so the project is as it was")))
-                (else (raise-error 'stuck (concat (story) " fails fewer tests. These still fail: "
-                                                  (string-join (failed-tests result) ", ")))))))))
+      (#f (cond ((succeeded? result) (let ((answer (concat (story) " now passes.")))
+                                       (nudge answer)
+                                       answer))
+                ((pair? changed)
+                 (raise-error 'stuck (concat (story) " fails fewer tests. These still fail: "
+                                             (string-join (failed-tests result) ", "))))
+                ((null? suspects) #f)
+                (else (raise-error 'stuck (concat "no edit of the model's helped " named
+                                                  ", so the project is as it was"))))))))
+
+;; The questions to ask, the most promising first. Each is a weight, a suspect, a procedure that
+;; asks, the index of a line, and how many times that has been asked before.
+(define (agenda suspects)
+  (define (questions suspect table)
+    (match-lambda
+      ((index . weight)
+       (append-map (match-lambda
+                     ((ask . shares)
+                      (map (lambda (share time) (list (* share weight) suspect ask index time))
+                           shares (iota (length shares)))))
+                   table))))
+  (take-up-to (heaviest-first
+               car
+               (append-map (lambda (suspect)
+                             (let ((lines (assoc-ref suspect 'weights)))
+                               (append (append-map (questions suspect line-questions) lines)
+                                       ((questions suspect function-questions) (car lines)))))
+                           suspects))
+              most-questions))
+
+;; Within a batch, questions that show the same code come together, for the server's cache.
+(define (batches questions)
+  (define view
+    (match-lambda ((_ suspect ask index _) (list suspect (view-of ask suspect index)))))
+  (define (grouped batch)
+    (append-map (lambda (one) (filter (lambda (other) (equal? one (view other))) batch))
+                (delete-duplicates (map view batch))))
+  (let ((batch (take-up-to questions batch-size)))
+    (if (null? batch) '() (cons (grouped batch) (batches (drop questions (length batch)))))))
 
 ;; A suspect, its new code and the tests' result with that, if it is better than BEFORE; or #f.
-(define (find-improvement request suspects before workspace test)
-  (define tried (map (cut assoc-ref <> 'code) suspects))
+;; A wrong edit may mend some tests by luck, so such an edit waits for the rest of its batch.
+(define (find-improvement request batches before trial)
+  (define tried (make-hash-table))
   (define (try suspect code)
-    (and code
-         (not (member code tried))
-         (begin (set! tried (cons code tried))
-                (with-workspace workspace (lambda () (try-code suspect code before test))))))
-  (any (match-lambda
-         ((weight suspect visit)
-          (any (match-lambda ((ask number) (try suspect (ask suspect request number))))
-               (questions-for visit))))
-       (agenda suspects)))
-
-;; A suspect that is twice as likely as another has its second visit when that has its first.
-(define (agenda suspects)
-  (define (visits suspect)
-    (map (lambda (visit) (list (/ (assoc-ref suspect 'likelihood) (+ visit 1)) suspect visit))
-         (iota visits-each)))
-  (list-sort (lambda (a b) (> (car a) (car b))) (append-map visits suspects)))
-
-(define (try-code suspect code before test)
-  (let ((original (assoc-ref suspect 'code)))
-    (and (replace-code suspect original code)
-         (let ((after (run-tests test)))
-           (if (better-result? after before)
-               (list suspect code after)
-               (begin (replace-code suspect code original) #f))))))
-
-(define (replace-code suspect old new)
-  (succeeded? (use-tool "fs-edit"
-                        `((path . ,(assoc-ref suspect 'path)) (old . ,old) (new . ,new)))))
+    (let ((key (cons (assoc-ref suspect 'path) code)))
+      (and code
+           (not (equal? code (assoc-ref suspect 'code)))
+           (not (hash-table-exists? tried key))
+           (begin (hash-table-set! tried key #t) (trial suspect code)))))
+  (define (best-of batch best)
+    (let ((so-far (if best (third best) before)))
+      (match (if (succeeded? so-far) '() batch)
+        (() best)
+        (((_ suspect ask index time) . rest)
+         (let* ((code (ask suspect request index time))
+                (after (try suspect code)))
+           (best-of rest (if (and after (better-result? after so-far))
+                             (list suspect code after)
+                             best)))))))
+  (any (cut best-of <> #f) batches))

@@ -14,12 +14,17 @@
 (define passes (command-result 0 "OK"))
 
 (define (given-until . results)
+  (given-code (set! crashes '()))       ; a script cannot tell which line a probe is on
   (given-options '(until . "make test"))
   (apply given-results "shell-exec" results))
 (define (until-passes) (given-returns 'check-until '((passed . #t) (output . ""))))
 
-(define (change line corrected) (json-emit `((line . ,line) (corrected . ,corrected))))
-(define corrected (change "return min(xs)" "return max(xs)"))
+(define (change line) (json-emit `((corrected_line . ,line))))
+(define corrected (change "return max(xs)"))
+
+(define (given-two-questions)
+  (given-code (set! function-questions '())
+              (set! line-questions `((,change-a-line 1 .5)))))
 
 (define (edits)
   (filter-map (lambda (call)
@@ -28,10 +33,10 @@
               (calls-run)))
 
 (test "the tests choose among one-line edits"
-  (given-code (define (questions-for visit) `((,change-a-line ,visit))))
+  (given-two-questions)
   (given-until fails fails passes)
   (until-passes)
-  (given-replies "proposer" (change "return min(xs)" "return 0") corrected)
+  (given-replies "proposer" (change "return 0") corrected)
   (check-contains (run-turn "It fails") "largest in stats.py" "`make test` now passes")
   (check-contains (last (edits)) "def largest(xs):" "\n    return max(xs)")
   (check-contains (sent "proposer") "largest([1, 2]) == 2" "AssertionError: wrong 2" "min(xs)")
@@ -39,21 +44,46 @@
   (check-equal (sent "proposer" 1) (sent "proposer" 2))
   (check-equal '() (offered "proposer")))
 
+(test "one token is changed, and the quotes that the model was not shown stay"
+  (given-files '("words.py" . "def shout(word):\n    return word + \"!\\t\" * 2\n"))
+  (given-until shout-fails passes)
+  (until-passes)
+  (given-replies "proposer" (change "return word + '! t' * 3"))
+  (run-turn "It fails")
+  (check-contains (last (edits)) "return word + \"!\\t\" * 3"))
+
+(test "the pattern allows one new token of the same kind, and none that was tried"
+  (check-equal
+   '(#t #t #t #t #t #t  #f #f #f #f #f #f #f)
+   (evaluate
+    (let* ((line "if a.size <= 10 and f(b):")
+           (earlier (list (changed-token (open-slots line line '()) "if a.size < 10 and f(b):")))
+           (pattern (slots-pattern (open-slots line (concat line "\nc.depth = g(a)") earlier))))
+      (map (lambda (answer) (and (regexp-search pattern answer) #t))
+           '("if c.size <= 10 and f(b):" "if a.depth <= 10 and f(b):" "if a.size != 10 and f(b):"
+             "if a.size <= 1 and f(b):" "if a.size <= 10 or f(b):" "if a.size <= 10 and g(b):"
+             "if a.size <= 10 and f(b):" "if a.size < 10 and f(b):" "if c.size <= 11 and f(b):"
+             "if unknown.size <= 10 and f(b):" "if a.c <= 10 and f(b):" "if a.size <= c and f(b):"
+             "while a.size <= 10 and f(b):"))))))
+
 (test "a function is written afresh by a model that cannot see its body, and keeps its docstring"
   (given-until fails passes)
   (until-passes)
   (given-replies "proposer" "not JSON"
                  "```python\nimport heapq\ndef largest(l):\n    return heapq.nlargest(1, xs)[0]\n\nprint(1)")
+  (given-code (set! line-questions `((,change-a-line 1))))
   (run-turn "It fails")
   (check-contains (sent "proposer") "The largest." "...")
   (check-lacks (sent "proposer") "min(xs)")
   (check-equal "def largest(xs):\n    \"\"\"The largest.\"\"\"\n    import heapq\n    return heapq.nlargest(1, xs)[0]"
                (last (edits))))
 
-(test "then one line at a time is hidden, and no edit is tried twice"
+(test "a line is hidden, and no edit is tried twice"
+  (given-code (set! line-questions `((,change-a-line 1) (,fill-a-gap .5)))
+              (set! function-questions `((,write-afresh .7))))
   (given-until fails fails passes)
   (until-passes)
-  (given-replies "proposer" (change "return min(xs)" "return 0") "def largest(xs):\n    return 0"
+  (given-replies "proposer" (change "return 0") "def largest(xs):\n    return 0"
                  "{\"missing_line\": \"return max(xs)\"\n")
   (run-turn "It fails")
   (check-contains (sent "proposer") "\n    <missing line>")
@@ -61,14 +91,25 @@
   (check-contains (last (edits)) "\n    return max(xs)"))
 
 (test "bugs in two files are mended one after the other"
+  (given-code (set! batch-size 1))
+  (given-two-questions)
   (given-until both-fail shout-fails passes)
   (until-passes)
-  (given-replies "proposer" corrected (change "return word.lower()" "return word.upper()"))
+  (given-replies "proposer" corrected (change "return word.upper()"))
   (check-contains (run-turn "It fails") "largest in stats.py and shout in words.py" "now passes")
   (check-contains (sent "proposer") "shout('a')" "wrong 5"))
 
+(test "an edit that mends some tests gives way to one of its batch that mends them all"
+  (given-two-questions)
+  (given-until both-fail shout-fails passes)
+  (until-passes)
+  (given-replies "proposer" (change "return 2") corrected)
+  (check-contains (run-turn "It fails") "I changed largest in stats.py, and")
+  (check-contains (last (edits)) "max(xs)"))
+
 (test "what helped is kept, and it says what still fails"
-  (given-code (set! visits-each 1) (define (questions-for visit) `((,change-a-line 0))))
+  (given-code (set! most-questions 1))
+  (given-two-questions)
   (given-until both-fail shout-fails)
   (given-replies "proposer" corrected "{}")
   (check-contains (check-error 'stuck (run-turn "It fails"))
@@ -76,12 +117,43 @@
   (check-contains (last (edits)) "max(xs)"))
 
 (test "an edit that does not help is taken back"
-  (given-code (set! visits-each 1) (define (questions-for visit) `((,change-a-line 0))))
+  (given-code (set! most-questions 1))
+  (given-two-questions)
   (given-until fails both-fail)
   (given-replies "proposer" corrected)
   (check-contains (check-error 'stuck (run-turn "It fails")) "the project is as it was")
   (check-equal 2 (length (edits)))
   (check-contains (last (edits)) "min(xs)"))
+
+(test "a command that cannot be run is reported, and no model is asked"
+  (given-until (command-result 127 "sh: make: not found"))
+  (check-contains (check-error 'stuck (run-turn "It fails")) "could not be run" "make: not found"))
+
+(test "closeness is highest where only the failing tests arrive"
+  (check-equal
+   '(1.0 0.5 0.0 #f #f)
+   (evaluate
+    (map (match-lambda
+           ((exit text)
+            (let ((found (closeness '((text . "FAIL: a\nAssertionError: 1 != 2"))
+                                    `((exit . ,exit) (text . ,text)))))
+              (and found (inexact found)))))
+         '((1 "FAIL: a\nSystemError") (1 "FAIL: a\nFAIL: b\nFAIL: c\nFAIL: d\nSystemError")
+           (1 "FAIL: b\nSystemError\nFAIL: a\nAssertionError: 1 != 2") (1 "ERROR: import")
+           (#f "FAIL: a"))))))
+
+(test "one probe serves a run of lines, and none goes into a block that is not reached"
+  (check-equal
+   '((2 6) ((0 . 1) (1 . 1) (2 . 0) (3 . 0) (4 . 0) (6 . 1/2) (7 . 1/2)))
+   (evaluate
+    (let* ((probed '())
+           (found (line-closeness
+                   '((closeness . 1)
+                     (code . "def f(x):\n  a = 1\n  if x:\n    b = 2\n    if a:\n      c = 3\n  else:\n    g(a,\n      x)"))
+                   (lambda (suspect index)
+                     (set! probed (cons index probed))
+                     (if (= index 2) 0 1/2)))))
+      (list (reverse probed) found)))))
 
 (test "fewer failures are not better if they are new ones, or if the tests did not finish"
   (check-equal '(#t #f #f #f #f)
@@ -108,6 +180,8 @@
   (check-equal "Hello." (run-turn "say hello")))
 
 (test "without --until, the project's tests are run only for a request to fix something"
+  (given-code (set! crashes '()))
+  (given-two-questions)
   (given-results "shell-exec" fails passes)
   (given-replies "control" "It finds the largest.")
   (given-replies "proposer" corrected)
@@ -136,7 +210,7 @@
   (given-files '("test_all.py" . "def test_a():\n    mean([1])\n\ndef test_b():\n    got = shout('a')\n\n    assert got == 'A'\n"))
   (check-equal '("shout")
                (evaluate (map (cut assoc-ref <> 'name)
-                              (find-suspects "" '((text . "test_all.py:7: in test_b")))))))
+                              (find-suspects "" '((text . "test_all.py:7: in test_b")) #f)))))
 
 (test "in a long file, blame follows the traceback and then the calls"
   (given-files
@@ -145,6 +219,7 @@
                                                       "    return f" (number->string (+ n 1)) "(x)"))
                                      (iota 800))
                                 "\n\n")))
-  (check-equal '("f700" "f701")
+  (check-equal '("f700" "f701" "f702")
                (evaluate (map (cut assoc-ref <> 'name)
-                              (find-suspects "" '((text . "File \"/p/long.py\", line 2802, in ?")))))))
+                              (take (find-suspects "" '((text . "File \"/p/long.py\", line 2802, in ?")) #f)
+                                    3)))))

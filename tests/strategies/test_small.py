@@ -17,17 +17,32 @@ class Test(unittest.TestCase):
     def test_shout(self):
         self.assertEqual(words.shout("a"), "A")
 """
+BASKET = """class Basket:
+    def __init__(self, items, extras=()):
+        self.total = sum(items) * 1 + 0 * len(items)
+        self.total += add_up(extras)
+
+
+def add_up(items):
+    result = 0 * 1 + 0 * 2
+    for item in items:
+        result -= item
+    return result * 1 + 0
+"""
+BASKET_TESTS = (
+    "import unittest\nfrom shop import Basket\n\nclass Test(unittest.TestCase):\n"
+    + "".join(
+        f"    def test_{n}(self):\n        self.assertEqual(Basket({given}).total, 3)\n\n"
+        for n, given in enumerate(["[3]", "[1, 2]", "[2, 1]", "[1], [2]"])
+    )
+)
 CORRECTIONS = {"result -= item": "result += item", "return word.lower()": "return word.upper()"}
 
 
 def correct_a_line(request):
     """A model that can only correct one of the lines above, and otherwise makes things worse."""
-    question = texts(request)[-1][1]
-    for line, corrected in CORRECTIONS.items():
-        if line in question:
-            return json.dumps({"line": line, "corrected": corrected})
-    line = re.findall(r"return .*", question) or [""]
-    return json.dumps({"line": line[0], "corrected": "return ("})
+    blamed = re.search(r"has a bug: `(.*)`", texts(request)[-1][1])
+    return json.dumps({"corrected_line": CORRECTIONS.get(blamed and blamed[1], "return (")})
 
 
 async def test_bugs_in_two_files_of_thousands_of_lines_are_found_and_mended(agent, server, project):
@@ -47,3 +62,18 @@ async def test_bugs_in_two_files_of_thousands_of_lines_are_found_and_mended(agen
         project / "shop/words.py"
     ).read_bytes() == b"def shout(word):\r\n    return word.upper()"
     assert max(len(texts(request)[-1][1]) for request in server.requests) < 1000
+
+
+async def test_the_first_question_is_about_the_branch_that_only_the_failing_test_takes(
+    agent, server, project
+):
+    """No traceback or name leads there, and the fix leaves the file's size as it was."""
+    need("bwrap")
+    (project / "shop.py").write_text(BASKET)
+    (project / "test_shop.py").write_text(BASKET_TESTS)
+    server.always(correct_a_line)
+    session = await agent.open(strategy="small", attended=False)
+    end = await session.run_turn("`python3 -m unittest -q` fails. Fix it.")
+    assert "now passes" in session.answer_of(end)
+    assert (project / "shop.py").read_text() == BASKET.replace("-=", "+=")
+    assert len(server.requests) <= 2  # the condition may come first

@@ -35,3 +35,26 @@
 
 (define (test-file? path)
   (regexp-search "(?i)(^|[/_.-])(t|tests?|specs?)([/_.-]|$)|(?-i:[a-z]Tests?\\.)" path))
+
+;; A body begins with the end of the line before it.
+(define (body-lines function)
+  (cdr (string-split (third (function-parts (assoc-ref function 'code))) "\n")))
+
+;; FUNCTION's code with another BODY. The signature and the docstring stay the user's.
+(define (with-body function body)
+  (match-let (((signature docstring _) (function-parts (assoc-ref function 'code))))
+    (concat signature docstring body)))
+
+(define (with-line function index text)
+  (with-body function (string-join (cons "" (replace-line (body-lines function) index text)) "\n")))
+
+(define (replace-line lines index text)
+  (let-values (((before rest) (split-at lines index)))
+    `(,@before ,(concat (indent-of (car rest)) (string-trim text)) ,@(cdr rest))))
+
+(define (indent-of line) (car (regexp-search "^[ \t]*" line)))
+
+(define (code-line? line) (not (regexp-search "^\\s*(#|//|/\\*|\\*/|\\* |\\*?$)" line)))
+
+(define (statement? line)
+  (and (code-line? line) (not (regexp-search "^\\W*(else|try|finally|end)?\\W*$" line))))

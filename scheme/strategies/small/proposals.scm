@@ -1,49 +1,54 @@
 ;;; Short, narrow questions about one function. All begin alike, so the server's cache serves them.
+;;; A question takes a suspect, the request, a line's index, and how often it has been asked. It
+;;; gives the function's new code, or #f.
 
 ;; A longer body is never written afresh, and is shown only in part. Nor is a longer file shown.
 (define longest-body 24)                ; lines
-(define lines-around-gap 12)
 (define longest-file 1500)              ; bytes
 
-;; The questions of one VISIT to a suspect, each with its number. A question takes the suspect, the
-;; request and that number, and gives new code or #f. The smallest change is tried first.
-(define (questions-for visit)
-  `((,change-a-line ,visit)
-    (,write-afresh ,visit)
-    ,@(map (cut list fill-a-gap <>) (iota 4 (* visit 4)))))
+;; The model may change one token, and only to something that has not been tried. Left free, a weak
+;; model changes several things at once, or gives the same answer each time.
+(define (change-a-token suspect request index time)
+  (and-let* ((line (string-trim (list-ref (body-lines suspect) index)))
+             (shown (shown-lines suspect index))
+             (answers (assoc-ref suspect 'answers))
+             (earlier (hash-table-ref/default answers index '()))
+             (slots (open-slots line (concat (first (function-parts (assoc-ref suspect 'code)))
+                                             "\n" (string-join shown "\n"))
+                                earlier))
+             ((pair? slots))
+             (answer (ask-for-line suspect request 0 shown (blaming (as-asked line)) 'corrected_line
+                                   `(pattern . ,(slots-pattern slots))))
+             (change (changed-token slots answer)))
+    (hash-table-set! answers index (cons change earlier))
+    (with-line suspect index (with-token line change))))
 
-(define (change-a-line suspect request seed)
-  (and-let* ((lines (body-lines suspect))
-             (ranked (ranked-lines suspect request))
-             ((pair? ranked))
-             (shown (lines-near lines (list-ref ranked (modulo seed (length ranked))) longest-body))
-             (choices (delete-duplicates (map string-trim (filter statement? shown))))
-             (edit (ask-for-fields
-                    suspect request seed shown
-                    "One line has a bug. Reply with {\"line\": \"...\", \"corrected\": \"...\"}"
-                    `((line (enum . ,(list->vector choices))) (corrected (type . "string")))))
-             (index (find (lambda (index)
-                            (equal? (string-trim (list-ref lines index)) (assoc-ref edit 'line)))
-                          ranked)))
-    (with-line suspect index (assoc-ref edit 'corrected))))
+(define (change-a-line suspect request index seed)
+  (with-answer suspect index
+               (ask-for-line suspect request seed (shown-lines suspect index)
+                             (blaming (string-trim (list-ref (body-lines suspect) index)))
+                             'corrected_line)))
+
+(define (blaming line) (concat "This line has a bug: `" line "`"))
+
+;; A model often leaves off the mark that ends a line.
+(define (with-answer suspect index answer)
+  (and answer
+       (let ((ending (car (regexp-search "( ?[:{,;])?$" (list-ref (body-lines suspect) index)))))
+         (with-line suspect index (concat (regexp-replace "\\s*[:{,;]?\\s*$" answer "") ending)))))
 
 ;; A weak model copies the code that it is shown, bug and all, so the next two hide some of it.
-(define (fill-a-gap suspect request rank)
-  (and-let* ((ranked (ranked-lines suspect request))
-             ((< rank (length ranked)))
-             (index (list-ref ranked rank))
-             (edit (ask-for-fields
-                    suspect request 0
-                    (lines-near (replace-line (body-lines suspect) index "<missing line>") index
-                                lines-around-gap)
-                    "Write the missing line. Reply with {\"missing_line\": \"...\"}"
-                    '((missing_line (type . "string"))))))
-    (with-line suspect index (assoc-ref edit 'missing_line))))
+(define (fill-a-gap suspect request index seed)
+  (with-answer suspect index
+               (ask-for-line suspect request seed
+                             (shown-lines `((code . ,(with-line suspect index "<missing line>")))
+                                          index)
+                             "Write the missing line." 'missing_line)))
 
-(define (write-afresh suspect request seed)
+(define (write-afresh suspect request index seed)
   (and-let* ((lines (filter statement? (body-lines suspect)))
              ((<= 1 (length lines) longest-body))
-             (indent (car (regexp-search "^[ \t]*" (car lines))))
+             (indent (indent-of (car lines)))
              (reply (ask-proposer suspect request seed (list (concat indent "..."))
                                   (concat "Write the function `" (assoc-ref suspect 'name) "` in "
                                           "full. Reply with one code block, with no comments, "
@@ -64,16 +69,16 @@
                                            (concat "\n" indent line))))
                             (regexp-search-all "(?m)^(?:from \\S+ )?import [\\w., ]+$" reply))))
 
-;; The reply as an alist of strings, one for each of PROPERTIES; or #f.
-(define (ask-for-fields suspect request seed lines question properties)
-  (let* ((keys (map car properties))
-         (schema `((type . "object") (properties . ,properties)
-                   (required . ,(list->vector (map symbol->string keys)))))
-         (reply (ask-proposer suspect request seed lines question
-                              `((schema . ,(json-emit schema)) (stop "}\n") (max-output . 100))))
+;; The string that the model gives as KEY, which is held to the schema's RULES; or #f.
+(define (ask-for-line suspect request seed lines question key . rules)
+  (let* ((schema `((type . "object") (properties (,key (type . "string") ,@rules))
+                   (required . ,(vector (symbol->string key)))))
+         (reply (ask-proposer suspect request seed lines
+                              (concat question "\nReply with {\"" key "\": \"...\"}")
+                              `((schema . ,(json-emit schema)) (stop "}\n") (max-output . 70))))
          ;; The stop saves the blanks that a model may write after the object, but takes its brace.
          (answer (guard (not-json (#t #f)) (json-parse (regexp-replace "\\}?\\s*$" reply "}" 1)))))
-    (and (list? answer) (every (lambda (key) (string? (assoc-ref answer key))) keys) answer)))
+    (and (list? answer) (string? (assoc-ref answer key)) (assoc-ref answer key))))
 
 ;; Ask QUESTION about the suspect, with LINES for its body.
 (define (ask-proposer suspect request seed lines question options)
@@ -110,46 +115,27 @@
                        (string-lines (assoc-ref test 'around)))
                "\n"))
 
-;; The indexes of the body's statements: first those that the failure passed through, then those
-;; that share most words with the test, then those with most operators.
-(define (ranked-lines suspect request)
-  (let* ((test (assoc-ref suspect 'test))
-         (words (word-set (concat request " " (if test (assoc-ref test 'said) ""))))
-         (lines (body-lines suspect)))
-    (define (weight line)
-      (+ (if (member (string-trim line) (assoc-ref suspect 'traced)) 100 0)
-         (* 2 (count (lambda (found) (hash-table-exists? words (car found)))
-                     (regexp-search-all "\\w{4,}" line)))
-         (length (regexp-search-all "[-+*/%<>!&|]+=?|==|\\b(?:\\d+|and|or|not)\\b" line))))
-    (map cdr (list-sort (lambda (a b) (> (car a) (car b)))
-                        (filter-map (lambda (line index)
-                                      (and (statement? line) (cons (weight line) index)))
-                                    lines (iota (length lines)))))))
+;; Each question, with its share of a line's weight the first time that it is asked, the second, and
+;; so on. Those about a whole function take the weight of its likeliest line.
+(define line-questions
+  `((,change-a-token 1 .6 .42 .3 .2 .14) (,change-a-line .36 .12) (,fill-a-gap .22)))
+(define function-questions `((,write-afresh .7 .45 .3 .2)))
 
-(define (statement? line)
-  (and (regexp-search "\\w" line)
-       (not (regexp-search "^\\s*(#|//|/\\*|\\* |\\W*(else|try|finally|end)\\W*$)" line))))
+;; Equal for two questions about a suspect that show the same code.
+(define (view-of ask suspect index)
+  (if (memq ask (list change-a-token change-a-line))
+      (shown-lines suspect index)
+      (list ask index)))
 
-(define (lines-near lines index count)
-  (take-up-to (drop lines (max 0 (min (- index (quotient count 2)) (- (length lines) count))))
-              count))
-
-;; A body begins with the end of the line before it.
-(define (body-lines suspect)
-  (cdr (string-split (third (function-parts (assoc-ref suspect 'code))) "\n")))
-
-(define (replace-line lines index text)
-  (let-values (((before rest) (split-at lines index)))
-    `(,@before ,(concat (car (regexp-search "^[ \t]*" (car rest))) (string-trim text))
-               ,@(cdr rest))))
-
-(define (with-line suspect index text)
-  (with-body suspect (string-join (cons "" (replace-line (body-lines suspect) index text)) "\n")))
-
-;; The signature and the docstring stay the user's.
-(define (with-body suspect body)
-  (match-let (((signature docstring _) (function-parts (assoc-ref suspect 'code))))
-    (concat signature docstring body)))
+;; A long body is shown in fixed, overlapping parts, so that neighbouring lines share one.
+(define (shown-lines suspect index)
+  (let* ((lines (body-lines suspect))
+         (code (filter code-line? lines))
+         (step (quotient longest-body 2))
+         (start (* step (quotient (count code-line? (take lines index)) step))))
+    (if (<= (length code) longest-body)
+        code
+        (take-up-to (drop code (max 0 (- start 4))) (+ step 7)))))
 
 (define (surroundings suspect)
   (string-replace (assoc-ref suspect 'text) (assoc-ref suspect 'code) ""))

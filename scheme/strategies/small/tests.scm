@@ -25,6 +25,44 @@
 ;; No model reads this output, and a failure may be named anywhere in it, so it is not cut short.
 (define (run-tests args) (call-tool "shell-exec" args '((max-bytes . 1000000))))
 
+;; The shell's own failures say nothing of the code, and no edit would mend them.
+(define (first-result command)
+  (let ((result (run-tests `((command . ,command)))))
+    (when (memv (assoc-ref result 'exit) '(126 127))
+      (raise-error 'stuck (concat "`" command "` could not be run. Give --until a command that "
+                                  "can be. It says:\n" (string-clip (assoc-ref result 'text) 400))))
+    result))
+
+;; A procedure that gives the tests' result with other code in a suspect's place, or #f if it cannot
+;; be put there. An edit may loop for ever, so a run gets a few times as long as earlier ones took.
+(define (trial-runner command workspace)
+  (define times '())
+  (define (timeout)
+    (let ((usual (if (> (length times) 1) (drop-right times 1) times))) ; the first builds it all
+      (if (null? usual) '() `((timeout . ,(ceiling (+ 1 (* 3 (apply max usual)))))))))
+  (lambda (suspect code)
+    (define original (assoc-ref suspect 'code))
+    (with-workspace workspace
+      (lambda ()
+        (and (replace-code suspect original code)
+             (let* ((began (current-second))
+                    (result (run-tests `((command . ,(uncached command suspect)) ,@(timeout)))))
+               (when (assoc-ref result 'exit)
+                 (set! times (cons (- (current-second) began) times)))
+               (unless (replace-code suspect code original)
+                 (raise-error 'stuck (concat "the tests change " (assoc-ref suspect 'path))))
+               result))))))
+
+;; Python would take two edits of one size, made within a second, for the same file.
+(define (uncached command suspect)
+  (if (string-suffix? ".py" (assoc-ref suspect 'path))
+      (concat "export PYTHONDONTWRITEBYTECODE=1; " command)
+      command))
+
+(define (replace-code suspect old new)
+  (succeeded? (use-tool "fs-edit"
+                        `((path . ,(assoc-ref suspect 'path)) (old . ,old) (new . ,new)))))
+
 (define (succeeded? result) (equal? (assoc-ref result 'status) "ok"))
 
 ;; Names are compared, not counts: code that does not even load fails "fewer" tests.
@@ -62,12 +100,18 @@
   (or (string-suffix? (concat "/" path) (concat "/" named))
       (string-suffix? (concat "/" named) path)))
 
-;; Reading costs a small model half as much as writing, so only the error itself is kept.
+;; The lines of OUTPUT that say what went wrong, less the addresses that differ from run to run.
+(define (complaints output)
+  (map (lambda (found) (regexp-replace "\\b0x[0-9a-f]{8,}" (second found) "0x"))
+       (regexp-search-all
+        (concat "(?m)^[ \t]*(?|E +(assert .*)|[\\w./-]+:\\d+: (?!in )(.+)"
+                "|(?:E +|name: ')?(\\w*Error)'?$"
+                "|(?:E +)?((?:[\\w.]*(?:Error|Exception)(?: \\[\\w+\\])?:|Timeout|assertion "
+                "|(?i:error|expected|actual|got|want|left|right|panic):) *[^\\s|].*))")
+        output)))
+
+;; Reading costs a small model a good part of what writing does, so only the error itself is kept.
 (define (complaint output)
-  (let ((lines (regexp-search-all
-                (concat "(?m)^\\W*(?:E +)?((?:\\w*(?:Error|Exception)(?: \\[\\w+\\])?:|Timeout"
-                        "|(?i:expected|actual|got|want|left|right):|panic:) *\\S.*)")
-                output)))
-    (and (pair? lines)
-         (string-clip (string-join (delete-duplicates (map second (take-up-to lines 2))) "\n")
-                      200))))
+  (match (take-up-to (complaints output) 3)
+    (() #f)
+    (lines (string-clip (string-join (delete-duplicates lines) "\n") 200))))
