@@ -23,7 +23,7 @@ MAX_UNROLLED_CHARS = 200_000
 # Limit on the matches and groups that one regexp call returns: error `regexp`.
 MAX_FOUND_CHARS = 32_000_000
 
-_COUNTED_REPEAT = re.compile(r"(?P<single>[\w.\]])?\{\s*(?P<least>\d[\d\s]*)[,}]")
+_COUNTED_REPEAT = re.compile(r"\\[\\{]|(?P<single>[\w.\]])?\{\s*(?P<least>\d[\d\s]*)[,}]")
 # A brace that is neither escaped nor a count. The library would read f"{e}" as a fuzzy match.
 _BRACE = re.compile(r"(?<!\\)((?:\\\\)*)(?<!\\[pPN])\{(?!\d+\}|\d*,\d*\})")
 _ITEM_CHARS = 16  # what a match or a group costs besides its text
@@ -85,8 +85,9 @@ def _unrolled_size(pattern: str) -> int:
     Only repeats of groups can nest, and so multiply."""
     singles, groups = [1], [1]
     for repeat in _COUNTED_REPEAT.finditer(pattern):
-        least = int("".join(repeat["least"].split())[:20])
-        (singles if repeat["single"] else groups).append(max(least, 1))
+        if repeat["least"]:  # else it is an escape, and counts nothing
+            least = int("".join(repeat["least"].split())[:20])
+            (singles if repeat["single"] else groups).append(max(least, 1))
     return (len(pattern) + sum(singles)) * prod(groups)
 
 

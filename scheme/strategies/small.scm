@@ -4,7 +4,7 @@
 (include "small/tests.scm" "small/functions.scm" "small/clues.scm" "small/probes.scm"
          "small/suspects.scm" "small/tokens.scm" "small/proposals.scm")
 
-;; With the probes, these stay within the usual limit on a turn's tool calls.
+;; With the probes, one search stays within the usual limit on a turn's tool calls.
 (define most-questions 88)
 (define batch-size 8)
 
@@ -14,8 +14,8 @@
     (or (and result (result-failed? result) (repair request command result))
         (inner request))))
 
-;; Edits are tried in a workspace. The project gets each one that mends a test and breaks none, at
-;; once, so that a stop loses no progress. With nothing to suspect, the answer is #f.
+;; Edits are tried in a workspace. The project gets each one that mends a test and breaks none
+;; before the search goes on, so that a stop keeps it. With nothing to suspect, the answer is #f.
 (define (repair request command result)
   (define workspace (new-workspace))
   (define trial (trial-runner command workspace))
@@ -56,7 +56,8 @@
                (append-map (lambda (suspect)
                              (let ((lines (assoc-ref suspect 'weights)))
                                (append (append-map (questions suspect line-questions) lines)
-                                       ((questions suspect function-questions) (car lines)))))
+                                       ((questions suspect (function-questions suspect))
+                                        (car lines)))))
                            suspects))
               most-questions))
 

@@ -23,7 +23,7 @@
 (define corrected (change "return max(xs)"))
 
 (define (given-two-questions)
-  (given-code (set! function-questions '())
+  (given-code (define (function-questions suspect) '())
               (set! line-questions `((,change-a-line 1 .5)))))
 
 (define (edits)
@@ -47,6 +47,7 @@
 (test "one token is changed, and the quotes that the model was not shown stay"
   (given-files '("words.py" . "def shout(word):\n    return word + \"!\\t\" * 2\n"))
   (given-until shout-fails passes)
+  (given-code (define (function-questions suspect) '()))
   (until-passes)
   (given-replies "proposer" (change "return word + '! t' * 3"))
   (run-turn "It fails")
@@ -69,9 +70,8 @@
 (test "a function is written afresh by a model that cannot see its body, and keeps its docstring"
   (given-until fails passes)
   (until-passes)
-  (given-replies "proposer" "not JSON"
+  (given-replies "proposer" "no code"
                  "```python\nimport heapq\ndef largest(l):\n    return heapq.nlargest(1, xs)[0]\n\nprint(1)")
-  (given-code (set! line-questions `((,change-a-line 1))))
   (run-turn "It fails")
   (check-contains (sent "proposer") "The largest." "...")
   (check-lacks (sent "proposer") "min(xs)")
@@ -80,7 +80,7 @@
 
 (test "a line is hidden, and no edit is tried twice"
   (given-code (set! line-questions `((,change-a-line 1) (,fill-a-gap .5)))
-              (set! function-questions `((,write-afresh .7))))
+              (define (function-questions suspect) `((,write-afresh .7))))
   (given-until fails fails passes)
   (until-passes)
   (given-replies "proposer" (change "return 0") "def largest(xs):\n    return 0"
@@ -156,12 +156,13 @@
       (list (reverse probed) found)))))
 
 (test "fewer failures are not better if they are new ones, or if the tests did not finish"
-  (check-equal '(#t #f #f #f #f)
+  (check-equal '(#t #f #f #f #f #f)
                (evaluate (map (match-lambda
                                 ((exit text)
                                  (better-result? `((status . "error") (exit . ,exit) (text . ,text))
                                                  '((text . "FAIL: a\nFAIL: b\nFAIL: c")))))
                               '((1 "FAIL: b") (1 "ERROR: import") (1 "SyntaxError") (#f "FAIL: b")
+                                (1 "--- FAIL: a\npanic: index out of range")
                                 (1 "FAIL: c\nFAIL: b\nFAIL: a"))))))
 
 (test "failed tests are named as the usual runners name them"
@@ -205,6 +206,29 @@
                      "func (s *Set) Three(x int) int {\n\treturn 3\n}\n"
                      "class C {\n  public static int four(int x) {\n    while (x > 0) {\n    }\n  }\n}\n"
                      "pub fn five(\n    x: u8,\n) -> u8\nwhere\n    u8: Eq,\n{\n    5\n}\n#[cfg(test)]\nmod tests {\n    fn six() {\n    }\n}\n"))))))
+
+(test "no test is taken for code"
+  (check-equal
+   '((#t #t #f) ("real"))
+   (evaluate
+    (list (map (lambda (path) (and (test-file? path) #t)) '("conftest.py" "a/testcalc.py" "contest.py"))
+          (map (cut assoc-ref <> 'name)
+               (functions-in "fn real() {\n    1\n}\n#[test]\nfn one() {\n    2\n}\n#[cfg(all(test, unix))]\npub mod t {\n    fn helper() {\n        3\n    }\n}\n"))))))
+
+(test "comments survive an edit, and Python's // is not one"
+  (check-equal
+   '("def f(x):\n  \"\"\"Doc.\"\"\"  # noqa\n  if x > 1:  # big\n    g()" ("n" "//" "2" "+" "1") ("n" "++"))
+   (evaluate
+    (list (with-answer '((code . "def f(x):\n  \"\"\"Doc.\"\"\"  # noqa\n  if x:  # big\n    g()"))
+                       0 "if x > 1:  # big")
+          (map second (line-tokens "return n // 2 + 1"))
+          (map second (line-tokens "n++ // count it"))))))
+
+(test "numbers in braces are not taken for a pattern's repeats"
+  (check-equal "xs := []int{4999, 3}"
+               (evaluate (let ((line "xs := []int{5000, 3}"))
+                           (with-token line (changed-token (open-slots line line '())
+                                                           "xs := []int{4999, 3}"))))))
 
 (test "a call that a blank line parts from the assertion is found, and not one of the test before"
   (given-files '("test_all.py" . "def test_a():\n    mean([1])\n\ndef test_b():\n    got = shout('a')\n\n    assert got == 'A'\n"))

@@ -64,9 +64,7 @@ async def test_bugs_in_two_files_of_thousands_of_lines_are_found_and_mended(agen
     assert max(len(texts(request)[-1][1]) for request in server.requests) < 1000
 
 
-async def test_the_first_question_is_about_the_branch_that_only_the_failing_test_takes(
-    agent, server, project
-):
+async def test_only_the_branch_that_the_failing_test_alone_takes_is_blamed(agent, server, project):
     """No traceback or name leads there, and the fix leaves the file's size as it was."""
     need("bwrap")
     (project / "shop.py").write_text(BASKET)
@@ -76,4 +74,20 @@ async def test_the_first_question_is_about_the_branch_that_only_the_failing_test
     end = await session.run_turn("`python3 -m unittest -q` fails. Fix it.")
     assert "now passes" in session.answer_of(end)
     assert (project / "shop.py").read_text() == BASKET.replace("-=", "+=")
-    assert len(server.requests) <= 2  # the condition may come first
+    blamed = re.findall(r"has a bug: `(.*)`", "\n".join(texts(r)[-1][1] for r in server.requests))
+    assert set(blamed) <= {"for item in items:", "result -= item"}
+
+
+async def test_a_fix_that_makes_two_methods_alike_is_kept(agent, server, project):
+    need("bwrap")
+    shout = "    def shout(self, word):\n        return word.{}()\n"
+    loud = f"class Loud:\n{shout.format('upper')}\n\nclass Louder:\n"
+    (project / "words.py").write_text(loud + shout.format("lower"))
+    (project / "test_words.py").write_text(
+        "import words\nassert words.Louder().shout('a') == 'A'\n"
+    )
+    server.always(correct_a_line)
+    session = await agent.open(strategy="small", attended=False)
+    end = await session.run_turn("Fix it.", until="python3 test_words.py")
+    assert "now passes" in session.answer_of(end)
+    assert (project / "words.py").read_text() == loud + shout.format("upper")

@@ -16,25 +16,32 @@
 ;; Each has its `name`, its `code`, the `comments` above it, and its `margin`. Rust keeps its tests
 ;; at the end of the same file, and a test must never be the thing that is changed.
 (define (functions-in text)
-  (map (match-lambda
-         ((_ comments code margin name)
-          `((name . ,name) (code . ,code) (comments . ,comments) (margin . ,margin))))
-       (regexp-search-all definition-pattern
-                          (car (regexp-split "#\\[cfg\\(test\\)\\]\\s*mod \\w+ \\{" text)))))
+  (filter-map (match-lambda
+                ((_ comments code margin name)
+                 (and (not (regexp-search "#\\[(\\w+::)?test\\b" comments))
+                      `((name . ,name) (code . ,code) (comments . ,comments) (margin . ,margin)))))
+              (regexp-search-all
+               definition-pattern
+               (car (regexp-split "#\\[cfg\\((?:all\\()?test\\b.*\\s*(?:pub )?mod \\w+ \\{" text)))))
 
 ;; A function's signature, its docstring or "", and its body. Together they are CODE.
 (define (function-parts code)
   (match (regexp-search (concat "^([^(\n]*(\\((?:[^()]++|(?2))*\\))?.*(?:\n\\s*\\{(?=\n))?)"
-                                "((?:\n\\s*r?(\"\"\"|''')(?s:.*?)\\4)?)((?s:.*))")
+                                "((?:\n\\s*r?(\"\"\"|''')(?s:.*?)\\4.*)?)((?s:.*))")
                         code)
     ((_ signature _ docstring _ body) (list signature docstring body))))
 
+;; In Python, `//` divides.
+(define comment-pattern "(?:# |(?<=(?m:^)[ \t]*|[;{},] +)//|// [A-Za-z]+ [A-Za-z]).*")
+
 ;; CODE without its strings and comments, whose words name nothing.
 (define (bare-code code)
-  (regexp-replace "\"\"\"(?s:.*?)\"\"\"|\".*?\"|'.*?'|(//|# ).*" code " "))
+  (regexp-replace (concat "\"\"\"(?s:.*?)\"\"\"|\".*?\"|'.*?'|" comment-pattern) code " "))
 
 (define (test-file? path)
-  (regexp-search "(?i)(^|[/_.-])(t|tests?|specs?)([/_.-]|$)|(?-i:[a-z]Tests?\\.)" path))
+  (regexp-search (concat "(?i)(^|[/_.-])(t|tests?|specs?)([/_.-]|$)|(?-i:[a-z]Tests?\\.)"
+                         "|(^|/)(conftest|test\\w*)\\.py$")
+                 path))
 
 ;; A body begins with the end of the line before it.
 (define (body-lines function)

@@ -35,7 +35,10 @@
 (define (with-answer suspect index answer)
   (and answer
        (let ((ending (car (regexp-search "( ?[:{,;])?$" (list-ref (body-lines suspect) index)))))
-         (with-line suspect index (concat (regexp-replace "\\s*[:{,;]?\\s*$" answer "") ending)))))
+         (with-line suspect index
+                    (if (string-null? ending)
+                        answer
+                        (concat (regexp-replace "\\s*[:{,;]?\\s*$" answer "") ending))))))
 
 ;; A weak model copies the code that it is shown, bug and all, so the next two hide some of it.
 (define (fill-a-gap suspect request index seed)
@@ -93,7 +96,7 @@
                                            (assoc-ref test 'said))))
                    "")
                "From " (assoc-ref suspect 'path) ":\n"
-               (if (> (string-bytes (assoc-ref suspect 'text)) longest-file)
+               (if (not (shown-whole? suspect))
                    (concat (as-prose (concat (assoc-ref suspect 'comments) docstring)) "\n"
                            (fenced (string-join (cons signature lines) "\n")))
                    (fenced (string-join `(,(string-trim (surroundings suspect))
@@ -119,7 +122,13 @@
 ;; so on. Those about a whole function take the weight of its likeliest line.
 (define line-questions
   `((,change-a-token 1 .6 .42 .3 .2 .14) (,change-a-line .36 .12) (,fill-a-gap .22)))
-(define function-questions `((,write-afresh .7 .45 .3 .2)))
+
+;; A model that is shown the whole file knows all that it needs to write a function. What it writes
+;; freely is also less often a fluke that only the tests would accept.
+(define (function-questions suspect)
+  (if (shown-whole? suspect) `((,write-afresh 1.2 1.1 .5 .35 .25)) `((,write-afresh .45 .25))))
+
+(define (shown-whole? suspect) (<= (string-bytes (assoc-ref suspect 'text)) longest-file))
 
 ;; Equal for two questions about a suspect that show the same code.
 (define (view-of ask suspect index)

@@ -58,8 +58,7 @@
               (closeness (or (and start (probe function start))
                              (and (positive? likelihood) unknown-closeness)))
               (code (assoc-ref function 'code)))
-         (cond ((not closeness) '())
-               ((zero? closeness) (search rest files (- left 1) best))
+         (cond ((or (not closeness) (zero? closeness)) (search rest files (- left 1) best))
                (else
                 (let ((more (take-up-to (remove (cut member <> files)
                                                 (defining-files code (assoc-ref clues 'sources)))

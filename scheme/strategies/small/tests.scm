@@ -39,18 +39,19 @@
   (define times '())
   (define (timeout)
     (let ((usual (if (> (length times) 1) (drop-right times 1) times))) ; the first builds it all
-      (if (null? usual) '() `((timeout . ,(ceiling (+ 1 (* 3 (apply max usual)))))))))
+      (if (null? usual) '() `((timeout . ,(max 10 (ceiling (* 3 (apply max usual)))))))))
   (lambda (suspect code)
     (define original (assoc-ref suspect 'code))
     (with-workspace workspace
       (lambda ()
+        (define untouched (checkpoint))
         (and (replace-code suspect original code)
              (let* ((began (current-second))
                     (result (run-tests `((command . ,(uncached command suspect)) ,@(timeout)))))
                (when (assoc-ref result 'exit)
                  (set! times (cons (- (current-second) began) times)))
-               (unless (replace-code suspect code original)
-                 (raise-error 'stuck (concat "the tests change " (assoc-ref suspect 'path))))
+               ;; The checkpoint is the second choice, as it also takes back what the tests built.
+               (unless (replace-code suspect code original) (restore-checkpoint untouched))
                result))))))
 
 ;; Python would take two edits of one size, made within a second, for the same file.
@@ -69,9 +70,15 @@
 (define (better-result? after before)
   (or (succeeded? after)
       (let ((now (failed-tests after)) (earlier (failed-tests before)))
-        (and (assoc-ref after 'exit)    ; a run that was cut short names too few
+        (and (ran-to-the-end? after)    ; else it names too few
              (< 0 (length now) (length earlier))
              (lset<= string=? now earlier)))))
+
+(define (ran-to-the-end? result)
+  (and (assoc-ref result 'exit)
+       (not (regexp-search (concat "(?m)^(panic|fatal error): |\\[(build|setup) failed\\]"
+                                   "|Test suite failed to run")
+                           (assoc-ref result 'text)))))
 
 ;; As unittest, pytest, Go, Rust, Jest and TAP name them, less their reasons and timings.
 (define (failed-tests result)

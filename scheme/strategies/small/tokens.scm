@@ -5,16 +5,16 @@
 (define most-names 30)
 (define tries-at-a-token 3)
 
-(define digits "0123456789")
-(define operator-marks "+*/%<>=!&|-")
+(define operators
+  (string-split "+ - * / // % ** ++ -- = += -= *= /= == != === !== < <= > >= ! && || & | << >>"))
 (define word-kinds '(("true" "false") ("True" "False") ("and" "or") ("break" "continue")))
 
 ;; Strings, comments and keywords come first, so that they stay as they are.
 (define token-pattern
-  (concat "\"(?:\\\\.|[^\"])*\"|'(?:\\\\.|[^'])*'|(?:// |# ).*|:=|=>|->|(?<= )=(?= )"
+  (concat "\"(?:\\\\.|[^\"])*\"|'(?:\\\\.|[^'])*'|" comment-pattern "|:=|=>|->|(?<= )=(?= )"
           "|\\b(?:if|elif|else|for|while|in|is|not|return|yield|raise|throw|new|let|mut|var|const"
           "|def|fn|func|function|lambda|range|self|this)\\b"
-          "|(\\.?\\b(?:\\d+|[A-Za-z_]\\w*)\\b\\(?|[" operator-marks "]+)|[\\w.]+?\\b|."))
+          "|(\\.?\\b(?:\\d+|[A-Za-z_]\\w*)\\b\\(?|[+*/%<>=!&|-]+)|[\\w.]+?\\b|."))
 
 ;; For each token of LINE that may change: the text before it, the token, and its kind. A name's
 ;; kind is the dot before it and the bracket after it, since a variable does not stand for a method.
@@ -50,36 +50,30 @@
           (list (string-take asked start) pattern (substring asked end (string-length asked))))))
      (take-up-to (line-tokens line) most-slots))))
 
+;; A number gets no more digits, or a model that wants to keep a 1 would write 10.
 (define (other-token kind tried known)
-  (define (longest) (max 2 (string-length (car tried))))
-  (define (other words)
-    (match (take-up-to (lset-difference string=? (delete-duplicates words) tried) most-names)
+  (define (other tokens)
+    (match (take-up-to (lset-difference string=? (delete-duplicates tokens) tried) most-names)
       (() #f)
-      (left (either left))))
+      (left (either (map literal left)))))
   (match kind
-    ('number (none-of tried digits (longest)))
-    ('operator (none-of tried operator-marks (longest)))
+    ('number (other-number tried (string-length (car tried))))
+    ('operator (other operators))
     ((? list?) (other kind))
     (_ (other (filter-map (lambda (one) (and (equal? kind (third one)) (second one))) known)))))
 
-;; A pattern for up to LONGEST of CHARACTERS that spell none of WORDS. Servers have no lookahead.
-(define (none-of words characters longest)
-  (let* ((starts (delete-duplicates (map (cut string-take <> 1) (delete "" words))))
-         (others (remove (lambda (one) (member (string one) starts)) (string->list characters))))
-    (either
-     (cons (concat "[" (list->string others) "]"
-                   (if (> longest 1) (concat "[" characters "]{0," (- longest 1) "}") ""))
-           (append-map
-            (lambda (start)
-              (let ((rests (filter-map (lambda (word)
-                                         (and (string-prefix? start word)
-                                              (substring word 1 (string-length word))))
-                                       words)))
-                `(,@(if (member "" rests) '() (list (literal start)))
-                  ,@(if (> longest 1)
-                        (list (concat (literal start) (none-of rests characters (- longest 1))))
-                        '()))))
-            starts)))))
+;; A pattern for up to LONGEST digits that spell none of NUMBERS. Servers have no lookahead.
+(define (other-number numbers longest)
+  (define (starting-with digit)
+    (let ((rests (filter-map (lambda (number)
+                               (and (string-prefix? digit number)
+                                    (substring number 1 (string-length number))))
+                             numbers)))
+      (cond ((= longest 1) (and (null? rests) digit))
+            ((null? rests) (concat digit "[0-9]{0," (- longest 1) "}"))
+            (else (concat digit (other-number rests (- longest 1))
+                          (if (member "" rests) "" "?"))))))
+  (either (filter-map starting-with (map number->string (iota 10)))))
 
 (define (slots-pattern slots)
   (concat "^"
