@@ -64,6 +64,7 @@ class Copier:
                 made.names.append(name)
                 made.entries.append(entry)
                 made.sizes.append(now.st_size)
+                made.size += now.st_size
                 # The copy has the old time, so even a write in this very tick changes its stamp.
                 made.stamps.append(hash(stamp_of(now)) if hash(stamp_of(was)) == stamp else 0)
 

@@ -84,6 +84,7 @@ class Recorder:
         omissions = Omissions(around.root, map(str, paths.own_folders))
         self.place = Place(store, Disk(self.root, omissions), journal)
         self._nursery = nursery
+        self._home = os.path.realpath(Path.home())
         self._writable = [around.root]
         self._running: list[Effect] = []
         self._fresh: tuple[float, str | Unavailable] | None = None
@@ -97,7 +98,7 @@ class Recorder:
         return self._writable
 
     def labels(self) -> list[bytes]:
-        folders, home = self._folders(), os.path.realpath(os.path.expanduser("~"))  # noqa: PTH111
+        folders, home = self._folders(), self._home
         for folder in folders:
             if f"{home}/".startswith(f"{folder.rstrip('/')}/"):
                 raise Unavailable(
@@ -217,11 +218,8 @@ class Recorder:
 
     async def _end_whole(self, effect: Effect) -> str | None:
         logged = len(self.journal.events)
-        try:
-            after = await self._advance(effect)
-        finally:
-            self._running.remove(effect)
-        self._carry_on(after)
+        self._running.remove(effect)
+        after = await self._advance(effect)
         if effect.path or after == effect.before:
             return None
         for event in self.journal.events[logged:]:
@@ -300,8 +298,8 @@ class Recorder:
             if watch is None:
                 file.unlink(missing_ok=True)
             else:
-                file.with_suffix(".new").write_bytes(msgspec.json.encode(watch))
-                file.with_suffix(".new").replace(file)
+                (draft := file.with_suffix(".new")).write_bytes(msgspec.json.encode(watch))
+                draft.replace(file)
         except OSError as error:
             raise Unavailable(reason(error)) from None
 

@@ -161,16 +161,10 @@ class Scan:
     def _look(
         self, folder: Folder, here: int, path: bytes, depth: int, status: os.stat_result
     ) -> bool:
-        if hash(stamp_of(status)) != folder.stamp:
-            self._list(folder, here, path, status)
-        elif folder.names and not self._is_trusted(path):
-            lstat = os.lstat
-            try:  # all of a checkpoint's time goes here
-                stamps = [hash(stamp_of(lstat(name, dir_fd=here))) for name in folder.names]
-            except FileNotFoundError:
-                stamps = []
-            if stamps != folder.stamps:
-                self._list(folder, here, path, status)
+        is_touched = hash(stamp_of(status)) != folder.stamp
+        same_files = (not is_touched and self._is_trusted(path)) or _has_same_files(folder, here)
+        if is_touched or not same_files:
+            self._list(folder, here, path, status, same_files)
         if folder.kind == FOLDER:
             if path.endswith(b".git"):
                 self._git_changed = folder.is_stale
@@ -181,7 +175,9 @@ class Scan:
         """Git never changes a loose object, and whatever else did would change HEAD too."""
         return path[-15:-2] == b".git/objects/" and not self._git_changed
 
-    def _list(self, folder: Folder, here: int, path: bytes, status: os.stat_result) -> None:
+    def _list(
+        self, folder: Folder, here: int, path: bytes, status: os.stat_result, same_files: bool
+    ) -> None:
         names = os.fsencode("/".join(listed)).split(b"/") if (listed := os.listdir(here)) else []
         folder.stamp = _UNSURE  # until the names are in, as the scan may be stopped meanwhile
         kind = self._disk.omissions.folder_kind(self._disk.absolute(path), names)
@@ -193,7 +189,9 @@ class Scan:
         if folder.kind == FOLDER:
             folder.is_stale |= folder.mode != stat.S_IMODE(status.st_mode)
             folder.mode = stat.S_IMODE(status.st_mode)
-            self._update(folder, here, path, names)
+            # A lock or a mount point that came and went has changed only the folder's own stamp.
+            if not (same_files and _has_nothing_new(folder, here, names)):
+                self._update(folder, here, path, names)
         # What was passed over may count next time, as a mount point does once it is filled.
         if folder.kind != FOLDER or len(names) == len(folder.names) + len(folder.folders):
             folder.stamp = self._trusted_stamp(status)
@@ -353,6 +351,25 @@ class Scan:
             for at, name in enumerate(folder.names):
                 if may_hold_secrets(os.fsdecode(name)):
                     folder.stamps[at] = _UNSURE
+
+
+def _has_same_files(folder: Folder, here: int) -> bool:
+    lstat = os.lstat
+    try:  # all of a checkpoint's time goes here
+        return [hash(stamp_of(lstat(name, dir_fd=here))) for name in folder.names] == folder.stamps
+    except FileNotFoundError:
+        return False
+
+
+def _has_nothing_new(folder: Folder, here: int, names: list[bytes]) -> bool:
+    """Whether `names` are the known ones, and no folder has become a file or a mount point."""
+    modes = (os.lstat(name, dir_fd=here).st_mode for name in folder.folders)
+    try:
+        return set(names) == {*folder.names, *folder.folders} and all(
+            stat.S_ISDIR(mode) and not mode & stat.S_ISVTX for mode in modes
+        )
+    except FileNotFoundError:
+        return False
 
 
 @contextmanager

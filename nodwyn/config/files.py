@@ -59,7 +59,7 @@ class Watched(Generic[T]):
         except OSError:
             stamp = None
         if stamp is None or stamp != self._settled_stamp:
-            is_recent = stamp and _may_change_unseen(stamp[-1])
+            is_recent = stamp and may_change_unseen(stamp[-1])
             text = read_settings(self._file)
             if text != self._text:
                 self._value = self._parse(text, self._file)
@@ -68,7 +68,7 @@ class Watched(Generic[T]):
         return self._value
 
 
-def _may_change_unseen(changed_ns: int) -> bool:
+def may_change_unseen(changed_ns: int) -> bool:
     """Within one tick of the file system's clock, a second edit would leave the same stamp."""
     counts_seconds = changed_ns % 10**9 == 0
     return time.time_ns() - changed_ns < (COARSEST_TICK_NS if counts_seconds else FINE_TICK_NS)

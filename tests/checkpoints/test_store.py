@@ -247,3 +247,19 @@ async def test_a_file_that_a_crash_left_half_restored_is_finished(
     assert (await rig.undo(dry_run=True)).conflicts == ([] if is_torn else ["a"])
     await rig.undo(keep=[] if is_torn else ["a"])
     assert (project / "a").read_bytes() == (b"oldie\n text\n" if is_torn else found)
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["rm -r inner; echo new > inner", "rm -r inner; ln -s a inner", "mv inner other", "touch b"],
+)
+async def test_a_change_beside_unchanged_files_is_seen(rig, project, change):
+    put(project, {"a": "a\n", "inner/x": "x\n"})
+    await trio.sleep(0.05)  # so that the file's stamp is trusted
+    before = state(project)
+    await rig.turn_of(change)
+    after = state(project)
+    await rig.undo()
+    assert state(project) == before
+    await rig.redo()
+    assert state(project) == after

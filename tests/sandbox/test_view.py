@@ -4,6 +4,7 @@ import sys
 import tempfile
 
 import pytest
+import trio
 
 from nodwyn.log import events as ev
 from nodwyn.tools.sandbox.scratch import Scratch
@@ -82,6 +83,18 @@ async def test_a_linked_program_runs_without_showing_the_secrets_beside_it(
     (user_home / "bin/tool").symlink_to("../tools/current/tool")
     monkeypatch.setenv("PATH", f"{user_home}/bin:{os.environ['PATH']}")
     assert (await tools.sh("tool")).text == "its data\nTOKEN=withheld-by-nodwyn\n[exit 0]"
+
+
+async def test_a_secrets_file_that_appears_beside_a_program_is_masked(
+    tools, user_home, monkeypatch
+):
+    program(user_home / "tools/tool", 'cat "$(dirname "$0")/.env"')
+    (user_home / "tools/key.pem").symlink_to("x" * 300)  # it cannot even be looked at
+    monkeypatch.setenv("PATH", f"{user_home}/tools:{os.environ['PATH']}")
+    await trio.sleep(0.05)  # so that the folder's listing is remembered
+    assert (await tools.sh("tool")).exit == 1
+    (user_home / "tools/.env").write_text("TOKEN=private\n")
+    assert (await tools.sh("tool")).text == "TOKEN=withheld-by-nodwyn\n[exit 0]"
 
 
 async def test_a_link_that_a_command_makes_brings_nothing_into_view(tools, user_home, monkeypatch):

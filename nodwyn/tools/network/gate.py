@@ -87,9 +87,10 @@ class Gate:
             self.refresh()
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(serve, listener, partial(self._proxy, visit), nursery)
-                nursery.start_soon(self._keep_refreshing, visit)
-                yield variables
-                if await visit.hear_out() and not visit.refusals:
+                with job.every(REFRESH_SECONDS, partial(self._refresh_for, visit)):
+                    yield variables
+                    was_heard_out = await visit.hear_out()
+                if was_heard_out and not visit.refusals:
                     job.refused.append("It gave up on a host that is now allowed: run it again.")
                 nursery.cancel_scope.cancel()
         finally:
@@ -102,11 +103,9 @@ class Gate:
             if self._published:
                 self.refresh()
 
-    async def _keep_refreshing(self, visit: Visit) -> None:
-        while True:
-            await trio.sleep(REFRESH_SECONDS)
-            if visit is self._visits[0]:
-                self.refresh()
+    def _refresh_for(self, visit: Visit) -> None:
+        if visit is self._visits[0]:  # the oldest does it for all
+            self.refresh()
 
     def refresh(self) -> None:
         """Follow the servers that have started and ended, on either side."""

@@ -97,9 +97,10 @@ def user_settings(home: Path, environ: Mapping[str, str] = os.environ) -> list[P
 
     git skips an include that is missing, and would then commit under the wrong address.
     """
-    folder = Path(environ.get("XDG_CONFIG_HOME") or home / ".config", "git")
-    waiting = [folder / name for name in ("config", "ignore", "attributes")]
-    waiting.append(Path(environ.get("GIT_CONFIG_GLOBAL") or home / ".gitconfig"))
+    folder = environ.get("XDG_CONFIG_HOME") or f"{home}/.config"
+    usual = [f"{folder}/git/{name}" for name in ("config", "ignore", "attributes")]
+    usual.append(environ.get("GIT_CONFIG_GLOBAL") or f"{home}/.gitconfig")
+    waiting = [Path(name) for name in usual if os.access(name, os.F_OK)]
     found: list[Path] = []
     while waiting:
         file = Path(os.path.normpath(waiting.pop()))

@@ -58,6 +58,7 @@ class Mounts:
         self._links: dict[str, str] = {}
         self._unmovable: set[str] = set()
         self._real: dict[str, str | None] = {"/": "/"}
+        self._resolved: dict[str, str] = {"/": "/"}
         for name in SYSTEM.split() + (KERNEL_SETTINGS.split() if os.geteuid() == 0 else []):
             self.show(name)
 
@@ -80,6 +81,15 @@ class Mounts:
     def covers(self, path: str) -> bool:
         """Whether something is mounted at `path` or below it."""
         return any(within(place, path) for place in (*self._mounts, *self._links))
+
+    def resolve(self, path: str) -> str:
+        """As `os.path.realpath`, but each folder on the way is looked at only once."""
+        if path not in self._resolved:
+            above, _, name = path.rpartition("/")
+            place = f"{self.resolve(above or '/').rstrip('/')}/{name}"
+            is_plain = name not in ("", ".", "..") and not os.path.islink(place)  # noqa: PTH114
+            self._resolved[path] = place if is_plain else os.path.realpath(place)
+        return self._resolved[path]
 
     def follow(self, path: str, depth: int = 0) -> str | None:
         """The real path, with the links on the way made to work inside. None if it is absent, or
@@ -130,8 +140,8 @@ class Mounts:
                 self._mounts[place] = Mount("--bind", place, is_real=True)
 
     def freeze(self, path: str) -> None:
-        real = os.path.realpath(path)
-        self.pin(os.path.realpath(parent_of(path)))
+        real = self.resolve(path)
+        self.pin(self.resolve(parent_of(path)))
         if self.is_writable(real) and os.access(real, os.F_OK):
             self.pin(parent_of(real))
             self._mounts[real] = Mount("--ro-bind", real, is_real=True)

@@ -26,10 +26,15 @@ from nodwyn.tools.sandbox.guard import Watch
 from nodwyn.tools.sandbox.mounts import Mounts, is_direct, parent_of
 from nodwyn.tools.sandbox.namespaces import CONFIG_LINK
 from nodwyn.tools.sandbox.placeholders import placeholder
-from nodwyn.tools.sandbox.toolchains import package_settings, show_toolchains, show_unless_wide
+from nodwyn.tools.sandbox.toolchains import (
+    package_settings,
+    secrets_files_among,
+    show_toolchains,
+    show_unless_wide,
+)
 from nodwyn.tools.secrets.files import Unheld, UnheldFiles
 from nodwyn.tools.secrets.git_index import keep_out_of_git
-from nodwyn.tools.secrets.known import learn, secrets_files_in
+from nodwyn.tools.secrets.known import learn
 from nodwyn.tools.setting import ToolSetting
 
 # Besides the project's private folders, for when the home folder is in view.
@@ -75,7 +80,7 @@ class View:
         folders = self._folders
         self._show_folders(folders, writable=not (self.read_only or workspace))
         others = show_toolchains(self.mounts, self.home, self._setting.environment)
-        others += project.readable_folders()
+        others += (readable := project.readable_folders())
         self._show_settings()
         for folder in folders:
             self._show_repository(folder, background)
@@ -83,16 +88,17 @@ class View:
             unheld = [*workspace.borrowed.values(), *unheld]
         else:
             self._guard_strategies(background or not self._needs_a_bare_folder(command))
-        near = (path for folder in set(others) for path in secrets_files_in(folder))
-        self._hide_private([*folders, *project.readable_folders()])
+        near = (path for folder in set(others) for path in secrets_files_among(folder))
+        self._hide_private([*folders, *readable])
         self._cover(self._files.show([*unheld, *near]))
         if workspace:
             self._enter(workspace)
 
     def _show_folders(self, folders: list[str], *, writable: bool) -> None:
         mounts, root, home = self.mounts, self._project.root, self.home
+        own_tmp = self._scratch.tmp
         for place in ("/tmp", "/var/tmp"):
-            mounts.stand_in(mounts.follow(place) or place, self._scratch.tmp, writable=True)
+            mounts.stand_in(mounts.follow(place) or place, own_tmp, writable=True)
         if not within(home, root):
             mounts.stand_in(home, self._enclosure.private_home, writable=True)
         # Beside the project, a write must fail, not land in one of those stand-ins.
@@ -240,12 +246,13 @@ class View:
             self.mounts.stand_in(str(folder), ignored)
 
     def _hold(self, path: Path, *, is_folder: bool) -> None:
-        if self.mounts.is_writable(real := os.path.realpath(path)):
+        if self.mounts.is_writable(real := self.mounts.resolve(str(path))):
             self._held.enter_context(placeholder(Path(real), is_folder=is_folder))
 
     def _freeze(self, path: Path) -> None:
-        self.mounts.freeze(str(path))
-        for place in {os.path.realpath(path.parent) + f"/{path.name}", os.path.realpath(path)}:
+        name, resolve = str(path), self.mounts.resolve
+        self.mounts.freeze(name)
+        for place in {f"{resolve(parent_of(name))}/{path.name}", resolve(name)}:
             if self.mounts.is_writable(parent_of(place)):
                 self.watch.expect(Path(place))
 

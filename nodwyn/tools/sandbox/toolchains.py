@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from nodwyn.config.files import may_change_unseen
+from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
 from nodwyn.tools.project import within
 from nodwyn.tools.sandbox.mounts import Mounts, parent_of
 
@@ -74,7 +76,8 @@ def show_toolchains(mounts: Mounts, home: str, environ: Mapping[str, str]) -> li
         *(environ.get(name, "") for name in PATH_VARIABLES.split()),
         *(f"{home}/{name}" for name in HOME_TOOLCHAINS.split()),
     ):
-        show_unless_wide(mounts, path, home)
+        if os.access(path, os.F_OK):  # few are there
+            show_unless_wide(mounts, path, home)
     shown = []
 
     def show_with_what_it_needs(path: str, folder: str) -> None:
@@ -83,11 +86,11 @@ def show_toolchains(mounts: Mounts, home: str, environ: Mapping[str, str]) -> li
                 show_unless_wide(mounts, place, home)
                 shown.extend([place] if mounts.shows(place) else [])
 
-    for entry in os.get_exec_path(environ):
-        folder = mounts.follow(entry) if entry[:1] == "/" else None
+    entries = (entry for entry in os.get_exec_path(environ) if entry[:1] == "/")
+    for folder in dict.fromkeys(map(mounts.follow, entries)):
         if folder and not mounts.is_changeable(folder):
             show_with_what_it_needs(folder, folder)
-            for link in _links_in(folder, Path(folder).stat().st_mtime_ns):
+            for link in _links_in(folder, os.stat(folder).st_mtime_ns):  # noqa: PTH116
                 if (program := mounts.follow(link)) and not mounts.shows(program):
                     show_with_what_it_needs(program, parent_of(program))
     return shown
@@ -108,6 +111,21 @@ def _installation(programs: str) -> str:
     above = parent_of(programs)
     needs = ("lib", "libexec", "package.json") if programs.endswith("bin") else ()
     return above if any(os.access(f"{above}/{name}", os.F_OK) for name in needs) else programs
+
+
+def secrets_files_among(folder: str) -> list[str]:
+    """In a folder that is shown to every command, and seldom changes."""
+    with suppress(OSError):
+        changed = os.stat(folder).st_ctime_ns  # noqa: PTH116
+        names = _suspect_names.__wrapped__ if may_change_unseen(changed) else _suspect_names
+        paths = (f"{folder}/{name}" for name in names(folder, changed))
+        return [p for p in paths if os.path.isfile(p) and is_secrets_file(p)]  # noqa: PTH113
+    return []
+
+
+@lru_cache(256)
+def _suspect_names(folder: str, changed_ns: int) -> list[str]:
+    return list(filter(may_hold_secrets, os.listdir(folder)))  # noqa: PTH208
 
 
 @lru_cache(256)

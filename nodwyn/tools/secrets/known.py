@@ -29,14 +29,14 @@ def learn_secrets(folders: Iterable[str], environ: Mapping[str, str], redactor: 
     for folder in set(folders):
         if repository := find_repository(Path(folder)):
             settings.append(repository.common / "config")
-        for path in secrets_files_in(folder, depth=2):
+        for path in _secrets_files_in(folder, depth=2):
             learn_file(path, redactor)
     for file in settings:
         mask_settings(git_text(file), found)
     learn(found, redactor)
 
 
-def secrets_files_in(top: str, depth: int = 0) -> list[str]:
+def _secrets_files_in(top: str, depth: int) -> list[str]:
     """Those in it, and in its subfolders down to `depth`, nearest first."""
     found, waiting, room = [], deque([(top, depth)]), MAX_NAMES_SEEN
     while waiting and room > 0:

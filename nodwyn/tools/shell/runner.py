@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import trio
@@ -101,10 +102,9 @@ class Runner:
                 joining=namespaces.joining(network=bool(gate)) if namespaces else (),
                 descriptors=namespaces.descriptors if namespaces else (),
             )
-            async with spawning as child, trio.open_nursery() as watching:
-                watching.start_soon(self._keep_watch, job, view, enclosure)
-                yield child
-                watching.cancel_scope.cancel()
+            async with spawning as child:
+                with job.every(SWEEP_SECONDS, partial(self._keep_watch, job, view, enclosure)):
+                    yield child
 
     async def _enclosure(self, bubblewrap: Bubblewrap, workspace: Workspace | None) -> Enclosure:
         key = workspace.id if workspace else None
@@ -128,16 +128,15 @@ class Runner:
                     lines.append(line)
             view.mounts.stand_in(hosts, self._project.scratch.file(b"\n".join([*lines, b""])))
 
-    async def _keep_watch(self, job: Job, view: View, enclosure: Enclosure) -> None:
-        while True:
-            await trio.sleep(SWEEP_SECONDS)
-            view.watch.sweep()
-            for copy in view.configs:  # the user's own `git config` takes the mount away
-                assert enclosure.namespaces
-                enclosure.namespaces.link(str(copy.config))
-            if job.background and self._setting.approvals.read_only and not view.read_only:
-                job.refused.append("It was ended, as plan mode keeps the project read-only.")
-                job.stopping.cancel()
+    def _keep_watch(self, job: Job, view: View, enclosure: Enclosure) -> None:
+        view.watch.sweep()
+        for copy in view.configs:  # the user's own `git config` takes the mount away
+            assert enclosure.namespaces
+            enclosure.namespaces.link(str(copy.config))
+        must_end = job.background and self._setting.approvals.read_only and not view.read_only
+        if must_end and not job.stopping.cancel_called:
+            job.refused.append("It was ended, as plan mode keeps the project read-only.")
+            job.stopping.cancel()
 
     async def _settle(self, job: Job, view: View) -> None:
         """What must follow even a command that was stopped."""

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import partial
 from itertools import count
 
 import trio
@@ -93,20 +94,16 @@ class Shell:
         number = next(self._numbers)
         job = Job(command, scope, sandboxed, seconds, self._output(number, scope))
         try:
-            async with trio.open_nursery() as showing:
-                showing.start_soon(self._show_live, job)
+            with job.every(LIVE_SECONDS, partial(self._show_live, job)):
                 await self._follow(number, job)
-                showing.cancel_scope.cancel()
         except BaseException:
             scope.partial = job.output.summary("\n".join(f"[{why}]" for why in job.refused))
             raise
         return self._outcome(job, remarks)
 
-    async def _show_live(self, job: Job) -> None:
-        while True:
-            await trio.sleep(LIVE_SECONDS)
-            if text := job.output.take_fresh():
-                self._setting.journal.publish(LiveOutput(job.scope.call or "", job.scope.ctx, text))
+    def _show_live(self, job: Job) -> None:
+        if text := job.output.take_fresh():
+            self._setting.journal.publish(LiveOutput(job.scope.call or "", job.scope.ctx, text))
 
     async def _start(self, call: Exec, sandboxed: bool, scope: CallScope) -> Outcome:
         await scope.before_effect()
@@ -143,8 +140,11 @@ class Shell:
     async def _follow(self, number: int, job: Job) -> None:
         self._running[number] = job
         try:
-            with job.stopping:
-                await self._runner.run(job)
+            async with trio.open_nursery() as chores:
+                chores.start_soon(job.do_chores)
+                with job.stopping:
+                    await self._runner.run(job)
+                chores.cancel_scope.cancel()
         finally:
             del self._running[number]
             notes = [*(f"[{why}]" for why in job.refused), self._ending(job)]
