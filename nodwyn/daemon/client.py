@@ -25,7 +25,7 @@ from nodwyn.text import well_formed
 
 __all__ = ["PATIENCE_SECONDS", "SILENCE", "Client", "Item", "connect", "join", "talking"]
 
-# Limit on the wait for a daemon's greeting: the chat works without it, and other commands fail.
+# Limit on the wait for a daemon's greeting: a command works without it, or fails if it cannot.
 PATIENCE_SECONDS = 5
 SILENCE = "The daemon does not answer. If Ctrl-Z suspended it, run `bg` in its terminal."
 
@@ -145,6 +145,8 @@ class Client:
                         self._hear_unknown(**msgspec.json.decode(frame.params))
                 elif call := self._calls.get(frame.id):
                     call.send_nowait(frame)
+        except msgspec.DecodeError:
+            pass  # the connection ended in the middle of a frame
         finally:
             self._connected = False
             self._heard.close()

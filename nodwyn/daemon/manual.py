@@ -25,11 +25,13 @@ and one a message on the console's WebSocket. An unknown parameter is an error, 
 known ones.
 
 - Requests start in the order in which they arrive. A method marked *waits* answers when it is
-  done, and later requests go ahead meanwhile. The others answer in order.
+  done, and later requests go ahead meanwhile. Of the others, those that give the same `id`
+  answer in order.
 - Events that were logged before an answer are sent before it.
 - A batch's requests run one after another.
 - A session's `id` may be any unique start of it. A method that acts on a session resumes it if it
-  is not open. One that only reads does not.
+  is not open. One that only reads does not, but for `session.diff`, `session.messages` and
+  `session.mentions.complete`.
 - "Anyone" is this computer, a passkey device or an invited device. A connection's kind comes from
   the credential that it showed.
 

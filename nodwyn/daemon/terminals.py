@@ -27,7 +27,10 @@ TERMINAL_PATIENCE_SECONDS = 3
 
 _POLL_SECONDS = 0.5
 _STALE_SECONDS = 60  # far longer than lies between binding a socket and listening on it
-_STAYS_HERE = {"subscribe", "unsubscribe", "request", "rename", "resume", "close", "delete"}
+_STAYS_HERE = {
+    *("subscribe", "unsubscribe", "request", "image"),
+    *("rename", "resume", "close", "delete"),
+}
 _FOR_A_RUN = {"info", "diff", "messages", "jobs", "abort", "commands.list", "commands.resolve"}
 
 
@@ -68,8 +71,9 @@ class Terminals:
     async def _follow(self, session_id: str) -> None:
         hub, log = self._hub, log_path(self._hub.paths.sessions_dir, session_id)
         try:
-            with suppress(NodwynError):
-                async with self._dial(session_id, Greeting()) as line:
+            async with self._dial(session_id, Greeting()) as line:
+                # Inside, or the client's nursery would wrap the error in a group.
+                with suppress(NodwynError, OSError, msgspec.ValidationError):
                     if line:
                         events = await trio.to_thread.run_sync(read_log, log)
                         await self._mirror(session_id, line, events)

@@ -62,7 +62,7 @@ def project_now(journal: Journal, options: Options) -> Path:
 async def start(resources: Resources, options: Options) -> list[str]:
     """Returns each strategy's name or path."""
     journal, models = resources.journal, resources.models
-    _check_judge(resources, options.judge)
+    check_judge(resources, options.judge)
     choice = _given(options.choice)
     models.restore(choice and models.checked(choice)[0])
     repo = str(resources.repo)
@@ -81,7 +81,7 @@ async def resume(resources: Resources, options: Options, set_aside: Path | None)
     """Returns each strategy's name or path."""
     journal, state, models = resources.journal, resources.journal.state, resources.models
     config = resources.services.config()
-    _check_judge(resources, options.judge)
+    check_judge(resources, options.judge)
     last = state.strategy.strategy if state.strategy else None
     was, now = state.repo, str(resources.repo)
     moved = [now + s.removeprefix(was) if within(s, was) else s for s in strategy_list(last)]
@@ -134,7 +134,7 @@ def _given(choice: ev.Choice | None) -> ev.Choice | None:
     return None if choice == ev.Choice() else choice
 
 
-def _check_judge(resources: Resources, name: str | None) -> None:
+def check_judge(resources: Resources, name: str | None) -> None:
     if name:
         resources.services.config().model(name)
 

@@ -196,3 +196,14 @@ def test_the_manuals_commands_are_accepted():
         args = parser_for(name).parse_args(words)
         if name == "console":
             Where(**{field: getattr(args, field) for field in Where.__struct_fields__}).check()
+
+
+def test_revoking_fails_while_the_daemon_cannot_drop_the_device(console, cli):
+    console.token(console.invitation())
+    console.process.send_signal(signal.SIGSTOP)
+    try:
+        done = cli("devices", "revoke", "Phone")
+    finally:
+        console.process.send_signal(signal.SIGCONT)
+    assert done.returncode == 1 and "Nothing was revoked" in done.stderr
+    assert "Phone" in cli("devices", "list").stdout

@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+import trio
 
 from nodwyn.errors import Refused
 from nodwyn.log import events as ev
@@ -82,3 +83,14 @@ async def test_a_device_may_tighten_the_mode_but_not_loosen_it_or_see_grants(ope
             await guest.call("permissions.list")
     async with device(hub, "passkey") as owner:
         assert (await owner.call("session.mode.set", id=task.id, mode="auto"))["mode"] == "auto"
+
+
+async def test_a_plan_that_a_device_may_not_accept_goes_on_waiting(open_task, hub):
+    task = await open_task(mode="plan")
+    async with device(hub, "invite") as guest, trio.open_nursery() as nursery:
+        nursery.start_soon(lambda: task.call("session.eval", source='(ask-about-plan "do it")'))
+        seq = (await task.next(ev.Confirm)).seq
+        with pytest.raises(Refused, match="plan mode"):
+            await guest.call("session.answer", id=task.id, confirm=seq, answer="yes")
+        await task.call("session.answer", confirm=seq, answer="yes")
+    assert (await task.call("session.info"))["mode"] == "auto"

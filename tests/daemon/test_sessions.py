@@ -353,3 +353,25 @@ async def test_with_no_daemon_the_client_works_in_its_own_process(home, project,
         await task.next(ev.LlmReq)
     assert [end.outcome for end in task.logged(ev.TurnEnd)] == ["done", "stopped"]
     LogFile.reopen(task.file)[0].close()
+
+
+async def test_a_resume_that_comes_second_keeps_its_choices(open_task, wire):
+    task = await open_task()
+    await task.call("session.close")
+    await wire.send(
+        request(1, "session.resume", id=task.id),
+        request(2, "session.resume", id=task.id, mode="plan"),
+    )
+    answers = {each["id"]: each for each in [await wire.receive() for _ in range(2)]}
+    assert answers[2]["result"]["mode"] == "plan"
+
+
+async def test_a_resume_that_changes_nothing_or_fails_leaves_the_session_open(open_task):
+    task = await open_task(judge="small")
+    await task.reopen()
+    await task.eval("(define kept 1)")
+    await task.call("session.resume", judge="small")
+    for mistake in ({"judge": "typo"}, {"strategy": "typo"}):
+        with pytest.raises(UsageError):
+            await task.call("session.resume", **mistake)
+    assert await task.eval("kept") == "1"

@@ -11,8 +11,9 @@ import trio
 
 from nodwyn.daemon import terminals
 from nodwyn.daemon.client import connect
+from nodwyn.daemon.devices import Devices
 from nodwyn.daemon.server import serving
-from nodwyn.errors import Refused
+from nodwyn.errors import Refused, UsageError
 from nodwyn.log import events as ev
 from tests.support.daemon import Task, device
 from tests.support.harness import until
@@ -97,6 +98,8 @@ async def test_a_run_is_followed_live_and_can_be_stopped_but_not_steered(
             assert (row["terminal"], row["busy"]) == ("run", True)
             task = Task(client, home, row)
             await task.call("session.subscribe")
+            with pytest.raises(UsageError, match="no image"):
+                await task.call("session.image", digest="0")
             with pytest.raises(Refused, match="follow it or stop it"):
                 await task.call("session.send", text="steer")
             await task.call("session.abort")
@@ -123,3 +126,32 @@ async def test_a_terminal_that_is_silent_or_dead_leaves_the_log_readable(
         assert (await task.call("session.info"))["title"] == "hi"
         assert not (await task.client.call("session.list"))[0]["open"]
     await task.say("after a kill")
+
+
+@pytest.mark.irreproducible
+async def test_a_newer_terminals_log_does_not_end_the_daemon(home, project, configure, server):
+    configure()
+    server.script("hello")
+    async with connect(home) as terminal:
+        chat = await Task.open(terminal, home, project)
+        await chat.say("hi")
+        line = b'{"kind":"from.the.future","seq":%d}\n' % (len(chat.logged()) + 1)
+        with chat.file.open("ab") as log:
+            log.write(line)
+        async with serving(home), connect(home) as client:
+            assert [row["id"] for row in await client.call("session.list")] == [chat.id]
+
+
+async def test_revoking_with_no_daemon_reaches_a_terminal(home, project, configure, server):
+    configure()
+    server.script(reply("slow", hold=threading.Event()))
+    phone = Devices(home).add("Lost", "token")
+    async with connect(home) as terminal:
+        chat = await Task.open(terminal, home, project)
+        await chat.call("session.send", text="work")
+        params = msgspec.defstruct("Send", ["id", "text"])(chat.id, "queued by a phone")
+        async with serving(home) as hub:
+            await hub.terminals.forward("session.send", params, "invite", phone.id)
+        async with connect(home) as command:
+            await command.call("devices.revoke", device="Lost")
+        assert chat.logged(ev.UserDropped)

@@ -15,6 +15,7 @@ from msgspec import structs
 from nodwyn.config.paths import Paths
 from nodwyn.daemon import connection
 from nodwyn.daemon import wire as frames
+from nodwyn.daemon.client import talking
 from nodwyn.daemon.methods.every import METHODS
 from nodwyn.daemon.server import serving
 from nodwyn.daemon.sockets import Lines
@@ -240,3 +241,13 @@ def test_no_frame_causes_a_fault_or_ends_the_connection(frames):
 
     with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as project:
         trio.run(fuzz, Paths.under(Path(home)), project)
+
+
+async def test_a_frame_that_is_cut_off_only_ends_the_connection():
+    ours, theirs = map(trio.SocketStream, trio.socket.socketpair())
+    async with talking(ours, remote=True) as client:
+        async with theirs:
+            await theirs.send_all(b'{"jsonrpc":"2.0","method":"session.event","params":{"id":"a')
+        assert [item async for item in client.events] == []
+        with pytest.raises(NodwynError, match="has ended"):
+            await client.call("hello")

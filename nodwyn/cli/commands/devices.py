@@ -7,6 +7,7 @@ from typing import Any
 
 from nodwyn.cli.render.dialogue import print_json, print_table, say
 from nodwyn.config.paths import Paths
+from nodwyn.errors import NodwynError
 from nodwyn.text import printable
 
 
@@ -24,12 +25,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def main(args: argparse.Namespace) -> int:
-    from nodwyn.daemon.client import connect
+    from nodwyn.daemon.client import SILENCE, connect
 
     async with connect(Paths.find()) as client:
         if args.action == "invite":
             _show_invitation(await client.call("devices.invite", passkey=args.passkey))
         elif args.action == "revoke":
+            if client.passed_over:  # only the daemon can drop the device's connections
+                raise NodwynError(f"{SILENCE} Nothing was revoked.")
             device = await client.call("devices.revoke", device=args.device)
             print(f"Revoked {printable(device['name'])} ({device['id']}).")
         elif args.json:

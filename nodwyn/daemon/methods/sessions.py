@@ -11,8 +11,9 @@ from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.table import EVERYONE, LOCAL, OWNER, Params, method
 from nodwyn.errors import Refused, UsageError
 from nodwyn.log.events import Answer, Choice, Mode
+from nodwyn.scripting.sources import resolve_strategies
 from nodwyn.session.details import Details
-from nodwyn.session.lifecycle import project_folder, set_permissions
+from nodwyn.session.lifecycle import check_judge, project_folder, set_permissions
 from nodwyn.session.session import Options, Session
 
 
@@ -125,34 +126,43 @@ class Resume(Opening):
 async def resume(caller: Connection, params: Resume) -> Details:
     """Open an earlier session, or join it if it is open. `repo` is the project that an `id` of
     `last` refers to. Choosing a model is a switch. An open session is opened afresh if `judge`,
-    `strategy`, `yes` or `no_sandbox` would change, which is refused while it is busy.
+    `strategy`, `mcp`, `yes` or `no_sandbox` would change, which is refused while it is busy.
     `moved_here` says that the session's project, which is gone from where it was, is now `repo`."""
     hub = caller.hub
     repo = _folder(params.repo) if params.repo else None
     session_id = hub.resolve(params.id, repo)
     options = params.options(caller, repo or Path())
     options.moved_here = params.moved_here and repo is not None
-    if session := hub.sessions.get(session_id):
-        held = hub.options[session_id]
-        given = {name: getattr(params, name) for name in _FIXED_WHILE_OPEN}
-        changes = [
-            name for name, value in given.items() if value not in (None, getattr(held, name))
-        ]
-        if changes and session.busy:
-            raise Refused(
-                f"session {session_id} is working, and was opened with a different "
-                f"{' and '.join(changes)}; resume it as it was opened, or stop it first"
-            )
-        if not changes:
-            if choice := params.choice():
-                await session.set_model(choice, by=caller.via)
-            if params.delegates is not None:
-                session.set_delegates(params.delegates)
-            set_permissions(session.resources, options)
-            session.use_environment(options.environment)
+    while True:
+        if session := hub.sessions.get(session_id):
+            changes = _changes(session, hub.options[session_id], options, params)
+            if not changes:
+                if choice := params.choice():
+                    await session.set_model(choice, by=caller.via)
+                if params.delegates is not None:
+                    session.set_delegates(params.delegates)
+                set_permissions(session.resources, options)
+                session.use_environment(options.environment)
+                return session.details()
+            if session.busy:
+                raise Refused(
+                    f"session {session_id} is working, and was opened with a different "
+                    f"{' and '.join(changes)}; resume it as it was opened, or stop it first"
+                )
+            await hub.close(session_id)
+        session = await hub.resume(session_id, options)
+        if hub.options.get(session_id) is options:  # else another call opened it meanwhile
             return session.details()
-        await hub.close(session_id)
-    return (await hub.resume(session_id, options)).details()
+
+
+def _changes(session: Session, held: Options, wanted: Options, params: Resume) -> list[str]:
+    """What only opening it afresh could change. A mistake is raised while it is still open."""
+    check_judge(session.resources, params.judge)
+    given = {name: getattr(params, name) for name in _FIXED_WHILE_OPEN}
+    if params.strategy is not None:
+        given["strategy"] = resolve_strategies(params.strategy, wanted.repo)
+    now = structs.replace(held, judge=session.journal.state.judge, strategy=session.strategy.names)
+    return [name for name, value in given.items() if value not in (None, getattr(now, name))]
 
 
 class Close(Target):
@@ -220,6 +230,14 @@ async def answer(caller: Connection, params: Answering) -> None:
     session = _if_open(caller, params.id)
     if session is None:
         raise Refused("that question is no longer waiting: its session has closed")
+    asked = session.journal.state.confirms.get(params.confirm)
+    ends_planning = asked and asked.topic == "plan" and session.resources.approvals.mode == "plan"
+    if ends_planning and caller.via == "invite" and params.answer != "no":
+        raise Refused(
+            "an invited device may not leave plan mode; accept the plan on the computer that "
+            "nodwyn runs on, or sign in with your passkey",
+            kind="forbidden",
+        )
     session.answer(params.confirm, params.answer, caller.via, params.reason)
 
 
