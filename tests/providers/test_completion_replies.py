@@ -297,3 +297,8 @@ def test_ollamas_compatible_endpoint_earns_a_warning():
 def test_what_was_read_from_the_cache_and_written_to_it_is_counted(counts, read, written):
     usage = decode(sse(delta("stop"), {"usage": {"prompt_tokens": 100} | counts})).usage
     assert (usage.cached_tokens, usage.cache_write_tokens) == (read, written)
+
+
+def test_an_empty_delta_does_not_hide_a_whole_reply():
+    choice = {"message": {"content": "Hi"}, "delta": {"content": ""}, "finish_reason": "stop"}
+    assert decode([json.dumps({"choices": [choice]})]).content == "Hi"

@@ -35,6 +35,8 @@ def said(message, **fields):
         (401, said("who?"), "auth", False),
         (400, [said("API key not valid. Please pass a valid API key.")], "auth", False),
         (400, said("bad"), "request", False),
+        (400, said("max_tokens is too large: 9. This model supports at most 8"), "request", False),
+        (400, said("'max_tokens' is too large: 9. This model's context is 8"), "overflow", False),
         (400, said("Failed to call a function", code="tool_use_failed"), "slip", True),
         (500, {"error": "error parsing tool call: raw='prompt is too long'"}, "slip", True),
         (413, said("Request too large on tokens per minute"), "overflow", False),

@@ -310,3 +310,9 @@ def test_mistrals_signature_and_glms_thinking_stay_in_the_history():
     message = AssistantMessage("ok", [], reply.thinking, reply.thinking_field, blocks=reply.blocks)
     assert sent(shape_of(), message)["content"][0] == part
     assert shape_of(url="https://api.z.ai").params["thinking"]["clear_thinking"] is False
+
+
+def test_an_open_object_that_may_be_null_is_not_sent_as_strict():
+    schema = {"type": "object", "additionalProperties": False, "required": ["a"]}
+    schema["properties"] = {"a": {"type": ["object", "null"]}}
+    assert not shape_of(schema=schema).params["response_format"]["json_schema"]["strict"]

@@ -16,6 +16,7 @@ from nodwyn.models.protocols.decoder import (
     word,
 )
 from nodwyn.models.protocols.failures import Failures
+from nodwyn.models.protocols.framing import Events
 from nodwyn.models.protocols.values import amount, count, dig, listed, parse, text_in
 
 _FAILED = ("error", "insufficient_system_resource", "network_error", "abort")
@@ -132,7 +133,9 @@ class CompletionDecoder(Decoder):
             return
         choice = payload.choices[0]
         self._understood, self._fingerprint = True, payload.system_fingerprint
-        if choice.delta is not None:
+        # Perplexity gives both, in a stream and in a whole reply.
+        is_piece = isinstance(self._framing, Events) or choice.message is None
+        if choice.delta is not None and is_piece:
             self._absorb_delta(choice.delta, whole=False)
         elif choice.message is not None and not self.progress:  # else it repeats the stream
             self._absorb_delta(choice.message, whole=True)

@@ -26,7 +26,8 @@ _OVERFLOW = (
     r"|reduce the length of the messages|(input|prompt) token count.{0,40}exceeds"
     r"|model token limit|prompt exceeds max length|range of input length|request.too.large"
     # These take the prompt off the window, and complain of what is left for the reply.
-    r"|max_(new_|completion_)?tokens.? (must be at least 1, got -[0-9]|is too large)"
+    r"|max_(new_|completion_)?tokens.? (must be at least 1, got -[0-9]"
+    r"|is too large(?!.{0,60}supports at most))"
     r"|inputs. tokens \+ .max_new_tokens|too many (input |prompt )?tokens(?!.{0,40}(wait|per ))"
     r"|(input|prompt) length.{0,40}exceeds|exceeds the (maximum|max) (allowed )?(input|sequence)"
 )

@@ -27,7 +27,7 @@ def reply_format(schema: dict[str, Any]) -> dict[str, Any]:
 def _is_closed(value: Any) -> bool:
     if not isinstance(value, dict):
         return all(map(_is_closed, listed(value)))
-    if value.get("type") == "object" and (
+    if "object" in (value.get("type"), *listed(value.get("type"))) and (
         value.get("additionalProperties") is not False
         or any(name not in listed(value.get("required")) for name in value.get("properties") or ())
     ):
