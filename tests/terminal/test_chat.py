@@ -445,3 +445,22 @@ def test_on_a_dumb_terminal_a_confirm_takes_a_key(terminal, configure, server, p
     screen.type("y")
     screen.see("Made.\n›")
     assert (project / "made").exists() and "\x1b" not in screen.raw
+
+
+def test_a_bare_paste_keeps_its_backslashes(chat, server):
+    server.script("Whole.")
+    screen = chat()
+    screen.type("make \\\r  all install\r")
+    screen.see("all install")
+    screen.pause(0.3)
+    screen.type(ENTER)
+    screen.see("Whole.")
+    assert last_said(server.requests[0]) == "make \\\n  all install\n"
+
+
+def test_a_new_session_is_on_the_model_of_a_resumed_one(cli, server, models):
+    server.always("Small.")
+    server.script("One.", "Two.", model="big")
+    cli("run", "hi", "--model", "strong")
+    cli("-c", stdin="/new\nagain")
+    assert server.requests[-1].json["model"] == "big"

@@ -140,3 +140,21 @@ def test_a_to_do_list_says_how_far_the_turn_has_got(chat, server):
     server.script(call("todo", items=items), reply(hold=threading.Event()))
     screen = chat("fix it", "--strategy", "todo")
     screen.see("[>] fix", "1 of 3 done; now: fix")
+
+
+def test_a_mention_attaches_in_a_message_but_not_in_a_command(cli, configure, server, project):
+    configure()
+    (project / "a.txt").write_text("PLUM")
+    (project / "b.txt").write_text("PEAR")
+    server.script("Seen.")
+    cli(stdin="/shell echo @a.txt\n/queue see @b.txt")
+    assert b"PLUM" not in server.requests[0].body and b"PEAR" in server.requests[0].body
+
+
+def test_a_message_stopped_at_its_files_question_returns_to_the_prompt(chat, project):
+    (project / ".env").write_text("K=FIG")
+    screen = chat()
+    screen.say("why does @.env fail?")
+    screen.see("Send .env", "[y] yes")
+    screen.type(ctrl("c"))
+    screen.wait_until(lambda: screen.draft == "› why does @.env fail?")

@@ -319,6 +319,8 @@ class _Terminal:
                 if self._command.cancelled_caught:
                     self.screen.note("Stopped.", "yellow")
                 self._nursery.start_soon(self.completer.refresh)
+            elif self._command.cancelled_caught:  # at a question about a file that it names
+                self.link.dropped.insert(0, text)
             self._command = None
             self._heard(None)
 

@@ -69,10 +69,10 @@ def chat_keys(composer: Composer, actions: Actions) -> KeyBindings:
             buffer.insert_text("\n")
         elif menu and menu.current_completion:
             buffer.complete_state = None
+        elif paste.holds(event):
+            buffer.insert_text("\n")
         elif buffer.document.text_before_cursor.endswith("\\"):
             buffer.delete_before_cursor()
-            buffer.insert_text("\n")
-        elif paste.holds(event):
             buffer.insert_text("\n")
         else:
             actions.send("steer")

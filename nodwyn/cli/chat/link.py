@@ -309,6 +309,10 @@ class SessionLink:
             self.dropped += [self.state.queue[seq].text for seq in item.queued]
         elif isinstance(item, ev.SessionMode):
             self.args.mode = item.mode  # `/new` stays in it, whoever chose it and whenever
+        elif isinstance(item, ev.SessionModel):
+            chosen = item.model
+            self.args.model = chosen.name or (chosen.server and f"{chosen.server}/{chosen.model}")
+            self.args.effort = chosen.effort
         elif isinstance(item, ev.Note) and isinstance(item.data.get("items"), list):
             self._todo = item.data["items"]
         self.state.apply(item)

@@ -70,7 +70,7 @@ export async function submit(task, text, mode) {
   const typed = await resolve(task, text);
   if (typed && !typed.message) return ACTIONS[typed.name](task, typed.argument);
   // In a command of one's own, as in `!curl -d @body.json`, it is no mention.
-  const mentions = text.includes("@") && !text.startsWith("!");
+  const mentions = text.includes("@") && typed?.name !== "shell";
   const leftOut = mentions ? await task.call("session.mentions.attach", { text }) : [];
   await task.call("session.send", { text: typed?.message ?? text, mode });
   if (leftOut.length) notify(leftOut.join("\n"));

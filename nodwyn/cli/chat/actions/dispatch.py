@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from nodwyn.cli.chat.actions import changes, models, permissions, sessions
 from nodwyn.cli.chat.actions.context import Chat
-from nodwyn.cli.chat.actions.mentions import attach_mentioned
+from nodwyn.cli.chat.actions.mentions import send
 from nodwyn.cli.render.summaries import command_rows
 from nodwyn.session.commands import Typed
 
@@ -34,9 +34,7 @@ async def perform(chat: Chat, line: str, typed: Typed | None, mode: str) -> None
     if typed and not typed.message:
         await ACTIONS[typed.name](chat, typed.argument)
     else:
-        if not line.startswith("!"):  # as in `curl -d @body.json`
-            await attach_mentioned(chat, line)
-        await chat.link.call("session.send", text=typed.message if typed else line, mode=mode)
+        await send(chat, line, typed, mode)
 
 
 async def _help(chat: Chat, _: str) -> None:

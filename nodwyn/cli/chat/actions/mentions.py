@@ -1,4 +1,4 @@
-"""Attach the files that a message names with `@`, and an image from the clipboard."""
+"""Send a message with the files that it names with `@`, and attach the clipboard's image."""
 
 import os
 import shlex
@@ -8,6 +8,7 @@ import trio
 
 from nodwyn.cli.chat.actions.context import Chat
 from nodwyn.errors import Refused
+from nodwyn.session.commands import Typed
 from nodwyn.session.mentions import mention_of
 from nodwyn.text import printable
 from nodwyn.tools.files.images import image_type
@@ -36,11 +37,12 @@ def as_pasted(text: str) -> str:
     return f"{mention_of(name)} " if is_image and os.path.isfile(name) else text  # noqa: PTH113
 
 
-async def attach_mentioned(chat: Chat, message: str) -> None:
-    """The message is sent whatever becomes of these: it names them, so a model can read them."""
-    if "@" in message:
-        for why in await chat.link.call("session.mentions.attach", text=message):
+async def send(chat: Chat, line: str, typed: Typed | None, mode: str) -> None:
+    """It is sent whatever becomes of its files: it names them, so a model can read them."""
+    if "@" in line and not (typed and typed.name == "shell"):  # as in `curl -d @body.json`
+        for why in await chat.link.call("session.mentions.attach", text=line):
             chat.screen.note(printable(why), "yellow")
+    await chat.link.call("session.send", text=typed.message if typed else line, mode=mode)
 
 
 async def attach_clipboard(chat: Chat) -> None:

@@ -3,7 +3,7 @@
 import re
 
 from nodwyn.cli.chat.actions.context import Chat, Quit
-from nodwyn.cli.chat.actions.mentions import unquoted
+from nodwyn.cli.chat.actions.mentions import send, unquoted
 from nodwyn.cli.chat.session_list import resumable
 from nodwyn.cli.render.summaries import one_line
 from nodwyn.cli.terminal.flags import read_attachment
@@ -38,7 +38,7 @@ async def queue(chat: Chat, argument: str) -> None:
     typed = await chat.link.resolve(argument)
     if typed and not typed.message:
         raise UsageError(f"/{typed.name} cannot be queued; type it by itself")
-    await chat.link.call("session.send", text=typed.message if typed else argument, mode="queue")
+    await send(chat, argument, typed, "queue")
 
 
 async def jobs(chat: Chat, argument: str) -> None:
