@@ -7,6 +7,7 @@ on a connection of its own, which names the caller, so a device may do there onl
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
 
 import msgspec
 import trio
@@ -71,7 +72,7 @@ class Terminals:
     async def _follow(self, session_id: str) -> None:
         hub, log = self._hub, log_path(self._hub.paths.sessions_dir, session_id)
         try:
-            async with self._dial(session_id, Greeting()) as line:
+            async with _dial(self._folder / session_id, Greeting()) as line:
                 # Inside, or the client's nursery would wrap the error in a group.
                 with suppress(NodwynError, OSError, msgspec.ValidationError):
                     if line:
@@ -118,7 +119,7 @@ class Terminals:
             return NOT_FORWARDED
         if session_id in self._hub.sessions or not (self._folder / session_id).exists():
             return NOT_FORWARDED
-        async with self._dial(session_id, Greeting(via, device)) as line:
+        async with _dial(self._folder / session_id, Greeting(via, device)) as line:
             if line is None:
                 return NOT_FORWARDED
             try:
@@ -140,29 +141,35 @@ class Terminals:
         raise Refused("the terminal that held this session has just closed; try again")
 
     async def drop_queued(self, device: str, via: Via) -> None:
-        for socket in self._folder.glob("*"):
-            async with self._dial(socket.name, Greeting(via, device, revoked=True)):
-                pass
+        await drop_queued(self._folder, device, via)
 
-    @asynccontextmanager
-    async def _dial(self, session_id: str, greeting: Greeting) -> AsyncIterator[_Line | None]:
-        """None if the terminal has gone, or is suspended."""
-        path, line = self._folder / session_id, None
-        async with AsyncExitStack() as stack:
-            kind = None
-            with trio.move_on_after(TERMINAL_PATIENCE_SECONDS):
-                try:
-                    stream = await stack.enter_async_context(await trio.open_unix_socket(path))
-                    if is_same_user(stream):
-                        await Lines(stream).send(msgspec.json.encode(greeting))
-                        kind = await Lines(stream).receive()
-                except ConnectionRefusedError:  # its process was killed
-                    with suppress(OSError):
-                        if time.time() - path.stat().st_mtime > _STALE_SECONDS:
-                            path.unlink()
-                except (OSError, trio.BrokenResourceError):
-                    pass
-            if kind:
-                client = await stack.enter_async_context(talking(stream, remote=True))
-                line = _Line(client, kind.decode())
-            yield line
+
+async def drop_queued(folder: Path, device: str, via: Via) -> None:
+    """Have each terminal that listens in `folder` drop a revoked device's messages."""
+    for socket in folder.glob("*"):
+        async with _dial(socket, Greeting(via, device, revoked=True)):
+            pass
+
+
+@asynccontextmanager
+async def _dial(path: Path, greeting: Greeting) -> AsyncIterator[_Line | None]:
+    """None if the terminal has gone, or is suspended."""
+    line = None
+    async with AsyncExitStack() as stack:
+        kind = None
+        with trio.move_on_after(TERMINAL_PATIENCE_SECONDS):
+            try:
+                stream = await stack.enter_async_context(await trio.open_unix_socket(path))
+                if is_same_user(stream):
+                    await Lines(stream).send(msgspec.json.encode(greeting))
+                    kind = await Lines(stream).receive()
+            except ConnectionRefusedError:  # its process was killed
+                with suppress(OSError):
+                    if time.time() - path.stat().st_mtime > _STALE_SECONDS:
+                        path.unlink()
+            except (OSError, trio.BrokenResourceError):
+                pass
+        if kind:
+            client = await stack.enter_async_context(talking(stream, remote=True))
+            line = _Line(client, kind.decode())
+        yield line

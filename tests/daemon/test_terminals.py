@@ -152,6 +152,5 @@ async def test_revoking_with_no_daemon_reaches_a_terminal(home, project, configu
         params = msgspec.defstruct("Send", ["id", "text"])(chat.id, "queued by a phone")
         async with serving(home) as hub:
             await hub.terminals.forward("session.send", params, "invite", phone.id)
-        async with connect(home) as command:
-            await command.call("devices.revoke", device="Lost")
+        await trio.run_process([sys.executable, "-m", "nodwyn", "devices", "revoke", "Lost"])
         assert chat.logged(ev.UserDropped)

@@ -119,7 +119,7 @@ async def test_a_bare_name_includes_a_shipped_strategy(agent, server, project):
 
 async def test_a_shipped_strategy_is_included_with_the_files_that_it_includes(agent, server):
     server.script("Hello.")
-    session = await agent.open('(include "small") (set! visits-each (length usual-test-commands))')
+    session = await agent.open('(include "small") (set! batch-size (length usual-test-commands))')
     assert session.answer_of(await session.run_turn("say hello")) == "Hello."
 
 

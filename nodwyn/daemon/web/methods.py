@@ -8,7 +8,6 @@ from msgspec import Struct
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.devices import Device, Devices
 from nodwyn.daemon.table import Params, method
-from nodwyn.daemon.terminals import Terminals
 from nodwyn.daemon.web.access import INVITATION_SECONDS
 from nodwyn.daemon.web.listening import Where
 from nodwyn.daemon.web.site import SITES, hold_site
@@ -98,8 +97,6 @@ async def revoke(caller: Connection, params: Revoking) -> DeviceRow:
     if site := SITES.get(caller.hub):
         site.access.drop(device)
     await caller.hub.drop_queued(device.id, device.via)
-    if caller.hub.terminals is None:  # there is no daemon, but a terminal may hold its messages
-        await Terminals(caller.hub).drop_queued(device.id, device.via)
     return _row(device, connected=False)
 
 
