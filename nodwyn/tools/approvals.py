@@ -63,9 +63,9 @@ class Approvals(SessionChoices):
 
     async def command(
         self, text: str, scope: CallScope, *, why_unsandboxed: str | None, leaving: bool
-    ) -> None:
+    ) -> bool:
         """`why_unsandboxed` says why no command is sandboxed; `leaving`, that this one asks not
-        to be."""
+        to be. Gives whether a person was asked."""
         self._declined_hosts.clear()
         was_confirmed = self._just_confirmed.pop(scope.call, None) == text
         maybe_denied = self._check_denied(text, scope.ctx)
@@ -83,13 +83,13 @@ class Approvals(SessionChoices):
             confirm.text = "Run this command outside the sandbox?"
             need = Need(confirm, _BY_A_PERSON, yes_answers=False)
         elif was_confirmed and not maybe_denied:
-            return
+            return False
         elif self.mode == "ask" and not asking:
             need.way_out = "--yes, --mode auto or a rule in [approvals] allow lets it run."
         elif why := await self._why_not_undoable(scope):
             confirm.text += f" It could not be undone, as there is no checkpoint: {why}."
         elif not (maybe_denied or asking):
-            return
+            return False
 
         if maybe_denied:
             confirm.text += f" It may run `{maybe_denied}`, which [approvals] deny forbids."
@@ -98,11 +98,12 @@ class Approvals(SessionChoices):
             confirm.text += f" [approvals] ask names `{asking}`."
         elif why_unsandboxed or not leaving:
             if need.yes_answers and (self.yes or self._is_allowed(text, need.kind)):
-                return
+                return False
             need.covered = exactly(text) if is_outside else coverage(text)
-        await self._settle(need)
+        was_asked = await self._settle(need)
         if is_outside:  # the mode may have changed while the question waited
             self._check_confined("A command outside the sandbox", scope, leaving=leaving)
+        return was_asked
 
     async def flagged(
         self, tool: str | None, detail: str, reason: str, ctx: int, call: str | None
@@ -200,8 +201,8 @@ class Approvals(SessionChoices):
         return next(answers, ConfirmAnswer(confirm.seq, answer))
 
     async def _why_not_undoable(self, scope: CallScope) -> str | None:
-        needs_one = self.mode == "auto" and not (self.read_only or scope.workspace)
-        return await self.why_no_checkpoint() if needs_one else None
+        is_harmless = self.read_only or scope.only_reads or scope.workspace
+        return await self.why_no_checkpoint() if self.mode == "auto" and not is_harmless else None
 
     def _check_denied(self, text: str, ctx: int) -> str | None:
         """Gives a deny rule that the command may match, if that cannot be told."""

@@ -22,6 +22,7 @@ class CallScope(Struct):
     by_strategy: bool = False  # else a model made the call
     call: str | None = None  # its id
     partial: str = ""  # a command's output so far, for when it is stopped
+    only_reads: bool = False  # a command that gets the project read-only, and so no checkpoint
     # Set by `before_effect`: the absolute paths that the checkpoint does not hold and that no tool
     # can make again, which a command must therefore not change. None: there is no checkpoint.
     unheld: Sequence[str] | None = None

@@ -141,6 +141,8 @@ class Toolbox:
         return outcome
 
     async def _begin_effect(self, scope: CallScope, file: str | None) -> "Effect | None":
+        if scope.only_reads:
+            return None
         if self._setting.approvals.read_only and not (file or scope.workspace):
             scope.unheld = await self.checkpoints.recorder.unheld()
             return None

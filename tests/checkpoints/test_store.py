@@ -115,9 +115,10 @@ async def test_a_scan_that_is_stopped_misses_nothing_the_next_time(rig, project)
 async def test_a_project_that_is_too_large_asks_and_says_why(rig, project, monkeypatch):
     monkeypatch.setattr(scan, "MAX_FILES", 3)
     put(project, {f"data/{name}": "x" for name in "abcd"})
-    await rig.turn_of("true")
+    await rig.turn_of("touch a")
+    await rig.turn_of("ls")
     put(project, {"data/CACHEDIR.TAG": ""})
-    await rig.turn_of("true")
+    await rig.turn_of("touch a")
     assert len(rig.asked) == 1
     assert "no checkpoint: the project has over 3 files" in rig.asked[0].text
 

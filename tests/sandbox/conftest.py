@@ -8,7 +8,7 @@ import trio
 
 from nodwyn.tools.sandbox.bubblewrap import probe
 from tests.support.needs import lacking, need
-from tests.tools.conftest import open_tools, tools  # noqa: F401
+from tests.tools.conftest import either_view, open_tools, tools  # noqa: F401
 
 GIT = "[user]\nname = Me\nemail = me@example.test\n[init]\ndefaultBranch = main\n"
 

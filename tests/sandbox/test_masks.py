@@ -128,6 +128,7 @@ async def test_an_untracked_secrets_file_cannot_be_changed_moved_or_deleted(tool
     assert path.read_text() == DOTENV
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_note_names_the_file_that_was_meant_and_is_not_repeated(tools):
     for name in (".env", "app/.env"):
         tools.put(name, DOTENV)
@@ -148,12 +149,14 @@ async def test_its_neighbours_can_be_renamed_across_its_folder(tools):
     assert (await tools.sh("git mv app/a a")).text == "[exit 0]"
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_it_stays_masked_when_its_folder_is_made_to_look_like_a_cache(tools):
     tools.put("app/.env", DOTENV)
     await tools.sh("touch app/CACHEDIR.TAG")
     assert (await tools.sh("grep -c withheld app/.e*")).text.startswith("1\n")
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_an_allowed_file_is_real_but_read_only_and_still_redacted(tools):
     tools.put("app/.env", DOTENV)
     tools.paths.config_file.write_text('[sandbox]\nsecrets = ["app/.env"]')
@@ -161,6 +164,7 @@ async def test_an_allowed_file_is_real_but_read_only_and_still_redacted(tools):
     assert outcome.text == f"1\nDB_PASSWORD={MARKER}\n[exit 1]"
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_tracked_files_dependencies_and_a_commands_own_are_left_alone(tools):
     for name in (".env", "node_modules/x/.env"):
         tools.put(name, "TOKEN=kept\n")

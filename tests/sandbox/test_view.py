@@ -66,6 +66,7 @@ async def test_a_file_too_large_for_a_checkpoint_is_read_only_unless_a_command_m
     assert names_in(tools.root) == ["data.bin"]
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_hidden_folder_is_not_just_reported_missing(tools, tmp_path):
     (tmp_path / "sibling").mkdir()
     assert "hides ../sibling" in (await tools.sh("ls ../sibling | cat")).text
@@ -97,6 +98,7 @@ async def test_a_secrets_file_that_appears_beside_a_program_is_masked(
     assert (await tools.sh("tool")).text == "TOKEN=withheld-by-nodwyn\n[exit 0]"
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_link_that_a_command_makes_brings_nothing_into_view(tools, user_home, monkeypatch):
     program(user_home / "private/notes", "private")
     (user_home / "bin").mkdir()
@@ -108,6 +110,7 @@ async def test_a_link_that_a_command_makes_brings_nothing_into_view(tools, user_
         assert (await tools.sh("cat ~/private/notes")).exit == 1
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_linked_home_and_a_linked_project_keep_their_paths(
     open_tools, user_home, tmp_path, monkeypatch
 ):
@@ -121,6 +124,7 @@ async def test_a_linked_home_and_a_linked_project_keep_their_paths(
         assert (await tools.sh("cat ~/app/a; git config user.name")).text == "foundMe\n[exit 0]"
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_granted_device_can_be_opened(tools):
     tools.paths.config_file.write_text('[sandbox]\nwrite = ["/dev/zero"]')
     assert (await tools.sh("head -c 5 /dev/zero | wc -c")).text == "5\n[exit 0]"

@@ -92,6 +92,13 @@ async def tools(open_tools):
     return open_tools()
 
 
+@pytest.fixture(params=["as it comes", "as if it may write"])
+def either_view(request, monkeypatch):
+    """A command that only reads has another view, so what one sees is tested in both."""
+    if request.param == "as if it may write":
+        monkeypatch.setattr("nodwyn.tools.shell.tool.only_reads", lambda _: False)
+
+
 @pytest.fixture
 async def bubblewrap():
     from nodwyn.tools.sandbox.bubblewrap import probe

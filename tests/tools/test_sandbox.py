@@ -60,6 +60,7 @@ async def test_a_command_sees_only_toolchains_and_settings_of_the_home(user_home
         assert (await tools.sh(command)).status == "error"
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_writes_reach_only_the_project_and_its_own_folders(user_home, tools, tmp_path):
     await tools.sh("mkdir ~/.cache; for f in a ../b ~/.cache/c /tmp/d; do echo x > $f; done")
     assert (await tools.sh("cat a ~/.cache/c /tmp/d")).text == "x\nx\nx\n[exit 0]"
@@ -68,6 +69,7 @@ async def test_writes_reach_only_the_project_and_its_own_folders(user_home, tool
     assert "unsandboxed=true" in (await tools.sh("touch /nodwyn-test")).text
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_project_that_is_the_home_folder_still_hides_what_is_private(
     user_home, open_tools, home
 ):
@@ -161,7 +163,7 @@ async def test_a_placeholder_lasts_until_the_last_command_of_any_session_ends(op
 async def test_a_crashs_placeholder_is_removed_but_not_the_users_empty_folder(tools, mode, left):
     (tools.root / ".nodwyn").mkdir(mode)
     tools.put("a", "")
-    await tools.sh("true")
+    await tools.sh("touch a")
     assert names_in(tools.root) == [*left, "a"]
 
 
@@ -207,6 +209,7 @@ async def test_a_command_has_the_users_rights_over_the_projects_files(tools):
     assert (await tools.sh(f"echo x > a && {unpack} && cat a")).text == "x\n[exit 0]"
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_file_of_the_home_that_is_hidden_is_not_just_reported_missing(tools):
     assert "unsandboxed=true" in (await tools.sh("cat ~/notes")).text
     assert "unsandboxed=true" not in (await tools.sh("cat notes")).text
@@ -242,6 +245,7 @@ async def test_a_worktree_can_commit_but_not_redirect_git(open_tools, project, t
     assert on_host(project, "git ls-tree --name-only tree") == "a\n"
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_git_file_cannot_bring_another_repository_into_view(tools, tmp_path):
     on_host(tmp_path, "git init -q other")
     tools.put(".git", f"gitdir: {tmp_path}/other/.git\n")
@@ -292,6 +296,7 @@ async def test_the_user_can_write_a_strategy_while_a_background_command_runs(too
     assert not path.parent.stat().st_mode & stat.S_ISVTX
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_showing_the_home_folder_does_not_show_nodwyns_own(user_home, open_tools, home):
     tools = open_tools(paths=home.under(user_home / "state"))
     tools.paths.config_dir.mkdir()

@@ -67,6 +67,7 @@ async def test_the_diff_of_a_change_near_a_private_key_shows_none_of_it(agent, p
     assert not leaks(repr(session.events))
 
 
+@pytest.mark.usefixtures("either_view")
 async def test_a_commands_output_is_redacted_before_it_is_cut_or_kept(tools):
     tools.unattended(yes=True, no_sandbox=True)
     tools.put("a", f"{PEM}\n{KEY}\n" * 300)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,21 +20,12 @@ class Repository(Struct):
     common: Path  # the .git folder; for a linked worktree, the main one's
     own: Path  # where this working tree's index is: `common`, or a folder of a linked worktree
 
-    def folders(self) -> Iterator[Path]:
-        """Each git folder with settings of its own: the main one, worktrees and submodules."""
-        waiting = [self.common]
-        while waiting:
-            folder = waiting.pop()
-            if (folder / "HEAD").is_file() or folder == self.common:
-                yield folder
-                inner = [*folder.glob("worktrees/*"), *folder.glob("modules/*")]
-            else:
-                inner = list(folder.glob("*"))  # a submodule's name may have slashes
-            waiting += (path for path in inner if path.is_dir() and not path.is_symlink())
+    def folders(self) -> list[Path]:
+        return git_folders(self.common)
 
     def settings(self) -> list[Path]:
         """The paths, present or not, that can make git run a program."""
-        folders = list(self.folders())
+        folders = self.folders()
         paths = [folder / name for folder in folders for name in _SETTINGS]
         paths += (folder / "gitdir" for folder in folders if is_worktree(folder))
         paths += (hook for hook in self.common.glob("hooks/*") if hook.is_symlink())
@@ -47,6 +38,25 @@ class Repository(Struct):
         objects = self.common / "objects"
         alternates = git_text(objects / "info/alternates").splitlines()
         return [os.path.realpath(objects / name) for name in (".", *alternates)]
+
+
+def git_folders(common: Path) -> list[Path]:
+    """Each git folder with settings of its own: the main one, worktrees and submodules."""
+    found, waiting = [], [common]
+    while waiting:
+        folder = waiting.pop()
+        if folder is common or (folder / "HEAD").is_file():
+            found.append(folder)
+            waiting += (*_folders_in(f"{folder}/worktrees"), *_folders_in(f"{folder}/modules"))
+        else:
+            waiting += _folders_in(str(folder))  # a submodule's name may have slashes
+    return found
+
+
+def _folders_in(folder: str) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return []
 
 
 def is_worktree(folder: Path) -> bool:

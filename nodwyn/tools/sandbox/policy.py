@@ -56,17 +56,23 @@ class View:
     """It holds until `held` is closed."""
 
     def __init__(
-        self, setting: ToolSetting, enclosure: Enclosure, files: UnheldFiles, held: ExitStack
+        self,
+        setting: ToolSetting,
+        enclosure: Enclosure,
+        files: UnheldFiles,
+        held: ExitStack,
+        only_reads: bool,
     ) -> None:
         self._folders = setting.project.writable_folders()
         self.mounts = Mounts(self._folders)
         self.watch = Watch(setting.project.root)
-        self.read_only = setting.approvals.read_only
+        self.read_only = only_reads or setting.approvals.read_only
         self.home = enclosure.home
         self.repository = find_repository(Path(setting.project.root))
         self.unheld: dict[str, Unheld] = {}
         self.configs: list[ConfigCopy] = []
         self.git_settings: dict[str, str] = {}
+        self._repositories: list[Repository] = []
         self._setting = setting
         self._project = setting.project
         self._scratch = setting.project.scratch
@@ -86,7 +92,7 @@ class View:
             self._show_repository(folder, background)
         if workspace:
             unheld = [*workspace.borrowed.values(), *unheld]
-        else:
+        elif not self.read_only:
             self._guard_strategies(background or not self._needs_a_bare_folder(command))
         near = (path for folder in set(others) for path in secrets_files_among(folder))
         self._hide_private([*folders, *readable])
@@ -137,9 +143,10 @@ class View:
     def _show_repository(self, folder: str, background: bool) -> None:
         mounts, top, is_root = self.mounts, Path(folder), folder == self._project.root
         repository = self.repository if is_root else find_repository(top)
+        self._repositories += [repository] if repository else []
         if repository and repository.top == top:
             mounts.show(str(repository.common), writable=mounts.is_writable(folder))
-            if not self._enclosure.workspace:
+            if not (self._enclosure.workspace or self.read_only):
                 self._guard_repository(repository, background)
             self._show_hooks(repository)
         elif is_root and mounts.is_writable(folder):
@@ -172,7 +179,7 @@ class View:
             self.watch.expect_harmless(top, set())
 
     def _guard_repository(self, repository: Repository, background: bool) -> None:
-        mounts, folders = self.mounts, list(repository.folders())
+        mounts, folders = self.mounts, repository.folders()
         copied = {f / "config" for f in folders if not is_worktree(f) and self._copy_config(f)}
         if not mounts.is_writable(str(repository.common)):
             return
@@ -222,7 +229,7 @@ class View:
         folder, found = Path(tempfile.mkdtemp(dir=self._scratch.folder("git"))), set[str]()
         self._held.callback(shutil.rmtree, folder, True)
         self.configs.append(ConfigCopy(config, folder, self._project.root, found))
-        self.mounts.stand_in(str(place), folder, writable=not self.read_only)
+        self.mounts.stand_in(str(place), folder, writable=True)
         learn(found, self._setting.door.redactor)
         return True
 
@@ -259,10 +266,8 @@ class View:
     def _cover(self, unheld: dict[str, Unheld]) -> None:
         copied = {str(copy.config) for copy in self.configs}
         # No checkpoint looks for passwords in the user's settings, nor outside the project.
-        own = [self.repository.common / "config"] if self.repository else []
-        for config in (
-            str(file) for file in (*own, *self._users_git) if self.mounts.shows(str(file))
-        ):
+        own = (folder / "config" for one in self._repositories for folder in one.folders())
+        for config in filter(self.mounts.shows, map(str, (*own, *self._users_git))):
             if config not in copied and (shown := self._files.settings(config)).source != config:
                 unheld[config] = shown
         self.unheld = {p: u for p, u in unheld.items() if p not in copied and self.mounts.shows(p)}

@@ -5,16 +5,13 @@ import re
 import stat
 import time
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from msgspec import Struct
 
-from nodwyn.checkpoints.omissions import Omissions
-from nodwyn.checkpoints.store.trees import FOLDER
-from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
+from nodwyn.egress.secret_files import is_secrets_file
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.sandbox.git import git_text
 from nodwyn.tools.secrets.known import learn, learn_file
@@ -24,8 +21,6 @@ from nodwyn.tools.setting import ToolSetting
 
 # Limit on the files that no checkpoint holds, each of which is a mount: commands are refused.
 MAX_UNHELD = 1000
-# Limit on the folders searched for secrets files where there is no checkpoint: the deepest are not.
-MAX_SEARCHED = 20_000
 
 _GIT_CONFIG = re.compile(r"/\.git/(.*/)?config$")
 _FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which Linux dates files
@@ -41,8 +36,7 @@ class Unheld(Struct, frozen=True):
 class UnheldFiles:
     def __init__(self, setting: ToolSetting) -> None:
         self._setting = setting
-        self._project = project = setting.project
-        self._omissions = Omissions(project.root, project.own_folders)
+        self._project = setting.project
         self._users: set[str] = set()  # those that no command made
         # Once secret, always: a command could make its folder look like one of dependencies.
         self._secrets: set[str] = set()
@@ -64,33 +58,6 @@ class UnheldFiles:
     def _is_a_commands(self, path: str, status: os.stat_result) -> bool:
         run = bisect_right(self._starts, status.st_ctime_ns) - 1
         return path not in self._users and run >= 0 and status.st_ctime_ns <= self._ends[run]
-
-    def search(self) -> list[str]:
-        """What a checkpoint would have found. It blocks."""
-        found, waiting = [], deque(self._project.writable_folders())
-        for _ in range(MAX_SEARCHED):
-            if not waiting:
-                break
-            folder = waiting.popleft()
-            with suppress(OSError), os.scandir(folder) as scan:
-                entries = list(scan)
-                names = {os.fsencode(entry.name) for entry in entries}
-                if self._omissions.folder_kind(os.fsencode(folder), names) != FOLDER:
-                    continue
-                for entry in entries:
-                    path = entry.path
-                    if entry.name == ".git":
-                        path += "/config"
-                    elif entry.is_dir(follow_symlinks=False):
-                        waiting += [] if self._project.is_own(path) else [path]
-                        continue
-                    elif not (
-                        may_hold_secrets(entry.name) and entry.is_file(follow_symlinks=False)
-                    ):
-                        continue
-                    if self._omissions.is_secret(os.fsencode(path), os.fsencode(path)):
-                        found.append(path)
-        return found
 
     def show(self, paths: Iterable[str]) -> dict[str, Unheld]:
         """How to show each of these, and each secrets file that was found before."""

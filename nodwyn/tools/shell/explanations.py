@@ -136,8 +136,10 @@ class Explainer:
             )
 
     def _why(self, lines: str, view: View) -> str:
-        if view.read_only:
+        if self._setting.approvals.read_only:
             return "this is plan mode, which keeps the project read-only."
+        if view.read_only:
+            return "it was taken for a command that only reads. If it writes, run it with `env`."
         if names := listed(_named_in(lines, list(map(self._project.name, view.unheld)))):
             return f"no checkpoint holds {names}, which commands can only read; {_WAY_OUT}"
         if re.search(r"\.nodwyn|\.git(config|/)|hooks/|\.scm\b", lines):

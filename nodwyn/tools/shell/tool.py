@@ -17,6 +17,7 @@ from nodwyn.tools.sandbox.bubblewrap import probe
 from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.shell.job import Job, JobRow
 from nodwyn.tools.shell.output import CommandOutput, make_room
+from nodwyn.tools.shell.readers import only_reads
 from nodwyn.tools.shell.runner import Runner
 from nodwyn.tools.specs import Exec
 
@@ -60,11 +61,13 @@ class Shell:
             jobs = ", ".join(f"%{number}" for number in running)
             raise ToolError(f"Too many background commands ({jobs}). End one with `kill %N`.")
         why, leaving = await self._why_unsandboxed(), bool(call.unsandboxed)
-        shown_command = self._redactor.redact(call.command)
-        await self._setting.approvals.command(
-            shown_command, scope, why_unsandboxed=why, leaving=leaving
-        )
         sandboxed = not why and not leaving
+        if sandboxed and not call.background and only_reads(call.command):
+            scope.unheld = await self._runner.all_secrets_files()
+            scope.only_reads = scope.unheld is not None
+        text = self._redactor.redact(call.command)
+        if await self._setting.approvals.command(text, scope, why_unsandboxed=why, leaving=leaving):
+            scope.unheld = None  # the user may have made a secrets file while the question waited
         if call.background:
             return await self._start(call, sandboxed, scope)
         seconds, remarks = call.timeout or DEFAULT_SECONDS, []
