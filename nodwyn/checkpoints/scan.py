@@ -96,7 +96,7 @@ class Scan:
                 self._forget()
             self._generation = self._store.generation
         self.survey(labels, report, after=after)
-        if self._wanted_bytes > shutil.disk_usage(self._store.folder).free:
+        if self._wanted and self._wanted_bytes > shutil.disk_usage(self._store.folder).free:
             raise Unavailable("the disk is full")
         self._copied = 0
         try:

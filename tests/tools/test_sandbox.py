@@ -139,11 +139,17 @@ async def test_guarded_files_that_are_absent_cannot_be_made_and_leave_no_trace(t
 
 
 async def test_a_process_left_running_gets_no_chance_as_the_sandbox_ends(tools):
-    spin = "touch up; while :; do mkdir -p .nodwyn; echo x > .nodwyn/init.scm; done"
+    """The sandbox's first process, whose end kills the rest, is made slow to get its turn."""
+    cpu = min(os.sched_getaffinity(0))
+    starve = f"taskset -pc {cpu} $$; taskset -pc {cpu} 1; chrt --idle -p 0 1"
+    spin = "touch up; while :; do echo x > .nodwyn/init.scm || mkdir .nodwyn; done"
     tools.put("a", "")
     for _ in range(3):
-        await tools.sh(f"setsid sh -c '{spin}' >&- 2>&- & until rm up; do :; done 2>&-")
-        assert names_in(tools.root) == ["a"]
+        await tools.sh(
+            f"{starve}; for n in 1 2 3 4; do (set -m; ({spin}) >&- 2>&- &); done; "
+            "until rm up; do :; done 2>&-"
+        )
+        assert ".nodwyn" not in names_in(tools.root)
 
 
 async def test_a_placeholder_lasts_until_the_last_command_of_any_session_ends(open_tools):

@@ -71,6 +71,7 @@ class Store:
         self.scan_file = self.folder / "scan"
         self.open_file = self.folder / "open" / session_id
         self.generation = ""
+        self._marker = self.folder / "generation"
         self._holds = self.folder / "holds" / session_id
         self._root = root
         self._held: set[str] = set()
@@ -97,17 +98,16 @@ class Store:
             self.tidy()
 
     def _prepare(self) -> None:
-        marker = self.folder / "generation"
-        if not marker.exists():
+        if not os.access(self._marker, os.F_OK):
             for name in ("git/objects/pack", "git/refs", "holds", "open"):
                 (self.folder / name).mkdir(parents=True, exist_ok=True)
             write_atomically(self.folder / "git/HEAD", b"ref: refs/heads/none\n")
             self._next_generation()
-        if (generation := marker.read_text()) != self.generation:
+        if (generation := self._marker.read_bytes().decode()) != self.generation:
             self.generation, self._held, self._recent = generation, set(), {}
 
     def _next_generation(self) -> None:
-        write_atomically(self.folder / "generation", os.urandom(8).hex().encode())
+        write_atomically(self._marker, os.urandom(8).hex().encode())
 
     def hold(self, objects: Objects, *trees: str) -> None:
         """Put what has been added on the disk, and keep these trees."""

@@ -4,20 +4,20 @@ import os
 import struct
 import sys
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
 from subprocess import DEVNULL
 
 import trio
-from msgspec import Struct
+from msgspec import DecodeError, Struct, json
 
 from nodwyn.checkpoints.system import find_program
 from nodwyn.errors import Refused
 from nodwyn.tools.sandbox.mounts import Mounts
-from nodwyn.tools.shell.processes import Child, Popen, spawn
+from nodwyn.tools.shell.processes import Child, Popen, spawn, until_ended
 
 PROBE_SECONDS = 10
 # Limit on an isolated child's output: the rest is dropped.
@@ -55,6 +55,26 @@ def _close_abstract_sockets() -> None:
 def _launcher() -> ThreadPoolExecutor:
     """One lasting thread: --die-with-parent goes by the thread that started the process."""
     return ThreadPoolExecutor(1, "sandbox", _close_abstract_sockets)
+
+
+@asynccontextmanager
+async def outwaiting() -> AsyncIterator[int]:
+    """Gives a descriptor for --info-fd, and ends only once all in that sandbox has.
+
+    bubblewrap ends with the command. What that left running dies a moment later, with the
+    sandbox's first process, and meanwhile could write where a guard has just been lifted.
+    """
+    told, telling = os.pipe2(os.O_CLOEXEC | os.O_NONBLOCK)
+    try:
+        yield telling
+    finally:
+        try:
+            # It never started, or has gone; or this Linux is older than 5.3.
+            with suppress(OSError, DecodeError), trio.move_on_after(PROBE_SECONDS, shield=True):
+                await until_ended(json.decode(os.read(told, 4096))["child-pid"])
+        finally:
+            os.close(told)
+            os.close(telling)
 
 
 def _launch(start: Callable[[], Popen]) -> Popen:

@@ -41,7 +41,7 @@ def _link(path: Path) -> Path | None:
         return None
 
 
-def _is_bare(path: Path) -> bool:
+def is_bare(path: Path) -> bool:
     """An empty folder, such as another command's mount point."""
     with suppress(OSError):
         return not path.is_symlink() and not any(path.iterdir())
@@ -74,7 +74,7 @@ class Watch:
         for path, target in self._expected.items():
             if not os.access(path.parent, os.X_OK):
                 _unlock(path.parent)
-            if os.path.lexists(path) and (_link(path) != target if target else not _is_bare(path)):
+            if os.path.lexists(path) and (_link(path) != target if target else not is_bare(path)):
                 self._block(path)
             if target and not os.path.lexists(path):
                 with suppress(OSError):

@@ -22,7 +22,7 @@ from nodwyn.tools.sandbox.git import (
     user_settings,
 )
 from nodwyn.tools.sandbox.git_config import ConfigCopy
-from nodwyn.tools.sandbox.guard import Watch
+from nodwyn.tools.sandbox.guard import Watch, is_bare
 from nodwyn.tools.sandbox.mounts import Mounts, is_direct, parent_of
 from nodwyn.tools.sandbox.namespaces import CONFIG_LINK
 from nodwyn.tools.sandbox.placeholders import placeholder
@@ -246,7 +246,7 @@ class View:
             self._hold(folder, is_folder=True)
         for path in (folder, root / PROJECT_STRATEGY, *self._project.protected):
             self._freeze(path)
-        if not folder.is_symlink() and folder.is_dir() and not any(folder.glob("*")):
+        if is_bare(folder):
             ignored = self._scratch.folder("ignored")
             if not (ignored / ".gitignore").exists():
                 (ignored / ".gitignore").write_bytes(_IGNORE_ALL)

@@ -73,7 +73,7 @@ def show_toolchains(mounts: Mounts, home: str, environ: Mapping[str, str]) -> li
     """Gives the folders that only PATH brought into view, which may be projects of the user's."""
     for path in (
         *SYSTEM_EXTRAS.split(),
-        *(environ.get(name, "") for name in PATH_VARIABLES.split()),
+        *filter(None, map(environ.get, PATH_VARIABLES.split())),
         *(f"{home}/{name}" for name in HOME_TOOLCHAINS.split()),
     ):
         if os.access(path, os.F_OK):  # few are there

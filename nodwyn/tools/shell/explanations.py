@@ -24,7 +24,9 @@ _READ_ONLY = re.compile(
 _MISSING = re.compile(
     r"(?im)[:\]] (No such file or directory|(command |required file )?not found$)|: does not exist"
 )
-# For text in lower case, and each on its own: as one pattern they take ten times as long.
+# For text in lower case, and each on its own: a pattern takes a hundred times as long.
+_HINTS_OF_READ_ONLY = ["read-only file", "busy", "erofs"]
+_HINTS_OF_MISSING = ["no such file", "not found", "not exist"]
 _NO_NETWORK = [
     "network is unreachable",
     "could not resolve host",
@@ -55,8 +57,9 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MAX_LISTED]) + more
 
 
-def _lines_with(pattern: re.Pattern[str], text: str) -> str:
-    if not pattern.search(text):
+def _lines_with(pattern: re.Pattern[str], hints: list[str], text: str) -> str:
+    lowered = text.lower()
+    if not any(hint in lowered for hint in hints):
         return ""
     lines = [line[:500] for line in text.splitlines() if pattern.search(line)]
     return "\n".join(lines[:_MAX_LINES])
@@ -81,10 +84,10 @@ class Explainer:
 
     def explain(self, job: Job, view: View, enclosure: Enclosure, withheld: list[str]) -> None:
         printed, say = job.output.both_ends, job.refused.append
-        if lines := _lines_with(_READ_ONLY, printed):
+        if lines := _lines_with(_READ_ONLY, _HINTS_OF_READ_ONLY, printed):
             why = self._why(lines, view)
             say(f"The sandbox refused a change, so this may be only partly done: {why}")
-        if (lines := _lines_with(_MISSING, printed)) and (hidden := self._hidden(lines, view)):
+        if hidden := self._hidden(_lines_with(_MISSING, _HINTS_OF_MISSING, printed), view):
             say(
                 f"The sandbox hides {listed(hidden)}. The user can show a folder with --add-dir or"
                 f" [sandbox] read; {_WAY_OUT}"

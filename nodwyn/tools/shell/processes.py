@@ -6,6 +6,7 @@ import signal
 import subprocess
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from errno import ENOSYS
 
 import trio
 
@@ -28,6 +29,16 @@ def tethered(argv: Sequence[str]) -> list[str]:
     return ["/bin/sh", "-c", _TETHER, "sh", *argv]
 
 
+async def until_ended(pid: int) -> None:
+    if not hasattr(os, "pidfd_open"):  # some builds of Python lack it
+        raise OSError(ENOSYS, os.strerror(ENOSYS))
+    ending = os.pidfd_open(pid)
+    try:
+        await trio.lowlevel.wait_readable(ending)
+    finally:
+        os.close(ending)
+
+
 class Child:
     """Its stdout and stderr come as one stream, in the order in which they were written."""
 
@@ -40,18 +51,13 @@ class Child:
     async def wait(self) -> int:
         """The exit status as a shell gives it: 128 and the number, for a signal."""
         try:
-            ending = os.pidfd_open(self._process.pid)
-        except (AttributeError, OSError):  # not Linux, or one before 5.3
+            if self._process.returncode is None:  # else its number may be another's by now
+                await until_ended(self._process.pid)
+        except OSError:  # a Linux before 5.3
             limiter = trio.CapacityLimiter(math.inf)  # a server must not use up the shared threads
             await trio.to_thread.run_sync(
                 self._process.wait, abandon_on_cancel=True, limiter=limiter
             )
-        else:
-            try:
-                if self._process.returncode is None:  # else its number may be another's by now
-                    await trio.lowlevel.wait_readable(ending)
-            finally:
-                os.close(ending)
         status = self._process.wait()
         return status if status >= 0 else 128 - status
 

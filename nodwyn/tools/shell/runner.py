@@ -11,9 +11,8 @@ import trio
 from nodwyn.checkpoints.store.git import Unavailable
 from nodwyn.checkpoints.system import find_program
 from nodwyn.checkpoints.workspace import Workspace
-from nodwyn.tools.call import ToolError
 from nodwyn.tools.project import within
-from nodwyn.tools.sandbox.bubblewrap import Bubblewrap, find_bubblewrap
+from nodwyn.tools.sandbox.bubblewrap import Bubblewrap, find_bubblewrap, outwaiting
 from nodwyn.tools.sandbox.enclosure import Enclosure
 from nodwyn.tools.sandbox.policy import View
 from nodwyn.tools.secrets.files import UnheldFiles
@@ -42,6 +41,16 @@ class Runner:
         self._enclosures: dict[int | None, Enclosure] = {}  # by workspace
         self._reported: _Listing = set()
         self._opening = trio.Lock()
+        self._bash = find_program("bash", self._project.root) or "/bin/sh"
+        self._bubblewrap: Bubblewrap | None = None
+
+    async def why_no_sandbox(self) -> str | None:
+        """It is looked for until it has been seen to work, as the user may yet install it."""
+        found = self._bubblewrap or await find_bubblewrap(self._project.root)
+        if isinstance(found, str):
+            return found
+        self._bubblewrap = found
+        return None
 
     async def all_secrets_files(self) -> list[str] | None:
         """None if some may be missed. A home folder has secrets under any name."""
@@ -52,7 +61,7 @@ class Runner:
 
     async def run(self, job: Job) -> None:
         project, workspace = self._project, job.scope.workspace
-        argv = [find_program("bash", project.root) or "/bin/sh", "-c", job.command]
+        argv = [self._bash, "-c", job.command]
         if job.sandboxed:
             await self._run_sandboxed(job, argv)
             return
@@ -65,8 +74,8 @@ class Runner:
         self._explainer.explain_secrets(job, withheld, [])
 
     async def _run_sandboxed(self, job: Job, argv: list[str]) -> None:
-        if isinstance(bubblewrap := await find_bubblewrap(self._project.root), str):
-            raise ToolError(f"The sandbox has stopped working: {bubblewrap}.")
+        bubblewrap = self._bubblewrap
+        assert bubblewrap, "a job is sandboxed only after `why_no_sandbox`"
         enclosure = await self._enclosure(bubblewrap, job.scope.workspace)
         unheld = job.scope.unheld
         has_others = job.scope.workspace and len(self._project.writable_folders()) > 1
@@ -105,12 +114,16 @@ class Runner:
                 env = env | await stack.enter_async_context(gate.visit(job))
                 self._name_hosts(view, dict(gate.aliases))
             options = [*view.mounts.arguments(), "--chdir", self._project.start]
+            descriptors = list(namespaces.descriptors) if namespaces else []
+            if not view.read_only:
+                descriptors.append(info := await stack.enter_async_context(outwaiting()))
+                options += ["--info-fd", str(info)]
             spawning = bubblewrap.spawn(
                 options if gate or network else [*options, "--unshare-net"],
                 argv,
                 env | {"PWD": self._project.start},
                 joining=namespaces.joining(network=bool(gate)) if namespaces else (),
-                descriptors=namespaces.descriptors if namespaces else (),
+                descriptors=descriptors,
             )
             async with spawning as child:
                 with job.every(SWEEP_SECONDS, partial(self._keep_watch, job, view, enclosure)):

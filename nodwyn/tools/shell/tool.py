@@ -13,7 +13,6 @@ from nodwyn.log.events import LiveOutput
 from nodwyn.text import clip
 from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.files.encoding import shown
-from nodwyn.tools.sandbox.bubblewrap import probe
 from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.shell.job import Job, JobRow
 from nodwyn.tools.shell.output import CommandOutput, make_room
@@ -83,7 +82,7 @@ class Shell:
     async def _why_unsandboxed(self) -> str | None:
         if self._setting.approvals.no_sandbox:
             return "--no-sandbox is set"
-        return await probe(self._setting.project.root)
+        return await self._runner.why_no_sandbox()
 
     def _output(self, number: int, scope: CallScope) -> CommandOutput:
         folder = self._setting.project.scratch.output
