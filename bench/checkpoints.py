@@ -50,14 +50,15 @@ async def measure_checkpoints(paths: Paths, root: Path, count: int) -> None:
         for _ in range(15):  # in turns, so that both meet the same noise
             ours.append(await seconds(lambda: checkpoint(rig)))
             gits.append(seconds_of("git", "status", "--ignored", "-uall", cwd=root, repeat=1))
-        edits, commands, undos = [], [], []
+        edits, readers, commands, undos = [], [], [], []
         for number in range(5):
             with rig.turn():
                 edit = rig.call("fs-write", path=f"part0/module0/new{number}", content="new\n")
                 edits.append(await seconds(lambda edit=edit: edit))
+                readers.append(await seconds(lambda: rig.sh("ls part0")))
                 commands.append(await seconds(lambda: rig.sh("echo more >> part0/notes")))
             undos.append(await seconds(rig.undo))
-    times = (median(each) for each in (edits, commands, undos))
+    times = (median(each) for each in (edits, readers, commands, undos))
     unchanged = [ms(median(ours)), ms(median(gits)), f"{median(ours) / median(gits):.2f}"]
     row(f"{count:,}", *unchanged, ms(first), ms(next_session), *map(ms, times))
 
@@ -78,7 +79,7 @@ async def measure_workspace(paths: Paths, root: Path) -> list[str]:
 
 async def main() -> None:
     heads = ["unchanged", "`git status --ignored -uall`", "ratio", "first", "next session's first"]
-    heads = ["files", *heads, "`fs-write`", "a command that changes a file", "undo"]
+    heads = ["files", *heads, "`fs-write`", "`ls`", "a command that changes a file", "undo"]
     row(*heads)
     row(*["---"] * len(heads))
     workspace = None

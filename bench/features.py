@@ -172,8 +172,8 @@ def big_edit(at: Scratch) -> None:
 
 def commands(at: Scratch) -> None:
     for label, flags in (("in the sandbox", ()), ("with `--no-sandbox`", ("--no-sandbox",))):
-        _, *seconds = tool_seconds(at, *[call("shell-exec", command="true")] * 11, flags=flags)
-        row(f"`shell-exec` of `true`, {label}", ms(median(seconds)), "")
+        _, *seconds = tool_seconds(at, *[call("shell-exec", command="env true")] * 11, flags=flags)
+        row(f"`shell-exec` of `env true`, {label}", ms(median(seconds)), "")
 
 
 def redaction(at: Scratch) -> None:

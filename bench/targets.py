@@ -1,6 +1,7 @@
 """nodwyn against the peer that is hardest to beat on each count, and the ratio that it aims for.
 
 Codex has no tool that reads a file, so beside it each round is a `cat`, in each agent's sandbox.
+nodwyn knows that `cat` only reads, so `env cat` stands for a command that needs its checkpoints.
 Runs are interleaved, a figure is their median, and a round's cost is net of a one-round run.
 """
 
@@ -14,7 +15,19 @@ from statistics import median
 
 import daemon
 import measure
-from compare import COLD, LONG, MANY, Metric, Workload, cpu, first_request, rss, run_once, wall
+from compare import (
+    COLD,
+    LONG,
+    MANY,
+    Metric,
+    Sample,
+    Workload,
+    cpu,
+    first_request,
+    rss,
+    run_once,
+    wall,
+)
 from harnesses import SUBJECT, Harness, known
 from model_server import write_files
 from scratch import NODWYN, row
@@ -30,7 +43,7 @@ class Pair:
 
     def __init__(self, both: list[Harness], long: Workload, root: Path, repeat: int) -> None:
         self._both, self._long = both, long
-        self._cold = cold = replace(COLD, by_command=long.by_command)
+        self._cold = cold = replace(COLD, command=long.command)
         self._samples = {(harness, work): [] for harness in both for work in (cold, long)}
         with measure.model_server() as url:
             for harness in both:  # not counted: caches, first-run setup
@@ -54,13 +67,21 @@ class Pair:
         return [(1000 * long - cold) / rounds for cold, long in figures]
 
 
+def own_cpu(sample: Sample) -> float:
+    return sample.usage.own_cpu
+
+
 def commands(both: list[Harness], root: Path, repeat: int) -> Iterator[Row]:
-    pair = Pair(both, replace(LONG, by_command=True), root, repeat)
+    pair = Pair(both, replace(LONG, command="cat"), root, repeat)
     yield "start to the first request, ms", *pair.at_the_start(first_request), 1.0
-    yield "own CPU for a round with a command, ms", *pair.a_round(lambda s: s.usage.own_cpu), 0.25
+    yield "own CPU for a round with a command, ms", *pair.a_round(own_cpu), 0.25
     yield "the same with child processes, ms", *pair.a_round(cpu), 0.4
     yield "wall time for that round, ms", *pair.a_round(wall), 0.5
     yield "peak memory after 200 such rounds, MB", *pair.at_the_end(rss), 0.35
+    pair = Pair(both, replace(LONG, command="env cat"), root, repeat)
+    yield "own CPU, if the command may write, ms", *pair.a_round(own_cpu), 0.25
+    yield "the same with child processes, ms", *pair.a_round(cpu), 0.4
+    yield "wall time for that round, ms", *pair.a_round(wall), 0.5
 
 
 def reads(both: list[Harness], root: Path, repeat: int) -> Iterator[Row]:
