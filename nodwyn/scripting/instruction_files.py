@@ -56,7 +56,12 @@ def _matching(
     base: Path, pattern: str, prefix: str, why_closed: Callable[[Path], str | None]
 ) -> Iterator[Found]:
     """Only `*` is special: `app/[id]/` is a real folder."""
-    files = sorted(base.glob(pattern)) if "*" in pattern else [base / pattern]
+    glob = pattern.replace("[", "[[]").replace("?", "[?]")
+    try:
+        files = sorted(base.glob(glob)) if "*" in pattern else [base / pattern]
+    except (OSError, ValueError):
+        yield Found(prefix + pattern, problem="it is too long, or has ** within a name; use one *")
+        return
     for file in islice(filter(os.path.isfile, files), MAX_MATCHING_FILES):
         name = prefix + str(file.relative_to(base))
         why = why_closed(file)

@@ -116,3 +116,16 @@ async def test_the_prompt_names_an_added_folder(agent, server, tmp_path):
     server.always("Ok.")
     await (await agent.open(add_dirs=[tmp_path / "notes"])).run_turn("go")
     assert texts(server.requests[0])[0][1].endswith(f"also work in: {tmp_path / 'notes'}")
+
+
+async def test_skills_are_found_in_a_folder_named_with_brackets(agent, project):
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
+    write(project, {"[id]/.agents/skills/pdf/SKILL.md": "---\ndescription: Forms\n---\nFILL"})
+    agent.project = project / "[id]"
+    assert await (await agent.open()).loaded() == ["1 skill"]
+
+
+@pytest.mark.parametrize("pattern", ["**.md", "a" * 5000 + "/*"], ids=["stars", "long"])
+async def test_a_pattern_that_pathlib_refuses_ends_no_turn(agent, pattern):
+    _, end = await agent.turn(f'(project-instruction-files \'("{pattern}")) "went on"')
+    assert end.answer == "went on"
