@@ -64,9 +64,11 @@ class Strategy:
         files = None
         try:
             files = self._read()
-            if files != self._rejected and (self.stale or files != self.files):
-                await self._load(files)
-                journal.note("the strategy was loaded again")
+            if files != self._rejected:
+                self._rejected = None
+                if self.stale or files != self.files:
+                    await self._load(files)
+                    journal.note("the strategy was loaded again")
         except NodwynError as error:
             if error.kind == "log":
                 raise

@@ -136,3 +136,12 @@ async def test_a_saved_file_that_never_finishes_loading_keeps_the_old_strategy(a
 async def test_a_wrong_model_name_is_placed_in_the_strategy_that_has_it(agent):
     _, end = await agent.turn('\n(run-rounds "nope")')
     assert ".scm:2: " in end.error.splitlines()[0] and "[models.nope]" in end.error
+
+
+async def test_a_broken_file_is_reported_again_if_it_comes_back(agent, home):
+    session = await agent.open()
+    for source in ("(car 1)", "(car 1)", "(define fine #t)", "(car 1)"):
+        home.init_file.write_text(source)
+        await session.evaluate("1")
+    notes = [note.text for note in of(session, ev.Note)]
+    assert sum("the old one stays in force" in note for note in notes) == 2
