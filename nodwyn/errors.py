@@ -65,7 +65,7 @@ class ModelError(NodwynError):
 
 
 class Halt(NodwynError):
-    """Kinds: limit (a spent budget), log (a failed write)."""
+    """Kinds: limit (a spent budget), log (a failed write), stopped, internal (our fault)."""
 
     kind = "limit"
 

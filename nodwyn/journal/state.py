@@ -18,7 +18,6 @@ class State:
         self.opened_with_delegates = False
         self.mode: ev.Mode | None = None  # with none, the config's is in force
         self.folders: tuple[str, ...] = ()  # added for this session
-        self.told_of_plan_mode = False  # and not yet of its end
         self.strategy: ev.SessionStrategy | None = None
         self.confirms: dict[int, ev.Confirm] = {}
         self.own_calls: dict[str, ev.ToolCall] = {}  # the strategy's, until each has its result
@@ -72,7 +71,5 @@ class State:
                 self.mode = event.mode
             case ev.SessionFolders():
                 self.folders += tuple(event.folders)
-            case ev.HarnessMsg(origin="plan-mode" | "plan-mode-end"):
-                self.told_of_plan_mode = event.origin == "plan-mode"
             case ev.SessionStrategy():
                 self.strategy = event

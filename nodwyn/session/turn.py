@@ -39,7 +39,7 @@ class Turn:
         assert self.message
         end = TurnEnd("stopped")
         try:
-            with stop:
+            with self._faults_as_errors(), stop:
                 await self._prepare()
                 with self._wall_limit():
                     await self._strategy.fix_prompt()
@@ -49,7 +49,7 @@ class Turn:
                 end = TurnEnd("done")
                 if isinstance(value, str) and not isinstance(value, Symbol):
                     end.answer = self._resources.world.clean(value)
-        except Exception as error:
+        except NodwynError as error:
             end = self.failure(error)
         finally:
             end = self.finish(end)
@@ -59,22 +59,15 @@ class Turn:
         self._resources.journal.append(
             Eval(source.text, source.name, ctx=self._host.branch.context.id)
         )
-        await self._prepare()
-        with self._wall_limit():
-            return await self._strategy.interpreter.load(source, self._host)
+        with self._faults_as_errors():
+            await self._prepare()
+            with self._wall_limit():
+                return await self._strategy.interpreter.load(source, self._host)
 
-    def failure(self, error: BaseException) -> TurnEnd:
-        error = first_cause(error)
-        if isinstance(error, NodwynError):
-            text = self._resources.world.clean(self._wording(error))
-            end = TurnEnd("error", error=text, error_kind=error.kind)
-            if isinstance(error, Halt) and error.kind == "limit":
-                end.outcome = "limit"
-            return end
-        # A fault of ours must end this turn, not every session in the process.
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        text = f"a fault in nodwyn, please report it: {error!r} at {place.filename}:{place.lineno}"
-        return TurnEnd("error", error=self._resources.world.clean(text), error_kind="internal")
+    def failure(self, error: NodwynError) -> TurnEnd:
+        is_limit = isinstance(error, Halt) and error.kind == "limit"
+        text = self._resources.world.clean(self._wording(error))
+        return TurnEnd("limit" if is_limit else "error", error=text, error_kind=error.kind)
 
     def finish(self, end: TurnEnd) -> TurnEnd:
         if end.outcome in ("stopped", "limit"):
@@ -108,6 +101,18 @@ class Turn:
             if self._strategy.interpreter.defines(name):
                 return name
         raise UsageError("no strategy defines (agent-turn request); define it in init.scm")
+
+    @contextmanager
+    def _faults_as_errors(self) -> Iterator[None]:
+        """A fault of ours must end this turn, not every session in the process."""
+        try:
+            yield
+        except Exception as raised:
+            if isinstance(error := first_cause(raised), NodwynError):
+                raise error from error.__cause__
+            place = traceback.extract_tb(error.__traceback__)[-1]
+            fault = self._resources.world.clean(f"{error!r} at {place.filename}:{place.lineno}")
+            raise Halt(f"a fault in nodwyn, please report it: {fault}", kind="internal") from error
 
     @contextmanager
     def _wall_limit(self) -> Iterator[None]:

@@ -40,6 +40,7 @@ class Conversation:
         self.requests: list[Said] = []  # the user's messages
         self._files: list[Said] = []  # the text attachments
         self.turns: list[ev.UserMsg] = []  # the message that began each, commands too
+        self.last_added: dict[str, int] = {}  # by origin, the seq of the newest `harness.msg`
         self._turn_request: Said | None = None
         self._unanswered: dict[int, ev.LlmReq] = {}
 
@@ -71,6 +72,7 @@ class Conversation:
                     self._turn_request = said
                     self.turns.append(event)
             case ev.HarnessMsg():
+                self.last_added[event.origin] = event.seq
                 copied = self._attachment_in(event.text)
                 self.contexts[event.ctx].add(Said(event.seq, event.text, copied, event.origin))
             case ev.Attach():

@@ -164,3 +164,16 @@ async def test_a_turn_that_a_command_began_can_be_rewound(agent, server):
         assert session.rewind(session.rewind_points()[0].seq).text == "/do the task"
     await session.run_turn("instead")
     assert texts(server.requests[-1])[1:] == [("user", "instead")]
+
+
+async def test_a_rewind_into_plan_mode_tells_the_model_again_that_it_has_ended(agent, server):
+    server.always("Ok.")
+    session = await agent.open(mode="plan")
+    await session.run_turn("plan it")
+    session.resources.approvals.set_mode("auto")
+    await session.run_turn("do it")
+    async with session.changing():
+        session.rewind(session.rewind_points()[0].seq)
+    await session.run_turn("just do it")
+    said = texts(server.requests[-1])[-1][1]
+    assert said.rfind("Plan mode has ended") > said.rfind("is read-only") >= 0

@@ -1,10 +1,11 @@
+import contextlib
 import hashlib
 import threading
 
 import pytest
 import trio
 
-from nodwyn.errors import Halt, Refused, UsageError
+from nodwyn.errors import Halt, NodwynError, Refused, UsageError
 from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.store import log_path, read_log
@@ -330,3 +331,21 @@ async def test_arguments_that_a_server_could_not_parse_go_back_empty(agent, serv
     await (await agent.open()).run_turn("go")
     (made,) = server.requests[1].messages[-2]["tool_calls"]
     assert made["function"]["arguments"] == (args if kept else "{}")
+
+
+@pytest.mark.parametrize("ending", ['(error "failed")', "(end-turn)"])
+async def test_a_hold_on_the_project_ends_with_its_turn(agent, project, ending):
+    session = await agent.open()
+    with contextlib.suppress(NodwynError):
+        await session.evaluate(f"(hold-read-only #t) {ending}", hold=ending == "(end-turn)")
+    await session.evaluate("""(call-tool "fs-write" '((path . "a") (content . "x")))""")
+    assert (project / "a").read_text() == "x"
+
+
+@pytest.mark.irreproducible
+async def test_a_fault_of_ours_in_an_evaluation_is_an_error_and_is_logged(agent, monkeypatch):
+    session = await agent.open()
+    monkeypatch.setattr(session.resources.world, "now", lambda: 1 / 0)
+    with pytest.raises(NodwynError, match=r"a fault in nodwyn.*ZeroDivisionError"):
+        await session.evaluate("(current-second)", hold=True)
+    assert (session.events[-1].outcome, session.events[-1].error_kind) == ("error", "internal")

@@ -13,8 +13,8 @@ from nodwyn.tools.approvals import Approvals
 @primitive(acts=True)
 async def hold_read_only(approvals: Approvals, /, held: bool) -> object:
     """With #t, keep the project read-only as plan mode does, in every branch, until this is called
-    with #f or the next turn begins. It cannot lift a plan mode that the user chose."""
-    approvals.planning = held
+    with #f or the turn ends. It cannot lift a plan mode that the user chose."""
+    approvals.hold_read_only(held)
     return UNSPECIFIED
 
 

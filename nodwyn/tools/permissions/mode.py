@@ -23,7 +23,7 @@ class SessionChoices:
     def __init__(self, journal: Journal, config: Callable[[], Config]) -> None:
         self._journal = journal
         self._file_config = config
-        self.planning = False  # a strategy keeps the project read-only, at most until its turn ends
+        self._held_in: int | None = None  # the turn whose strategy keeps the project read-only
 
     @property
     def mode(self) -> Mode:
@@ -31,7 +31,11 @@ class SessionChoices:
 
     @property
     def read_only(self) -> bool:
-        return self.planning or self.mode == "plan"
+        is_held = self._held_in is not None and self._held_in == self._journal.state.turn_start
+        return is_held or self.mode == "plan"
+
+    def hold_read_only(self, held: bool) -> None:
+        self._held_in = self._journal.state.turn_start if held else None
 
     def config(self) -> Config:
         """The user's config, with this session's folders among those that can be written."""
@@ -61,8 +65,8 @@ class SessionChoices:
 
     def tell_model(self) -> None:
         """Call it before a turn. Plan mode is named each time, as a compaction may have lost it."""
-        self.planning = False
-        if self.read_only or self._journal.state.told_of_plan_mode:
+        conversation = self._journal.conversation
+        began, ended = (conversation.last_added.get(origin, 0) for origin in _NOTICES)
+        if self.read_only or began > ended:
             origin = "plan-mode" if self.read_only else "plan-mode-end"
-            base = self._journal.conversation.base
-            self._journal.append(HarnessMsg(_NOTICES[origin], origin, ctx=base.id))
+            self._journal.append(HarnessMsg(_NOTICES[origin], origin, ctx=conversation.base.id))
