@@ -15,9 +15,9 @@ class Confirms:
         self._journal = journal
         self._one_at_a_time = trio.Lock()
         self._answered = trio.Event()
-        self._answer: Answer = "no"
+        self._answer = ConfirmAnswer(0, "no")
 
-    async def ask(self, confirm: Confirm) -> Answer:
+    async def ask(self, confirm: Confirm) -> ConfirmAnswer:
         async with self._one_at_a_time:
             self._answered = trio.Event()
             self._journal.append(confirm)
@@ -40,6 +40,6 @@ class Confirms:
         if answer == "always" and not confirm.always:
             answer = "yes"
         reason = (reason or "").strip() if answer == "no" or confirm.topic == "plan" else ""
-        self._journal.append(ConfirmAnswer(seq, answer, by, reason or None, ctx=confirm.ctx))
-        self._answer = answer
+        said = ConfirmAnswer(seq, answer, by, reason or None, ctx=confirm.ctx)
+        self._answer = self._journal.append(said)
         self._answered.set()

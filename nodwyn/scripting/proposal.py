@@ -74,14 +74,14 @@ async def propose(
         findings = await _try_out(branch, services, history, proposal)
 
     written, scores = False, ""
-    if diff and not findings.problems and approvals.ask:  # --yes never answers this
-        if tasks and await approvals.ask(_scoring_question(branch, proposal, tasks)) != "no":
+    if diff and not findings.problems:
+        if tasks and await approvals.person_agrees(_scoring_question(branch, proposal, tasks)):
             branch.display(f"Scoring the proposal on {tasks}...\n")
             choice = branch.journal.state.choice
             scores = branch.clean(await score(proposal, task_file, folder, services.paths, choice))
         evidence = "\n".join(filter(None, [findings.rerun, scores]))
         text = f"Write {PROJECT_STRATEGY}? It runs only after nodwyn trust.\n{evidence}"
-        if await approvals.ask(Confirm("write", text, diff, ctx=branch.context.id)) != "no":
+        if await approvals.person_agrees(Confirm("write", text, diff, ctx=branch.context.id)):
             if old != (file.read_bytes() if file.exists() else None) or file.resolve() != file:
                 raise Refused(f"{PROJECT_STRATEGY} changed meanwhile, so it was left as it is")
             branch.journal.sync()

@@ -44,7 +44,7 @@ async def attach(
         )
     if not confirmed:
         question = Confirm("attach", f"Send {name} ({len(data):,} bytes) to {host}?")
-        if resources.approvals.ask is None or await resources.approvals.ask(question) == "no":
+        if not await resources.approvals.person_agrees(question):
             raise Refused(f"{name} was not attached", kind="declined")
     if event.text is None:
         event.digest = resources.journal.blobs.put(data)

@@ -25,7 +25,7 @@ from nodwyn.tools.permissions.granted import Granted
 from nodwyn.tools.permissions.mode import SessionChoices
 from nodwyn.tools.permissions.rules import Match, cover, match
 
-Ask = Callable[[Confirm], Awaitable[Answer]]
+Ask = Callable[[Confirm], Awaitable[ConfirmAnswer]]
 
 _BY_YES = "--yes allows it."
 _BY_A_PERSON = "Only a person can allow it, in the chat or the console; never --yes."
@@ -192,13 +192,9 @@ class Approvals(SessionChoices):
         covered = [confirm.always] if confirm.always else []
         await self._settle(Need(confirm, way_out, yes_answers, covered=covered))
 
-    async def hear(self, confirm: Confirm) -> ConfirmAnswer:
-        """Ask the person who is there. Gives their answer, with its reason and their device."""
-        assert self.ask
-        answer = await self.ask(confirm)
-        since = self._journal.events[confirm.seq :]
-        answers = (e for e in since if isinstance(e, ConfirmAnswer) and e.confirm == confirm.seq)
-        return next(answers, ConfirmAnswer(confirm.seq, answer))
+    async def person_agrees(self, confirm: Confirm) -> bool:
+        """False if nobody is there. Neither --yes nor a grant answers it."""
+        return self.ask is not None and (await self.ask(confirm)).answer != "no"
 
     async def _why_not_undoable(self, scope: CallScope) -> str | None:
         is_harmless = self.read_only or scope.only_reads or scope.workspace
@@ -251,7 +247,7 @@ class Approvals(SessionChoices):
         if self.ask is None:
             why = f"nobody is there to ask: {confirm.text}"
             self._refuse(confirm.topic, why, need.way_out, confirm.ctx)
-        said = await self.hear(confirm)
+        said = await self.ask(confirm)
         if said.answer == "no" and said.reason:
             raise Declined(f"The user declined this, and said: {said.reason}")
         if said.answer == "no":

@@ -79,7 +79,7 @@ class Rig:
 
     async def _ask(self, confirm):
         self.asked.append(confirm)
-        return "yes"
+        return ev.ConfirmAnswer(confirm.seq, "yes")
 
     @property
     def store(self):

@@ -6,6 +6,7 @@ import socket
 import pytest
 import trio
 
+from nodwyn.log.events import ConfirmAnswer
 from tests.tools.conftest import until
 
 SERVE = (
@@ -31,7 +32,7 @@ def checks(tools):
 def answer_hosts(tools, answer):
     async def ask(confirm):
         tools.asked.append(confirm)
-        return await answer() if confirm.topic == "host" else "yes"
+        return ConfirmAnswer(confirm.seq, await answer() if confirm.topic == "host" else "yes")
 
     tools.approvals.ask = ask
 

@@ -14,6 +14,7 @@ import time
 import pytest
 import trio
 
+from nodwyn.log.events import ConfirmAnswer
 from tests.sandbox.conftest import sandboxed, user_home  # noqa: F401
 from tests.support.needs import need
 from tests.tools.conftest import open_tools, tools  # noqa: F401
@@ -101,7 +102,7 @@ async def test_only_the_allowed_host_is_reached_and_nothing_is_left_open(seed, t
 
     async def answer(confirm):
         await trio.sleep(choose.uniform(0, 0.05))
-        return "no" if "refused.test" in confirm.text else "yes"
+        return ConfirmAnswer(confirm.seq, "no" if "refused.test" in confirm.text else "yes")
 
     tools.approvals.ask = answer
     with Upstream(random.Random(seed)) as upstream:

@@ -6,6 +6,7 @@ import trio
 from nodwyn.config.load import LiveConfig
 from nodwyn.egress.door import Door
 from nodwyn.journal.journal import Journal
+from nodwyn.log.events import ConfirmAnswer
 from nodwyn.log.store import Blobs, blobs_dir
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.project import Project
@@ -43,7 +44,7 @@ class Bench:
     async def _ask(self, confirm):
         self.asked.append(confirm)
         await trio.lowlevel.checkpoint()
-        return self.answer
+        return ConfirmAnswer(confirm.seq, self.answer)
 
     def unattended(self, *, yes=False, no_sandbox=False):
         self.approvals.ask, self.approvals.yes, self.approvals.no_sandbox = None, yes, no_sandbox

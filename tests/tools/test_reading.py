@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from nodwyn.log.events import ConfirmAnswer
 from nodwyn.tools.specs import SPECS
 
 
@@ -129,7 +130,7 @@ async def test_a_link_made_after_the_check_is_not_followed(tools, tmp_path):
 
     async def swap_then_agree(confirm):
         (tools.root / ".nodwyn").symlink_to(tmp_path / "outside")
-        return "yes"
+        return ConfirmAnswer(confirm.seq, "yes")
 
     tools.approvals.ask = swap_then_agree
     assert (await tools("fs-write", path=".nodwyn/a", content="x")).status == "error"

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from nodwyn.egress.redact import Redactor
 from nodwyn.errors import Halt
+from nodwyn.log.events import ConfirmAnswer
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.files.editing.document import Document
 from nodwyn.tools.specs import Replacement
@@ -181,7 +182,7 @@ async def test_a_file_that_changes_while_the_user_is_asked_is_left_alone(tools):
 
     async def edit_then_agree(confirm):
         path.write_text("the user's")
-        return "yes"
+        return ConfirmAnswer(confirm.seq, "yes")
 
     await tools("fs-read", path=str(path))
     tools.approvals.ask = edit_then_agree

@@ -82,9 +82,7 @@ async def ask_user(branch: Branch, approvals: Approvals, observe: Observe, /, te
     question = Confirm("strategy", branch.clean(text), ctx=branch.context.id)
 
     async def find_out() -> bool:
-        if approvals.yes or approvals.ask is None:
-            return approvals.yes
-        return await approvals.ask(question) != "no"
+        return approvals.yes or await approvals.person_agrees(question)
 
     return await observe(bool, find_out)
 

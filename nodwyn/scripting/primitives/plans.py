@@ -33,7 +33,7 @@ async def ask_about_plan(
         question = "Leave plan mode, and go ahead" if leaves else "Go ahead"
         ctx = branch.context.id
         confirm = Confirm("plan", f"{question} with this plan?", branch.clean(plan), ctx=ctx)
-        said = await approvals.hear(confirm)
+        said = await approvals.ask(confirm)
         accepted = said.answer != "no"
         if accepted and leaves:
             usual = approvals.config().approvals.mode
