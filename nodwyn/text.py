@@ -26,6 +26,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" (did you mean {near[0]}?)" if near else ""
 
 
+def letters_of(name: str) -> str:
+    """The same for `shell_exec` and `ShellExec` as for `shell-exec`."""
+    return "".join(filter(str.isalnum, name.lower()))
+
+
 def clip(text: str, max_bytes: int) -> str:
     """Keep the head and the tail of a text that is too long, and say what is missing."""
     data = text.encode()

@@ -26,6 +26,12 @@
 
 (define missing-labels '())
 
+(define bytes-per-token 3)
+
+(define (high-water model) (assoc-ref (window-limits model) 'high-water))
+
+(define (share-in-bytes share model) (exact (floor (* share bytes-per-token (high-water model)))))
+
 ;;> Is CONDITION a request that failed at the model's end? Asking another model may help.
 ;;> A mistake in the strategy or the config is not one.
 (define (model-failure? condition)
@@ -62,6 +68,9 @@
             (if (> (+ (string-bytes head) (string-bytes tail)) bytes)
                 (shrink (quotient (* 3 half) 4))
                 (concat head " [... " (- end half half) " characters left out ...] " tail)))))))
+
+(define (without-suffix text suffix)
+  (string-take text (- (string-length text) (string-length suffix))))
 
 ;;> The first COUNT of ITEMS, or all of them if there are fewer.
 (define (take-up-to items count)

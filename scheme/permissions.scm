@@ -8,10 +8,7 @@
 
 ;;> The command line of CALL if it is to `shell-exec`, and otherwise #f.
 (define (call-command call)
-  (and (equal? (assoc-ref call 'name) "shell-exec")
-       ;; Arguments that cannot be read are the tool's to complain of.
-       (let ((command (guard (unreadable (#t #f)) (assoc-ref (call-args call) 'command))))
-         (and (string? command) command))))
+  (and (equal? (assoc-ref call 'name) "shell-exec") (string-arg call 'command)))
 
 ;;> Rules for the commands that change something outside this computer, which no checkpoint can
 ;;> take back. They ask in every mode. Add to the list or shorten it with `set!`.

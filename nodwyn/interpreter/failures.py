@@ -61,9 +61,7 @@ def describe_trace(trace: Value) -> str:
         if (name, file) != previous:
             lines.append(f"{file}:{line} in {name}" if name else f"{file}:{line}")
         previous = name, file
-    if (
-        len(lines) > TRACE_LINES
-    ):  # the outermost are the user's own, when the rest are the library's
+    if len(lines) > TRACE_LINES:  # the outermost stay, since they may be the user's only lines
         lines[TRACE_LINES - 2 : -2] = ["..."]
     return "\n".join(lines)
 

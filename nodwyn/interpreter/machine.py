@@ -17,8 +17,6 @@ from nodwyn.interpreter.sources import Source, file_identity, included_name
 from nodwyn.interpreter.stepper import Evaluation, Stepper
 from nodwyn.interpreter.values import Pair, Symbol, Value
 
-__all__ = ["Host", "Interpreter", "SchemeError"]
-
 # Limit on the branches of one interpreter at once: error.
 MAX_EVALUATIONS = 2000
 # Limit on calls into Scheme from inside a primitive, one within another: error.

@@ -8,7 +8,7 @@ from typing import TypeVar
 from nodwyn.journal.state import State
 from nodwyn.log import events as ev
 from nodwyn.log.codec import reading
-from nodwyn.log.store import Blobs, LogFile
+from nodwyn.log.store import Blobs, LogFile, blobs_dir, log_path
 from nodwyn.window.conversation import Conversation
 
 E = TypeVar("E", bound=ev.Event)
@@ -30,6 +30,11 @@ class Journal:
         self._file: LogFile | None = None
         self._listeners: list[Callable[[Item], object]] = []
         self.restore([])
+
+    @classmethod
+    def stored_in(cls, sessions_dir: Path, session_id: str, *, logged: bool = True) -> "Journal":
+        path = log_path(sessions_dir, session_id) if logged else None
+        return cls(session_id, path, Blobs(blobs_dir(sessions_dir, session_id)))
 
     def reopen(self) -> Path | None:
         """Take the lock and read the file. Returns where a torn last line was set aside."""

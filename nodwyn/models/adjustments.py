@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from nodwyn.errors import ModelError
-from nodwyn.log.events import Shape, ToolSpec
+from nodwyn.log.events import MCP_MARK, Shape, ToolSpec
 from nodwyn.models.protocols.protocol import complaint_in
 from nodwyn.models.protocols.table import protocol_for
 
@@ -54,7 +54,7 @@ def _origin(shape: Shape) -> Origin:
 
 def _tools_to_drop(tools: list[ToolSpec], complaint: str) -> tuple[list[str], str] | None:
     """The built-in tools always stay: without them, an error says more than a session would."""
-    from_mcp = [tool.name for tool in tools if "__" in tool.name and not tool.agent]
+    from_mcp = [tool.name for tool in tools if MCP_MARK in tool.name and not tool.agent]
     optional = from_mcp + [tool.name for tool in tools if tool.agent]
     named = [name for name in optional if re.search(f"['\"`]{re.escape(name)}['\"`]", complaint)]
     if place := re.search(_TOOL_AT, complaint):

@@ -68,8 +68,8 @@ class Asker(Struct):
     profile: Callable[[], Awaitable[Profile]]  # of the model that it asks, as the config is now
 
 
-class Question:
-    """What a branch wants of a model. Each attempt at it is a request of its own."""
+class ModelTurn:
+    """One `model-turn`. Each attempt at it is a request of its own."""
 
     def __init__(self, requester: Requester, asker: Asker, name: str, options: AskOptions) -> None:
         self._requester = requester

@@ -34,7 +34,7 @@ def user_files(paths: Paths, repo: Path, strategies: list[str]) -> UserFiles:
         except NodwynError as error:
             if str(project) not in strategies:
                 found.notices.append(f"{PROJECT_STRATEGY} was skipped, since {error}")
-    found.sources += [read_strategy(_strategy_file(strategy)) for strategy in strategies]
+    found.sources += [read_strategy(strategy_file(strategy)) for strategy in strategies]
     return found
 
 
@@ -103,7 +103,8 @@ def resolve_strategy(given: str, folder: Path) -> str | None:
     )
 
 
-def _strategy_file(strategy: str) -> Path:
+def strategy_file(strategy: str) -> Path:
+    """Of what `resolve_strategy` gave."""
     if Path(strategy).is_absolute():
         return Path(strategy)
     return scheme_dir() / "strategies" / f"{strategy}.scm"

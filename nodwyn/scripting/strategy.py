@@ -22,14 +22,9 @@ PROMPT_BRANCH = "prompt"  # marks what a strategy observes as it writes the syst
 
 class Strategy:
     def __init__(
-        self,
-        journal: Journal,
-        world: World,
-        toolbox: Toolbox,
-        repo: Path,
-        host: Callable[[str], Host],
+        self, journal: Journal, world: World, toolbox: Toolbox, host: Callable[[str], Host]
     ) -> None:
-        self.names: list[str] = []  # of the shipped strategies and the files that were chosen
+        self.names: list[str] = []  # by --strategy: shipped names, and paths
         self.sources: list[Source] = []  # all that is loaded, the library first
         self.built_in: list[ToolSpec] = []  # the core's and MCP's tools
         self.specs: list[ToolSpec] = []  # those that are offered, the strategy's own included
@@ -37,7 +32,6 @@ class Strategy:
         self._journal = journal
         self._world = world
         self._toolbox = toolbox
-        self._repo = repo
         self._host = host
         self._interpreter: Interpreter | None = None
         self.files: list[Source] = []  # the user's, as loaded
@@ -98,7 +92,7 @@ class Strategy:
 
     def _read(self) -> list[Source]:
         world = self._world
-        found = world.user_files(self._repo, self.names)
+        found = world.user_files(Path(self._toolbox.project.start), self.names)
         for notice in found.notices:
             if notice not in self._notices:
                 self._journal.note(notice)
@@ -126,7 +120,7 @@ class Strategy:
         self._interpreter, self.files = interpreter, files
         self.sources = [*library, *each_file(files)]
         self.stale = self.prompt_fixed = False
-        self._toolbox.protected = {Path(source.name).resolve() for source in each_file(files)}
+        self._toolbox.project.protected = {Path(file.name).resolve() for file in each_file(files)}
 
     async def _fix_prompt(self) -> None:
         journal = self._journal

@@ -25,7 +25,8 @@ from nodwyn.scripting.sources import UserFiles, user_files
 from nodwyn.services import Services
 from nodwyn.text import well_formed
 from nodwyn.tools.approvals import Approvals
-from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
+from nodwyn.tools.call import CallScope, Outcome
+from nodwyn.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 
@@ -35,7 +36,6 @@ class World:
 
     def __init__(self, services: Services) -> None:
         self.services = services
-        self._tools_started = False
 
     async def prepare(self) -> None:
         await self.services.door.prepare()
@@ -57,8 +57,7 @@ class World:
         self, toolbox: Toolbox, record: Record
     ) -> tuple[list[ToolSpec], list[str]]:
         """The tools that the core runs, and notices for the user."""
-        notices = [] if self._tools_started else await toolbox.start(record)
-        self._tools_started = True
+        notices = await toolbox.start(record)
         return toolbox.specs, notices
 
     async def observe(self, observation: Observation, for_real: Callable[[], Awaitable[T]]) -> T:

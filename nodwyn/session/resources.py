@@ -45,9 +45,7 @@ class Resources:
             services.nursery,
         )
         self.toolbox = Toolbox(self.tool_setting)
-        self.strategy = Strategy(
-            journal, world, self.toolbox, repo, lambda path: self.host(Job(), path)
-        )
+        self.strategy = Strategy(journal, world, self.toolbox, lambda path: self.host(Job(), path))
         self.images = Images(journal, self.models, self.approvals)
         self.history = History(paths.sessions_dir, repo, journal)
         # A primitive can ask for any part above by its type.

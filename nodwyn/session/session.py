@@ -5,7 +5,6 @@ Messages and model choices that arrive meanwhile wait in the log, and are taken 
 
 import contextlib
 from collections.abc import AsyncIterator, Callable
-from pathlib import Path
 from typing import Literal, Self
 
 import trio
@@ -15,7 +14,6 @@ from nodwyn.interpreter.sources import Source
 from nodwyn.journal import closing
 from nodwyn.journal.journal import Item, Journal
 from nodwyn.log import events as ev
-from nodwyn.log.store import Blobs, blobs_dir, log_path
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
@@ -65,7 +63,7 @@ class Session:
         logged: bool = True,
     ) -> Self:
         world = world or World(services)
-        journal = _journal(services, world.session_id(), logged=logged)
+        journal = Journal.stored_in(services.paths.sessions_dir, world.session_id(), logged=logged)
         repo = lifecycle.project_folder(options.repo)
         session = cls(Resources(world, journal, repo), options)
         async with session._opening():
@@ -80,7 +78,7 @@ class Session:
     async def resume(
         cls, services: Services, session_id: str, options: Options, world: World | None = None
     ) -> Self:
-        journal = _journal(services, session_id, logged=True)
+        journal = Journal.stored_in(services.paths.sessions_dir, session_id)
         try:
             set_aside = await trio.to_thread.run_sync(journal.reopen)  # a long log takes a while
             repo = lifecycle.project_now(journal, options)
@@ -230,13 +228,12 @@ class Session:
 
     def rewind(self, seq: int, by: ev.Via = "local") -> ev.UserMsg:
         """Go back to just before the user's message at `seq`. Call it inside `changing`."""
-        message = next((point for point in self.rewind_points() if point.seq == seq), None)
-        if message is None:
+        taken = [point for point in self.rewind_points() if point.seq >= seq]
+        if not taken or taken[0].seq != seq:
             raise UsageError(f"event {seq} is not one of your messages in this conversation")
-        taken = sum(point.seq >= seq for point in self.rewind_points())
-        self.journal.append(ev.Rewind(seq, taken, by, ctx=self.journal.conversation.base.id))
+        self.journal.append(ev.Rewind(seq, len(taken), by, ctx=self.journal.conversation.base.id))
         self.journal.sync()
-        return message
+        return taken[0]
 
     def names(self) -> list[str]:
         return self.strategy.interpreter.names()
@@ -359,9 +356,3 @@ class Session:
                 self._start_soon(self._begin("a turn", message))
         except Halt as error:
             self.journal.publish(ev.Output(f"{error}\n"))
-
-
-def _journal(services: Services, session_id: str, *, logged: bool) -> Journal:
-    folder: Path = services.paths.sessions_dir
-    path = log_path(folder, session_id) if logged else None
-    return Journal(session_id, path, Blobs(blobs_dir(folder, session_id)))

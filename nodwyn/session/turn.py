@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import trio
 
 from nodwyn.errors import Halt, ModelError, NodwynError, UsageError, first_cause
-from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.sources import Source
 from nodwyn.interpreter.values import Symbol
 from nodwyn.journal import closing

@@ -28,27 +28,16 @@ if TYPE_CHECKING:
     from nodwyn.tools.mcp.tools import McpTools
     from nodwyn.tools.shell.tool import Shell
 
-__all__ = ["CallScope", "Outcome", "Toolbox"]
-
 
 class Toolbox:
     def __init__(self, setting: ToolSetting) -> None:
         self.specs: list[ToolSpec] = list(SPECS)
         self.files = FileTools(setting)
         self._setting = setting
-        self._project = setting.project
-        self._door = setting.door
+        self.project = setting.project
         self._mcp: McpTools | None = None
+        self._started = False
         setting.approvals.why_no_checkpoint = lambda: self.checkpoints.recorder.why_no_checkpoint()
-
-    @property
-    def protected(self) -> set[Path]:
-        """The loaded strategy files."""
-        return self._project.protected
-
-    @protected.setter
-    def protected(self, files: set[Path]) -> None:
-        self._project.protected = files
 
     @property
     def has_background(self) -> bool:
@@ -66,7 +55,7 @@ class Toolbox:
         from nodwyn.checkpoints.project import Checkpoints
         from nodwyn.checkpoints.recorder import Surroundings
 
-        setting, project = self._setting, self._project
+        setting, project = self._setting, self.project
         around = Surroundings(
             project.start,
             project.root,
@@ -79,7 +68,7 @@ class Toolbox:
 
     def _changeable_folders(self) -> list[str]:
         """A linked worktree's git folder lies elsewhere, and commands can write that too."""
-        folders = self._project.writable_folders()
+        folders = self.project.writable_folders()
         linked = [top for top in map(Path, folders) if (top / ".git").is_file()]
         return folders + [str(one.common) for one in map(find_repository, linked) if one]
 
@@ -88,7 +77,12 @@ class Toolbox:
             await self.shell.leave(workspace)
 
     async def start(self, record: Record) -> list[str]:
-        """Connect the configured MCP servers. Gives notices for the user."""
+        """Connect the configured MCP servers, once. Gives notices for the user."""
+        notices = [] if self._started else await self._connect(record)
+        self._started = True
+        return notices
+
+    async def _connect(self, record: Record) -> list[str]:
         servers = self._setting.config().mcp
         if not servers:
             return []
@@ -96,7 +90,7 @@ class Toolbox:
             mcp = await trio.to_thread.run_sync(import_module, "nodwyn.tools.mcp.tools")
         except ImportError:
             return ["MCP servers need the extra `mcp`, as in: pipx install --force '.[mcp]'"]
-        await self._door.prepare()
+        await self._setting.door.prepare()
         if self._mcp is None:  # else an earlier start was stopped, and its servers are running
             self._mcp = mcp.McpTools(self._setting, record)
         notices = await self._mcp.connect(servers.values())
@@ -174,8 +168,8 @@ class Toolbox:
                 await self._mcp.aclose()
             if "checkpoints" in vars(self):
                 await self.checkpoints.aclose()
-            if self._project.scratch.path:
-                await trio.to_thread.run_sync(self._project.scratch.remove)
+            if self.project.scratch.path:
+                await trio.to_thread.run_sync(self.project.scratch.remove)
 
 
 async def _as_outcome(work: Awaitable[Outcome]) -> Outcome:

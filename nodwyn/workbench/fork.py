@@ -23,7 +23,7 @@ def fork(paths: Paths, original: str, at: int | None, *, with_files: bool = Fals
         raise UsageError(f"session {original} has only {len(rest) + 1} events; give a smaller --at")
 
     copy = new_id()
-    journal = Journal(copy, log_path(sessions_dir, copy), Blobs(blobs_dir(sessions_dir, copy)))
+    journal = Journal.stored_in(sessions_dir, copy)
     journal.restore([replace(start, id=copy, forked_from=original), *rest])
     closing.drop_queue(journal)
     closing.withdraw_confirms(journal)

@@ -15,7 +15,7 @@ from nodwyn.log.codec import decode_log
 from nodwyn.log.events import SessionStrategy
 from nodwyn.scripting.proposal import Findings, Trial
 from nodwyn.scripting.sources import from_logged, strategy_list
-from nodwyn.workbench.check import check_source
+from nodwyn.workbench.check.source import check_source
 from nodwyn.workbench.rerun.runner import recorded_files, rerun
 
 

@@ -1,16 +1,13 @@
 """Write the Scheme reference: `python -m nodwyn.workbench.reference > docs/reference.md`."""
 
-import pkgutil
 import re
 import sys
 from collections.abc import Iterator
-from importlib import import_module
-from types import ModuleType
 
+import nodwyn.scripting.primitives.table  # noqa: F401  (fills PRIMITIVES)
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir, shipped_library
-from nodwyn.scripting import primitives
 from nodwyn.scripting.docs import documented
-from nodwyn.scripting.primitives.registry import PRIMITIVES, Primitive
+from nodwyn.scripting.primitives.registry import PRIMITIVES
 from nodwyn.workbench.testing.runner import kit_source
 
 _INTRODUCTION = """\
@@ -57,18 +54,12 @@ def reference() -> str:
     return "\n".join([_INTRODUCTION, *(f"{block}\n" for block in _blocks())])
 
 
-def open_names() -> set[str]:
-    """The names whose redefinition changes the library."""
-    return set(documented(shipped_library()))
-
-
 def _blocks() -> Iterator[str]:
     yield "## Primitives"
-    for found in pkgutil.iter_modules(primitives.__path__):
-        module = import_module(f"{primitives.__name__}.{found.name}")
-        if declared := _declared_in(module):
-            yield f"### {(module.__doc__ or found.name).rstrip('.')}"
-            yield from (_entry(known.signature, known.doc) for known in declared)
+    for module in sorted({known.module for known in PRIMITIVES.values()}):
+        yield f"### {(sys.modules[module].__doc__ or module).rstrip('.')}"
+        declared = (known for known in PRIMITIVES.values() if known.module == module)
+        yield from (_entry(known.signature, known.doc) for known in declared)
 
     yield "## The library"
     for source in shipped_library():
@@ -85,15 +76,6 @@ def _blocks() -> Iterator[str]:
         yield from _entries(read_source(file))
 
     yield from ("## The test kit", _header(kit_source()), *_entries(kit_source()))
-
-
-def _declared_in(module: ModuleType) -> list[Primitive]:
-    names = [
-        name.replace("_", "-")
-        for name, value in vars(module).items()
-        if getattr(value, "__module__", None) == module.__name__
-    ]
-    return [PRIMITIVES[name] for name in names if name in PRIMITIVES]
 
 
 def _header(source: Source) -> str:

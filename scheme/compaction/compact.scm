@@ -5,10 +5,6 @@
 ;;> above 1 is a count of tokens, and #f turns it off. It may be a procedure that returns one.
 (define compact-threshold 24/25)
 
-(define (high-water model) (assoc-ref (window-limits model) 'high-water))
-
-(define (share-in-bytes share model) (exact (floor (* share 3 (high-water model)))))
-
 (define (has-replies?)
   (let ((info (context-info)))
     (> (assoc-ref info 'entries) (length (assoc-ref info 'messages)))))

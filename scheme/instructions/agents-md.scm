@@ -99,8 +99,8 @@
 
 ;; What a dependency says to agents is not the project's word.
 (define (call-folders call)
-  (let ((path (guard (unreadable (#t #f)) (assoc-ref (call-args call) 'path))))
-    (if (and (string? path) (< (string-bytes path) 1000)
+  (let ((path (string-arg call 'path)))
+    (if (and path (< (string-bytes path) 1000)
              (not (any (lambda (part) (string-contains path part))
                        '("*" "node_modules/" "site-packages/" "vendor/"))))
         (folders-above path)

@@ -23,9 +23,6 @@
                          (else 'much))))))
     (#f #f)))
 
-(define (without-suffix text suffix)
-  (string-take text (- (string-length text) (string-length suffix))))
-
 ;;; The patterns
 
 ;; A tag that a word follows is prose.

@@ -13,6 +13,11 @@
       (raise-error 'usage "the arguments must be one JSON object"))
     (remove (lambda (arg) (eq? (cdr arg) 'null)) args)))
 
+;; CALL's argument KEY if it is a string, else #f. Bad arguments are the tool's to complain of.
+(define (string-arg call key)
+  (let ((value (guard (unreadable (#t #f)) (assoc-ref (call-args call) key))))
+    (and (string? value) value)))
+
 ;;> Give each of CALLS its result, in order, and return the results: alists like those of
 ;;> `run-tools`. Agent tools are answered by their handlers, side by side where their calls are next
 ;;> to each other, and the rest by the core. The tool hooks and `filter-result` run here. A call
@@ -53,7 +58,8 @@
         ((assoc-ref call 'id) (filter-logged-result call (car (run-tools (list call)))))
         (else (filtered call (result-of call run-text-call)))))
 
-(define (result-cap) (* 3 (assoc-ref (window-limits (current-model)) 'max-result-tokens)))
+(define (result-cap)
+  (* bytes-per-token (assoc-ref (window-limits (current-model)) 'max-result-tokens)))
 
 ;; While a model's call waits, the core knows that model's cap.
 (define (call-tool-for-model name args)

@@ -32,9 +32,9 @@
 ;; Those of RULES that apply to the file which CALL edits, as command lines.
 (define (commands-for call rules)
   (let ((path (and (pair? rules) (member (assoc-ref call 'name) '("fs-edit" "fs-write"))
-                   (guard (unreadable (#t #f)) (assoc-ref (call-args call) 'path)))))
+                   (string-arg call 'path))))
     (filter-map (lambda (rule)
-                  (and (string? path) (regexp-search (car rule) path)
+                  (and path (regexp-search (car rule) path)
                        (string-replace (cdr rule) "{}"
                                        (shell-quote (regexp-replace "^-" path "./-")))))
                 rules)))

@@ -51,7 +51,8 @@
        (> (fold + 0 (map result-bytes results)) (share-in-bytes 1/4 (current-model)))))
 
 (define (room-for? bytes)
-  (< (+ (context-tokens (current-model)) (/ bytes 3)) (* 15/16 (high-water (current-model)))))
+  (< (+ (context-tokens (current-model)) (/ bytes bytes-per-token))
+     (* 15/16 (high-water (current-model)))))
 
 ;; The first long result always stays, so that asking again gets somewhere.
 (define (fit-results results)

@@ -16,9 +16,10 @@ from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
 from nodwyn.log.store import Blobs, blobs_dir, log_path
 from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.call import CallScope
 from nodwyn.tools.project import Project
 from nodwyn.tools.setting import ToolSetting
-from nodwyn.tools.toolbox import CallScope, Toolbox
+from nodwyn.tools.toolbox import Toolbox
 
 GIT = "git -c user.name=u -c user.email=u@example.com -c init.defaultBranch=main -c gc.auto=0"
 

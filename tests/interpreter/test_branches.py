@@ -7,7 +7,7 @@ import pytest
 import trio
 
 from nodwyn.interpreter import stepper
-from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.failures import SchemeError
 from tests.support.interpreter import Host, Scheme
 
 

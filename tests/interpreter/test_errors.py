@@ -1,7 +1,8 @@
 import pytest
 
 from nodwyn.errors import Halt, ModelError, UsageError
-from nodwyn.interpreter.machine import Interpreter, SchemeError
+from nodwyn.interpreter.failures import SchemeError
+from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source, read_source
 from nodwyn.interpreter.values import Record
 

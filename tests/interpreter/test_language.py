@@ -2,7 +2,8 @@
 
 import pytest
 
-from nodwyn.interpreter.machine import Interpreter, SchemeError
+from nodwyn.interpreter.failures import SchemeError
+from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source
 
 EXAMPLES = [

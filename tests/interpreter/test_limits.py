@@ -9,7 +9,8 @@ import pytest
 import trio
 
 from nodwyn.interpreter import bridge, stepper
-from nodwyn.interpreter.machine import Interpreter, SchemeError
+from nodwyn.interpreter.failures import SchemeError
+from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source, shipped_library
 from tests.support.interpreter import Scheme
 

@@ -4,7 +4,7 @@ import pytest
 import trio
 
 from nodwyn.interpreter import regexps
-from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.failures import SchemeError
 
 SLOW = '(regexp-search "(a|aa)+$" (string-append (make-string 80 #\\a) "b"))'
 

@@ -3,7 +3,7 @@
 import pytest
 
 from nodwyn.interpreter import bridge
-from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.failures import SchemeError
 from tests.support.interpreter import Scheme
 
 BOX = """(define mine 1)

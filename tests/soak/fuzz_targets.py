@@ -23,7 +23,7 @@ from nodwyn.daemon.server import serving
 from nodwyn.daemon.table import METHODS
 from nodwyn.errors import NodwynError
 from nodwyn.interpreter import bridge, stepper, wire
-from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.sources import scheme_dir
 from nodwyn.interpreter.values import Pair, Symbol, Vector
 from nodwyn.models.protocols.decoder import Reply

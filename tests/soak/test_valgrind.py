@@ -13,7 +13,7 @@ import pytest
 import trio
 
 from nodwyn.interpreter import bridge, stepper
-from nodwyn.interpreter.machine import SchemeError
+from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.values import Pair, Record, Symbol, Vector
 from tests.support.interpreter import Scheme
 from tests.support.needs import need

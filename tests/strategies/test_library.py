@@ -3,11 +3,13 @@
 import re
 from pathlib import Path
 
+from nodwyn.errors import ModelError
 from nodwyn.interpreter.sources import scheme_dir, shipped_library
 from nodwyn.models.request import AskOptions
+from nodwyn.scripting.docs import documented
 from nodwyn.scripting.primitives import table  # noqa: F401 - declares the primitives
 from nodwyn.scripting.primitives.registry import PRIMITIVES
-from nodwyn.workbench.reference import open_names, reference
+from nodwyn.workbench.reference import reference
 from nodwyn.workbench.testing.runner import find_test_files
 from tests.support.scripted import call
 
@@ -42,7 +44,7 @@ def test_no_name_is_defined_twice_in_the_library():
 
 async def test_no_other_name_of_a_users_can_break_the_library(agent, server, models):
     asked_for_by_the_host = {"agent-tool-specs", "command-specs"}
-    names = set(defined_names()) - open_names() - asked_for_by_the_host
+    names = set(defined_names()) - documented(shipped_library()).keys() - asked_for_by_the_host
     names |= {"loop", "work", "text", "plan", "ask", "step", "review", "helper", "first", "filter"}
     models(other={})
     server.script("Plan.", call("delegate", task="T"), "", "Done.", "The note.")
@@ -58,6 +60,13 @@ async def test_sub_agent_passes_on_every_option_of_model_turn(agent):
     session = await agent.open()
     passed_on = (await session.evaluate("request-options")).strip("()").split()
     assert {*passed_on, "tools"} == set(AskOptions.__struct_encode_fields__)
+
+
+async def test_model_failure_knows_every_kind_of_failed_request(agent):
+    session = await agent.open()
+    for kind in ModelError.KINDS:
+        raised = f"""(guard (failure (#t (model-failure? failure))) (raise-error '{kind} ""))"""
+        assert await session.evaluate(raised) == "#t", kind
 
 
 def test_the_reference_is_current():

@@ -9,9 +9,10 @@ from nodwyn.journal.journal import Journal
 from nodwyn.log.events import ConfirmAnswer
 from nodwyn.log.store import Blobs, blobs_dir
 from nodwyn.tools.approvals import Approvals
+from nodwyn.tools.call import CallScope
 from nodwyn.tools.project import Project
 from nodwyn.tools.setting import ToolSetting
-from nodwyn.tools.toolbox import CallScope, Toolbox
+from nodwyn.tools.toolbox import Toolbox
 from tests.support.needs import lacking
 
 

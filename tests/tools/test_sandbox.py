@@ -118,7 +118,7 @@ async def test_guarded_files_cannot_be_changed_replaced_or_moved(tools):
     files = [".git/hooks/pre-push", ".nodwyn/init.scm", "my/own/loop.scm"]
     paths = [*(tools.put(name, "mine") for name in files), tools.root / ".git/config"]
     before = [path.read_text() for path in paths]
-    tools.box.protected = {paths[2]}
+    tools.box.project.protected = {paths[2]}
     for path in paths:
         swap = f"mkdir -p {path.parent}; echo x > {path}"
         await tools.sh(

@@ -162,7 +162,7 @@ async def test_edits_from_parallel_branches_all_land(tools):
     ],
 )
 async def test_only_a_person_allows_a_write_to_a_guarded_file(tools, path):
-    tools.box.protected = {tools.root / "loop.scm"}
+    tools.box.project.protected = {tools.root / "loop.scm"}
     (tools.root / "to-loop").symlink_to("loop.scm")
     (tools.root / ".git").mkdir()
     (tools.root / ".git/hooks").symlink_to("../hooks")

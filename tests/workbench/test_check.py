@@ -5,7 +5,7 @@ import pytest
 from nodwyn.interpreter import stepper
 from nodwyn.interpreter.sources import Source, scheme_dir
 from nodwyn.scripting.includes import read_strategy
-from nodwyn.workbench.check import check_source
+from nodwyn.workbench.check.source import check_source
 
 # These are not whole alone. A strategy's parts are checked through the file that includes them.
 PARTS = {*scheme_dir().glob("runtime/*"), *scheme_dir().glob("strategies/*/*")}

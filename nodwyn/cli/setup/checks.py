@@ -30,7 +30,7 @@ from nodwyn.scripting.includes import read_strategy
 from nodwyn.scripting.sources import strategy_folder, trusted_project_strategy
 from nodwyn.services import Services
 from nodwyn.tools.sandbox import bubblewrap
-from nodwyn.workbench.check import check_source
+from nodwyn.workbench.check.source import check_source
 
 LOW_DISK_BYTES = 100 << 20
 DAEMON_SECONDS = 5

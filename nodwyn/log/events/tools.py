@@ -8,6 +8,7 @@ from nodwyn.log.events.base import Event, Record
 from nodwyn.log.events.models import Call
 
 Caller = Literal["model", "strategy"]
+MCP_MARK = "__"  # in a tool's name, between its MCP server's and its own
 
 
 class ToolSpec(Record):

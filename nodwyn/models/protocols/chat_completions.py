@@ -135,9 +135,8 @@ class ChatCompletions(RoleMessages):
         for quirk, params, outcome in _remedies(shape, complaint):
             if quirk not in shape.quirks:
                 adjusted = replace(shape, params=params, quirks=(*shape.quirks, quirk))
-                return adjusted, f"{shape.model} {outcome}." + f" {_USE_RESPONSES}" * bool(
-                    needs_responses
-                )
+                advice = f" {_USE_RESPONSES}" if needs_responses else ""
+                return adjusted, f"{shape.model} {outcome}.{advice}"
         words = {key: _WORDS.get(key, key) for key in shape.params if key != "stream"}
         return without_named(shape, complaint, words)
 

@@ -12,7 +12,7 @@ from nodwyn.log.events import LlmResp
 from nodwyn.models.choice import ModelChoice
 from nodwyn.models.options import AskOptions
 from nodwyn.models.profile import Profile
-from nodwyn.models.request import Asker, Question, Requester
+from nodwyn.models.request import Asker, ModelTurn, Requester
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.observation import Observation, Observes
 from nodwyn.scripting.primitives.calls import describe_calls
@@ -56,7 +56,7 @@ async def model_turn(
     """
     branch.writable_context("model-turn")
     await strategy.fix_prompt()
-    reply = await _question(branch, models, requester, name, options).ask()
+    reply = await _turn_of(branch, models, requester, name, options).ask()
     return describe_reply(branch, name or CONTROL, reply)
 
 
@@ -91,7 +91,7 @@ async def next_request(
     """The body that `model-turn` would send with these arguments. It is not sent."""
     branch.writable_context("next-request")
     await strategy.fix_prompt()
-    draft = await _question(branch, models, requester, name, options).draft()
+    draft = await _turn_of(branch, models, requester, name, options).draft()
     return bytes(draft.body).decode()
 
 
@@ -184,15 +184,15 @@ async def profile_for(branch: Branch, models: ModelChoice, name: str) -> Profile
     return await branch.observe(observation, lambda: models.profile(name))
 
 
-def _question(
+def _turn_of(
     branch: Branch,
     models: ModelChoice,
     requester: Requester,
     name: str | None,
     options: AskOptions | None,
-) -> Question:
+) -> ModelTurn:
     name = name or CONTROL
     profile = partial(profile_for, branch, models, name)
     budget = branch.job.budget
     asker = Asker(branch.context, budget, branch.path, branch.record, branch.where, profile)
-    return Question(requester, asker, name, options or AskOptions())
+    return ModelTurn(requester, asker, name, options or AskOptions())

@@ -15,7 +15,7 @@ from nodwyn.tools.permissions import rules as command_rules
 class DescribedCall(Struct):
     name: str
     args: str
-    id: str | bool = False
+    id: str | None = None
 
 
 class _Command(Struct):
@@ -32,11 +32,10 @@ async def ask_about_call(
     command = _command_of(call)
     detail = branch.clean(call.args if command is None else command)
     tool = branch.clean(call.name) if command is None else None
-    call_id = call.id if isinstance(call.id, str) else None
 
     async def find_out() -> str:
         try:
-            await approvals.flagged(tool, detail, branch.clean(reason), branch.context.id, call_id)
+            await approvals.flagged(tool, detail, branch.clean(reason), branch.context.id, call.id)
         except Declined as error:
             return str(error)
         return ""

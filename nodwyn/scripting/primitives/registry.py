@@ -53,6 +53,7 @@ class Primitive:
         code, types = procedure.__code__, procedure.__annotations__
         names, handed = code.co_varnames[: code.co_argcount], code.co_posonlyargcount
         self.name = procedure.__name__.replace("_", "-")
+        self.module = procedure.__module__
         self.acts = acts
         self.observes = observes
         self.needs: list[type] = [types[name] for name in names[:handed]]

@@ -11,7 +11,7 @@ from mcp_types import Tool
 
 from nodwyn.config.schema import McpServer
 from nodwyn.egress.door import Record
-from nodwyn.log.events import ToolSpec
+from nodwyn.log.events import MCP_MARK, ToolSpec
 from nodwyn.text import clip
 from nodwyn.tools.call import CallScope, Outcome, ToolError
 from nodwyn.tools.mcp.connection import MAX_TOOLS, Connection
@@ -83,7 +83,7 @@ class McpTools:
         schema = msgspec.json.encode(tool.input_schema)
         if len(schema) > MAX_SCHEMA_BYTES:
             return False
-        full = f"{server.name}__{tool.name}"
+        full = f"{server.name}{MCP_MARK}{tool.name}"
         name = re.sub(r"[^A-Za-z0-9_-]", "_", full)
         if len(name) > MAX_NAME or name in self._tools:
             name = f"{name[: MAX_NAME - 9]}_{sha256(full.encode()).hexdigest()[:8]}"

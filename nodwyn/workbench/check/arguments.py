@@ -13,10 +13,11 @@ from nodwyn.errors import UsageError
 from nodwyn.interpreter.failures import lookalikes
 from nodwyn.interpreter.sources import Source
 from nodwyn.interpreter.values import Pair, Symbol, Value, as_dict
+from nodwyn.log.events import MCP_MARK
 from nodwyn.scripting.docs import documented
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.primitives.registry import PRIMITIVES
-from nodwyn.text import did_you_mean
+from nodwyn.text import did_you_mean, letters_of
 from nodwyn.workbench.check.survey import Mention, Problem, Survey
 
 # What a first argument names, where the parameter's own name does not say it.
@@ -29,7 +30,6 @@ _FIRST_ARGUMENT = {
 _COMPARISONS = ("equal?", "string=?", "member")
 _LABEL_IN_LIBRARY = re.compile(r'\((?:model-for|model-names) "([^"]+)"')
 _OPTION_IN_DOC = re.compile(r"`\(([\w-]+) ")
-MCP_MARK = "__"  # a check starts no MCP server, so it does not know their tools
 
 
 class Known(Struct):
@@ -118,16 +118,17 @@ class Arguments:
             yield call.problem(f'no model in the config has the label "{label}"', warning=True)
 
     def _unknown_tool(self, call: Mention, name: str) -> Iterator[Problem]:
+        """A check starts no MCP server, so it does not know their tools."""
         if self._tools and name not in self._tools and MCP_MARK not in name:
             listed = ", ".join(sorted(self._tools))
             yield call.problem(f'there is no tool "{name}"; there are: {listed}')
 
     def _misspelt_tools(self, call: Mention, values: list[Value]) -> Iterator[Problem]:
         """A hook that compares a call's name with "shell_exec" would never object."""
-        tools = {_letters(tool): tool for tool in self._tools if not tool.isalpha()}
+        tools = {letters_of(tool): tool for tool in self._tools if not tool.isalpha()}
         texts = [text for value in values for text in (value if type(value) is list else [value])]
         for text in texts:
-            meant = tools.get(_letters(text)) if isinstance(text, str) else None
+            meant = tools.get(letters_of(text)) if isinstance(text, str) else None
             if meant and (meant != text or isinstance(text, Symbol)):
                 yield call.problem(f'a tool\'s name is never {text}; write "{meant}"', warning=True)
 
@@ -146,7 +147,3 @@ def _has_comma(value: Value) -> bool:
     if isinstance(value, Symbol):
         return value in ("unquote", "unquote-splicing")
     return type(value) is list and "quasiquote" not in value and any(map(_has_comma, value))
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))

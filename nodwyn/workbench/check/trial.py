@@ -17,13 +17,13 @@ from nodwyn.errors import NodwynError
 from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.sources import Source, each_file
 from nodwyn.log import events as ev
+from nodwyn.log.events import MCP_MARK
 from nodwyn.models.protocols.decoder import Reply
 from nodwyn.models.request import Sending
 from nodwyn.scripting.observation import Observation
 from nodwyn.services import Services, open_services
 from nodwyn.session.session import Options, Session
 from nodwyn.tools.toolbox import Toolbox
-from nodwyn.workbench.check.arguments import MCP_MARK
 from nodwyn.workbench.check.survey import NoHost, Problem
 from nodwyn.workbench.rerun.recorded_world import OfflineCatalog
 from nodwyn.workbench.testing.scripted_world import ScriptedWorld, Unscripted

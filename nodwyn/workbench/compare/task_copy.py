@@ -24,7 +24,6 @@ from nodwyn.text import clip
 from nodwyn.tools.call import CallScope
 from nodwyn.tools.project import Project
 from nodwyn.tools.sandbox.bubblewrap import probe
-from nodwyn.tools.shell.tool import Shell
 from nodwyn.workbench.compare.tasks import Task
 
 # Limit on the output that is kept of a task's setup or check: its middle is left out.
@@ -97,13 +96,10 @@ class TaskCopy:
         resources.approvals.no_sandbox = self._rules.no_sandbox
         resources.approvals.set_mode("auto", "local")
         scope = CallScope(MAX_OUTPUT_BYTES, 0, trio.lowlevel.checkpoint, journal.append)
-        shell = Shell(resources.tool_setting)
         try:
-            outcome = await shell.check(command, scope)
+            outcome = await resources.toolbox.shell.check(command, scope)
         finally:
-            with trio.CancelScope(shield=True):
-                await shell.aclose()
-                await resources.toolbox.aclose()
+            await resources.toolbox.aclose()
         return outcome.exit == 0, clip(world.clean(outcome.text), MAX_OUTPUT_BYTES)
 
 

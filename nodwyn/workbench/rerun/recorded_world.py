@@ -27,7 +27,8 @@ from nodwyn.scripting.sources import UserFiles
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
 from nodwyn.tools.approvals import Approvals
-from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
+from nodwyn.tools.call import CallScope, Outcome
+from nodwyn.tools.toolbox import Toolbox
 from nodwyn.workbench.rerun.recording import RAN, RecordedTurn
 
 T = TypeVar("T")

@@ -26,7 +26,7 @@ def request_diff(recorded: bytes, now: bytes, providers: tuple[str, str]) -> str
     pairs = enumerate(itertools.zip_longest(before, after))
     first = next((at for at, (old, new) in pairs if old != new), len(before))
     span = slice(max(first - CONTEXT_LINES, 0), first + 10 * MAX_DIFF_LINES)
-    _, _, _, *diff = list(difflib.unified_diff(before[span], after[span], lineterm="")) or 3 * [""]
+    diff = list(difflib.unified_diff(before[span], after[span], lineterm=""))[3:]  # no headings
     diff = [GAP if line.startswith("@@") else line for line in diff]
     if len(diff) > MAX_DIFF_LINES:
         diff[MAX_DIFF_LINES:] = [GAP]

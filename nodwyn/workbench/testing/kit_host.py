@@ -11,16 +11,16 @@ import msgspec
 from nodwyn.config.edit import write_control, write_model
 from nodwyn.config.schema import CONTROL
 from nodwyn.errors import NodwynError, UsageError
-from nodwyn.interpreter.sources import Source, scheme_dir
+from nodwyn.interpreter.sources import Source
 from nodwyn.interpreter.values import Opaque, Pair, Symbol, Value, split_pair
 from nodwyn.log.codec import EVENT_TYPES
 from nodwyn.log.events import Output, TurnEnd
 from nodwyn.models.protocols.protocol import ShownMessage
 from nodwyn.models.protocols.table import protocol_for
-from nodwyn.scripting.includes import read_strategy, shipped_strategies
+from nodwyn.scripting.includes import read_strategy
 from nodwyn.scripting.primitives.arguments import convert
 from nodwyn.scripting.primitives.registry import PRIMITIVES
-from nodwyn.scripting.sources import resolve_strategy
+from nodwyn.scripting.sources import resolve_strategy, strategy_file
 from nodwyn.services import Services
 from nodwyn.session.session import Options, Session
 from nodwyn.text import did_you_mean
@@ -79,11 +79,8 @@ class Stage:
             await self._session.close()
 
     async def kit_given_strategy(self, strategy: str) -> None:
-        found = resolve_strategy(strategy, self._test_file.parent)
-        if found in shipped_strategies():
-            found = str(scheme_dir() / "strategies" / f"{found}.scm")
-        if found:
-            self._load(read_strategy(found))
+        if found := resolve_strategy(strategy, self._test_file.parent):
+            self._load(read_strategy(strategy_file(found)))
 
     async def kit_code(self, code: str) -> None:
         self._load(Source("given-code", code))

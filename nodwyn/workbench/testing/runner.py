@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError, UsageError
-from nodwyn.interpreter.machine import Interpreter, SchemeError
+from nodwyn.interpreter.failures import SchemeError
+from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source, read_source, scheme_dir
 from nodwyn.interpreter.values import Value
 from nodwyn.scripting.includes import read_strategy

@@ -18,8 +18,9 @@ from nodwyn.scripting.sources import UserFiles
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
 from nodwyn.session.session import Session
-from nodwyn.text import clip
-from nodwyn.tools.toolbox import CallScope, Outcome, Toolbox
+from nodwyn.text import clip, letters_of
+from nodwyn.tools.call import CallScope, Outcome
+from nodwyn.tools.toolbox import Toolbox
 
 T = TypeVar("T")
 
@@ -124,9 +125,9 @@ class ScriptedWorld(World):
 
     def _check_tools_exist(self, step: Step) -> None:
         """A name that is only misspelt would pass as a model's mistake, and test nothing."""
-        known = {_letters(spec.name): spec.name for spec in self.session.strategy.specs}
+        known = {letters_of(spec.name): spec.name for spec in self.session.strategy.specs}
         for name, _ in step.calls:
-            if name not in known.values() and (meant := known.get(_letters(name))):
+            if name not in known.values() and (meant := known.get(letters_of(name))):
                 raise Unscripted(f"a scripted reply calls {name}; did you mean {meant}?")
 
     async def run_tool(
@@ -174,7 +175,3 @@ class ScriptedWorld(World):
             if not self.answers:
                 raise Unscripted("the user was asked a question; answer it with given-answers")
             self.services.nursery.start_soon(answer, item, self.answers.popleft())
-
-
-def _letters(name: str) -> str:
-    return "".join(filter(str.isalnum, name.lower()))

@@ -129,10 +129,9 @@ class Searcher:
             return "No matches. Each line is matched alone, so a pattern cannot span lines."
         if "\\|" in pattern:
             return "No matches. \\| is a literal bar here; write a|b for alternatives."
-        text = "No matches. Binary files and secrets are left out, and" if pattern else "No files."
-        text += (
-            f" {'i' if pattern else 'I'}gnored files need a path that names them or their folder."
-        )
+        no_matches = "No matches. Binary files and secrets are left out, and ignored"
+        text = no_matches if pattern else "No files. Ignored"
+        text += " files need a path that names them or their folder."
         if not call.path and project.start != project.root:
             text += f' path="{project.name(project.root)}" takes in the whole repository.'
         if not pattern.isascii():

@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from nodwyn.errors import UsageError
 from nodwyn.interpreter import json_values
-from nodwyn.log.events import Call, ToolCall
+from nodwyn.log.events import MCP_MARK, Call, ToolCall
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.calling import describe_result, run_call, scope_for
 from nodwyn.scripting.observation import Observes
@@ -49,7 +49,7 @@ async def call_tool(
     calls is being answered."""
     await strategy.fix_prompt()
     known = [spec.name for spec in toolbox.specs]
-    if name not in known and "__" not in name:  # an MCP server may only be down
+    if name not in known and MCP_MARK not in name:  # an MCP server may only be down
         raise UsageError(
             f"call-tool: there is no core tool {name}{did_you_mean(name, known)}; "
             f"there are: {', '.join(known)}"
