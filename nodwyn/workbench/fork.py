@@ -8,6 +8,7 @@ from nodwyn.errors import UsageError
 from nodwyn.journal import closing
 from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
+from nodwyn.log.moves import remember_move
 from nodwyn.log.store import Blobs, blobs_dir, log_path, new_id, read_log
 from nodwyn.session.deletion import delete_session
 
@@ -39,6 +40,7 @@ def fork(paths: Paths, original: str, at: int | None, *, with_files: bool = Fals
             for image in event.images if isinstance(event, ev.ToolResult) else ():
                 journal.blobs.put(images.get(image.digest))
         Store(paths, original, start.repo).share_with(copy)
+        remember_move(sessions_dir, journal.events[0], journal.state.repo)
         journal.keep()
         journal.sync()
     except BaseException:

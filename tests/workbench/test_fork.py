@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 
 from nodwyn.errors import UsageError
 from nodwyn.log import events as ev
+from nodwyn.log.index import list_sessions
 from nodwyn.log.store import log_path
 from nodwyn.session.session import Options, Session
 from nodwyn.workbench.fork import fork
@@ -65,3 +68,14 @@ async def test_a_damaged_log_can_be_forked_from_before_the_damage(agent, server,
     copy = fork(home, session.id, len(session.events))
     agent.sessions.append(again := await Session.resume(agent.services, copy, Options()))
     assert of(again, ev.LlmResp)[0].content == "ok"
+
+
+async def test_a_fork_is_listed_where_its_project_has_moved(agent, server, home, project):
+    server.always("ok")
+    session = await agent.open()
+    await session.run_turn("go")
+    agent.project = shutil.copytree(project, project.with_name("copy"))
+    project.rmdir()
+    await agent.resume(session, moved_here=True)
+    copy = fork(home, session.id, None)
+    assert copy in [one.id for one in list_sessions(home.sessions_dir, agent.project)]
