@@ -21,6 +21,7 @@ _ONLY_A_CHOICE = {*WHICH_MODEL, "same_as", "effort"}
 
 def write_control(
     paths: Paths,
+    /,
     *,
     server: str | None = None,
     provider: str | None = None,

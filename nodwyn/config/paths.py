@@ -6,6 +6,16 @@ from pathlib import Path
 from msgspec import Struct
 
 
+def expand_user(path: Path | str) -> Path:
+    """Unlike pathlib's, it leaves `~name` as it is if there is no such user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def real_path(path: Path | str) -> Path:
+    """Of a path that a person gave. Unlike `Path.resolve`, it does not raise on a loop of links."""
+    return Path(os.path.realpath(expand_user(path)))
+
+
 class Paths(Struct, frozen=True):
     config_dir: Path
     data_dir: Path
@@ -31,7 +41,7 @@ class Paths(Struct, frozen=True):
 
     @classmethod
     def under(cls, folder: Path) -> "Paths":
-        home = Path(os.path.expanduser(folder)).absolute()  # noqa: PTH111 - never raises
+        home = expand_user(folder).absolute()
         return cls(home, home, home, home / "cache")
 
     @property

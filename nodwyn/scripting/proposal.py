@@ -1,7 +1,6 @@
 """A model's proposal for the project's strategy: tried in a sandbox, shown, and left untrusted."""
 
 import difflib
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import msgspec
 
 from nodwyn.config.files import write_atomically
+from nodwyn.config.paths import expand_user
 from nodwyn.config.schema import CONTROL
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.errors import NodwynError, Refused, UsageError
@@ -56,7 +56,7 @@ async def propose(
 ) -> dict[str, Any]:
     folder = strategy_folder(Path(project.start))
     file = folder / PROJECT_STRATEGY
-    task_file = Path(project.start, os.path.expanduser(tasks or ""))  # noqa: PTH111
+    task_file = Path(project.start, expand_user(tasks or ""))
     if tasks and not task_file.is_file():
         raise UsageError(f"there is no task file {task_file}")
     if file.resolve() != file:

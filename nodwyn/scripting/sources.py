@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nodwyn.config.paths import Paths
+from nodwyn.config.paths import Paths, expand_user
 from nodwyn.config.trust import PROJECT_STRATEGY, is_trusted
 from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.sources import SHIPPED, Source, decode_source, read_content, scheme_dir
@@ -94,7 +94,7 @@ def resolve_strategy(given: str, folder: Path) -> str | None:
         return None
     if given in shipped_strategies():
         return given
-    if (file := folder / Path(given).expanduser()).is_file():
+    if (file := folder / expand_user(given)).is_file():
         return str(file.resolve())
     names = [NO_STRATEGY, *shipped_strategies()]
     raise UsageError(

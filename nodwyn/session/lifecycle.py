@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nodwyn.config.paths import real_path
 from nodwyn.config.schema import CONTROL, McpServer
 from nodwyn.errors import Refused, UsageError
 from nodwyn.journal import closing
@@ -34,7 +35,7 @@ class Options(Struct, kw_only=True):
 
 
 def project_folder(path: Path | str) -> Path:
-    folder = Path(path).expanduser().resolve()
+    folder = real_path(path)
     if not folder.is_dir():
         raise UsageError(f"the project {path} is not a folder; check its path, or put it back")
     if not str(folder).isprintable():

@@ -1,6 +1,7 @@
 import contextlib
 import hashlib
 import threading
+from pathlib import Path
 
 import pytest
 import trio
@@ -349,3 +350,14 @@ async def test_a_fault_of_ours_in_an_evaluation_is_an_error_and_is_logged(agent,
     with pytest.raises(NodwynError, match=r"a fault in nodwyn.*ZeroDivisionError"):
         await session.evaluate("(current-second)", hold=True)
     assert (session.events[-1].outcome, session.events[-1].error_kind) == ("error", "internal")
+
+
+@pytest.mark.parametrize("name", ["~no-such-user", "loop"])
+async def test_a_folder_that_leads_nowhere_is_bad_usage(agent, project, monkeypatch, name):
+    monkeypatch.chdir(project)
+    (project / "loop").symlink_to("loop")
+    with pytest.raises(UsageError, match="not a folder"):
+        await agent.open(add_dirs=[Path(name)])
+    agent.project = Path(name)
+    with pytest.raises(UsageError, match="not a folder"):
+        await agent.open()

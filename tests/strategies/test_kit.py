@@ -37,6 +37,9 @@ def run(tmp_path):
         ('(given-model "m" 5)', "given-model: expected an alist"),
         ('(begin (given-model "m") (evaluate (add-message "a") (model-turn "m")))', "for control"),
         ('(events "notes")', "did you mean note?"),
+        ("(begin (given-returns 'model-info 5) (evaluate (model-info)))", "expected an alist"),
+        ('(given-model "control" \'(paths . 1))', "unknown key 'paths'"),
+        ('(given-strategy "~no-such-user/a.scm")', "there is no strategy file"),
     ],
 )
 async def test_a_failure_names_its_line_and_cause(run, check, message):

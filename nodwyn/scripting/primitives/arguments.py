@@ -35,10 +35,14 @@ def convert(value: Value, kind: Any, who: str) -> Any:
     try:
         return msgspec.convert(_plain(value, kind), kind)
     except (msgspec.ValidationError, UsageError) as error:
-        text = str(error)
-        for word, ours in _SCHEME_WORDS.items():
-            text = text.replace(word, ours)
-        raise UsageError(f"{who}: {text}") from None
+        raise UsageError(f"{who}: {in_scheme_words(error)}") from None
+
+
+def in_scheme_words(error: Exception) -> str:
+    text = str(error)
+    for word, ours in _SCHEME_WORDS.items():
+        text = text.replace(word, ours)
+    return text
 
 
 def _plain(value: Any, kind: Any) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from nodwyn.config.paths import real_path
 from nodwyn.config.schema import Config
 from nodwyn.errors import Refused, UsageError
 from nodwyn.journal.journal import Journal
@@ -57,7 +58,7 @@ class SessionChoices:
     def add_folders(self, folders: list[Path], by: Via = "local") -> None:
         if by != "local":
             raise Refused("only the computer that nodwyn runs on may add folders", kind="forbidden")
-        real = [str(folder.expanduser().resolve()) for folder in folders]
+        real = [str(real_path(folder)) for folder in folders]
         for folder in real:
             if not (Path(folder).is_dir() and folder.isprintable()):
                 raise UsageError(f"--add-dir: {folder!r} is not a folder with a printable name")

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nodwyn.config.files import read_settings
+from nodwyn.config.paths import expand_user
 from nodwyn.config.tables import parse_toml
 from nodwyn.errors import UsageError
 from nodwyn.text import did_you_mean
@@ -66,7 +67,7 @@ def _task(table: Any, folder: Path) -> Task:
 
 
 def _folder(key: str, name: str, beside: Path) -> str:
-    path = os.path.realpath(beside / os.path.expanduser(name))  # noqa: PTH111 (it never raises)
+    path = os.path.realpath(beside / expand_user(name))
     if not Path(path).is_dir():
         raise UsageError(f"its {key}, {path}, is not a folder; paths start from the task file's")
     return path

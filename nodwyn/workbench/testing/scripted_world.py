@@ -14,6 +14,7 @@ from nodwyn.log import events as ev
 from nodwyn.models.protocols.decoder import Reply
 from nodwyn.models.request import Sending
 from nodwyn.scripting.observation import Observation
+from nodwyn.scripting.primitives.arguments import in_scheme_words
 from nodwyn.scripting.sources import UserFiles
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
@@ -144,6 +145,7 @@ class ScriptedWorld(World):
     async def observe(self, observation: Observation, for_real: Callable[[], Awaitable[T]]) -> T:
         if queue := self.returns[observation.primitive]:
             value: T = queue.popleft()
+            _check_type(observation, value)
             return value
         declared = observation.declared
         if declared.scripted and declared.default:
@@ -175,3 +177,12 @@ class ScriptedWorld(World):
             if not self.answers:
                 raise Unscripted("the user was asked a question; answer it with given-answers")
             self.services.nursery.start_soon(answer, item, self.answers.popleft())
+
+
+def _check_type(observation: Observation, value: object) -> None:
+    if value:  # #f and the empty list each stand for several types
+        try:
+            msgspec.convert(value, observation.type)
+        except msgspec.ValidationError as error:
+            problem = in_scheme_words(error)
+            raise Unscripted(f"given-returns {observation.primitive}: {problem}") from None
