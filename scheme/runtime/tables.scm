@@ -5,7 +5,9 @@
 
 (define (within bound number) (if (pair? bound) (modulo number (car bound)) number))
 
-(define (hash-by-identity key . bound) (within bound (table-hash-by-identity key hash-bound)))
+(define (hash-by-identity key . bound)
+  ;; Two numbers at different addresses may be eqv?.
+  (within bound (if (number? key) (hash key) (table-hash-by-identity key hash-bound))))
 
 (define (hash key . bound) (within bound (or (hash-atom key) (hash-parts key))))
 
@@ -54,7 +56,7 @@
 (define (make-hash-table . options)
   (let* ((same? (if (pair? options) (car options) standard-equal?))
          (hasher (cond ((> (length options) 1) (cadr options))
-                       ((eq? same? eq?) hash-by-identity)
+                       ((or (eq? same? eq?) (eq? same? eqv?)) hash-by-identity)
                        ((eq? same? string-ci=?) string-ci-hash)
                        (else hash))))
     (expect procedure? "a procedure" same?)

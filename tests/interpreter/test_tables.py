@@ -43,6 +43,9 @@ def test_a_table_agrees_with_a_dict(steps):
         ("", "(expt 2 70)", "(/ (expt 2 270) (expt 2 200))"),
         ("", "(point 1)", "(point 1)"),
         ("eq?", "car", "car"),
+        ("eqv?", "(expt 2 70)", "(/ (expt 2 270) (expt 2 200))"),
+        ("eqv?", "1.5", "(/ 3. 2)"),
+        ("eqv?", "1/3", "(/ 2 6)"),
         ("string-ci=?", '"É"', '"é"'),
         ("string=? string-hash", '"a"', "(string #\\a)"),
         ("(lambda (a b) (echo (= a b))) (lambda (key) (echo 7))", "1", "1.0"),
@@ -63,3 +66,33 @@ async def test_the_first_of_an_alists_entries_counts_and_a_failed_update_adds_no
                 (guard (e (#t #f)) (hash-table-update! table 'b -))
                 (hash-table->alist table)"""
     assert await scheme(source) == "((a . 1))"
+
+
+@pytest.mark.parametrize("same", ["eq?", "eqv?"])
+@pytest.mark.parametrize(
+    ("key", "change"),
+    [
+        ("(list 1)", "(set-car! key 2)"),
+        ("(string #\\a)", "(string-set! key 0 #\\é)"),
+        ("(vector 1)", "(vector-set! key 0 2)"),
+        ("(bytevector 1)", "(bytevector-u8-set! key 0 2)"),
+        ("(point 1)", "(px-set! key 2)"),
+    ],
+)
+async def test_a_table_by_identity_keeps_a_key_that_is_changed(scheme, same, key, change):
+    source = f"""(define-record-type p (point x) p? (x px px-set!))
+                 (define table (make-hash-table {same}))
+                 (define key {key})
+                 (hash-table-set! table key 'found)
+                 {change}
+                 (hash-table-ref/default table key 'lost)"""
+    assert await scheme(source) == "found"
+
+
+@pytest.mark.parametrize("same", ["eq?", "eqv?"])
+async def test_a_table_by_identity_is_walked_in_the_order_of_its_making(scheme, same):
+    source = f"""(define table (make-hash-table {same}))
+                 (define keys (append-map (lambda (n) (list (vector n) (- n))) (iota 60)))
+                 (for-each (lambda (key) (hash-table-set! table key #t)) keys)
+                 (equal? keys (hash-table-keys (hash-table-copy table)))"""
+    assert await scheme(source) == "#t"
