@@ -76,7 +76,7 @@
 (define (find-improvement request batches before trial)
   (define tried (make-hash-table))
   (define (try suspect code)
-    (let ((key (cons (assoc-ref suspect 'path) code)))
+    (let ((key (list (assoc-ref suspect 'path) (assoc-ref suspect 'start) code)))
       (and code
            (not (equal? code (assoc-ref suspect 'code)))
            (not (hash-table-exists? tried key))

@@ -135,7 +135,7 @@
    (evaluate
     (map (match-lambda
            ((exit text)
-            (let ((found (closeness '((text . "FAIL: a\nAssertionError: 1 != 2"))
+            (let ((found (closeness (symptoms '((text . "FAIL: a\nAssertionError: 1 != 2")))
                                     `((exit . ,exit) (text . ,text)))))
               (and found (inexact found)))))
          '((1 "FAIL: a\nSystemError") (1 "FAIL: a\nFAIL: b\nFAIL: c\nFAIL: d\nSystemError")
@@ -247,3 +247,15 @@
                (evaluate (map (cut assoc-ref <> 'name)
                               (take (find-suspects "" '((text . "File \"/p/long.py\", line 2802, in ?")) #f)
                                     3)))))
+
+(test "a function is quoted with just enough around it to tell it from its twins"
+  (check-equal
+   '(("" "\n\ndef f():\n  g()") ("\n" "\n") ("" ""))
+   (evaluate (let ((text "def f():\n  g()\n\ndef f():\n  g()\n\n# é\ndef h():\n  g()\n"))
+               (map (lambda (one) (telling-context one text (assoc-ref one 'code)))
+                    (functions-in text))))))
+
+(test "only a trial that was run counts against the allowance"
+  (check-equal '(#f 1 2 #f)
+               (evaluate (let ((trial (within-runs 2 (lambda (suspect code) code))))
+                           (map-in-order (cut trial #f <>) '(#f 1 2 3))))))

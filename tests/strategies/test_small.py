@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.harness import texts
 from tests.support.needs import need
 
@@ -91,3 +93,33 @@ async def test_a_fix_that_makes_two_methods_alike_is_kept(agent, server, project
     end = await session.run_turn("Fix it.", until="python3 test_words.py")
     assert "now passes" in session.answer_of(end)
     assert (project / "words.py").read_text() == loud + shout.format("upper")
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize("faulty", ["A", "B", "C"])
+async def test_one_of_several_methods_that_are_alike_is_mended(
+    agent, server, project, faulty, ending
+):
+    need("bwrap")
+
+    def source(mended):
+        return "# é\n" + "\n\n".join(
+            f"class {name}:\n    size = 1\n\n    def case(self, word):\n"
+            f"        return word.{'upper' if name == mended else 'lower'}()\n"
+            for name in "ABC"
+        )
+
+    (project / "words.py").write_text(source(None), newline=ending)
+    (project / "test_words.py").write_text(
+        "import unittest, words\n\nclass Test(unittest.TestCase):\n"
+        + "".join(
+            f"    def test_{name}(self):\n        self.assertEqual(words.{name}().case('aB'), "
+            f"'{'AB' if name == faulty else 'ab'}')\n"
+            for name in "ABC"
+        )
+    )
+    server.always(correct_a_line)
+    session = await agent.open(strategy="small", attended=False)
+    end = await session.run_turn("Fix it.", until="python3 -B -m unittest -q")
+    assert (project / "words.py").read_bytes() == source(faulty).replace("\n", ending).encode()
+    assert "now passes" in session.answer_of(end)

@@ -52,7 +52,7 @@
 ;; Code reaches a constructor or an operator without naming it, but does name its class.
 (define (class-behind function text)
   (and-let* (((regexp-search "^(__\\w+__|constructor|initialize)$" (assoc-ref function 'name)))
-             (above (string-take text (string-contains text (assoc-ref function 'code))))
+             (above (string-take text (assoc-ref function 'start)))
              (classes (regexp-search-all "(?m)^[\\w ]*\\bclass (\\w+)" above))
              ((pair? classes)))
     (second (last classes))))

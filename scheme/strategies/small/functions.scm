@@ -13,16 +13,42 @@
           "(?: ?[=:] (?:async )?(?:function ?)?)?\\(.*\\{ *$"
           ").*(?:\n(?:[ \t]*\n)*\\3(?:[ \t]|\\)|\\{$|where\\b).*)+(?:\n\\3(?:\\}|end\\b).*)?)"))
 
-;; Each has its `name`, its `code`, the `comments` above it, and its `margin`. Rust keeps its tests
-;; at the end of the same file, and a test must never be the thing that is changed.
+;; Each has its `name`, its `code`, the index of that code's `start`, the `comments` above it, and
+;; its `margin`. Rust keeps its tests at the end of the same file, and a test must never be the thing
+;; that is changed.
 (define (functions-in text)
-  (filter-map (match-lambda
-                ((_ comments code margin name)
-                 (and (not (regexp-search "#\\[(\\w+::)?test\\b" comments))
-                      `((name . ,name) (code . ,code) (comments . ,comments) (margin . ,margin)))))
-              (regexp-search-all
-               definition-pattern
-               (car (regexp-split "#\\[cfg\\((?:all\\()?test\\b.*\\s*(?:pub )?mod \\w+ \\{" text)))))
+  (define source (car (regexp-split "#\\[cfg\\((?:all\\()?test\\b.*\\s*(?:pub )?mod \\w+ \\{" text)))
+  (let next ((matches (regexp-search-all definition-pattern source))
+             (gaps (regexp-split definition-pattern source))
+             (end 0)
+             (found '()))
+    (match matches
+      (() (reverse found))
+      (((_ comments code margin name) . rest)
+       (let ((start (+ end (string-length (car gaps)) (string-length comments))))
+         (next rest (cdr gaps) (+ start (string-length code))
+               (if (regexp-search "#\\[(\\w+::)?test\\b" comments)
+                   found
+                   (cons `((name . ,name) (code . ,code) (start . ,start) (comments . ,comments)
+                           (margin . ,margin))
+                         found))))))))
+
+;; The text just above and just below FUNCTION that tells it from any other in TEXT, once its code is
+;; CODE. Mostly there is no need for any.
+(define (telling-context function text code)
+  (let* ((start (assoc-ref function 'start))
+         (above (string-take text start))
+         (below (string-copy text (+ start (string-length (assoc-ref function 'code)))))
+         (whole (concat above code below)))
+    (let widen ((before "") (after "") (lines 2))
+      (if (occurs-once? (concat before code after) whole)
+          (list before after)
+          (widen (string-join (reverse (take-up-to (reverse (string-split above "\n")) lines)) "\n")
+                 (string-join (take-up-to (string-split below "\n") lines) "\n")
+                 (* 2 lines))))))
+
+(define (occurs-once? part text)
+  (not (string-contains text part (+ 1 (string-contains text part)))))
 
 ;; A function's signature, its docstring or "", and its body. Together they are CODE.
 (define (function-parts code)

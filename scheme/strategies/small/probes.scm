@@ -1,8 +1,6 @@
 ;;; How closely a line of code goes with the failure. A crash is put before it, in the workspace, and
 ;;; the tests show who gets there: a failing test's complaint goes, and a passing test fails.
 
-(define most-probes 30)
-
 (define crashes
   '(("\\.py$" . "raise SystemError")
     ("\\.[cm]?[jt]sx?$" . "throw new Error();")
@@ -10,30 +8,41 @@
     ("\\.rs$" . "assert!(false);")))
 
 ;; A procedure of a suspect and a line's index. It gives 0 if no failing test gets to the line, 1 if
-;; they all do and no other test does, and #f if it cannot tell or its allowance is spent.
-(define (prober before trial seconds)
-  (define left most-probes)
-  (define deadline #f)                  ; counted from the first run's end, which builds it all
+;; they all do and no other test does, and #f if it cannot tell. BEFORE is the failure's `symptoms`.
+(define (prober before trial)
   (lambda (suspect index)
     (and-let* ((crash (find (lambda (one) (regexp-search (car one) (assoc-ref suspect 'path)))
                             crashes))
-               ((pair? (complaints (assoc-ref before 'text))))
-               ((positive? left))
-               ((or (not deadline) (< (current-second) deadline)))
+               ((pair? (assoc-ref before 'complaints)))
                (line (list-ref (body-lines suspect) index))
                (after (trial suspect (with-line suspect index (concat (cdr crash) "\n" line)))))
-      (set! left (- left 1))
-      (set! deadline (or deadline (+ (current-second) seconds)))
       (closeness before after))))
+
+;; These two are like TRIAL, but give #f once their allowance is spent.
+(define (within-runs most trial)
+  (lambda (suspect code)
+    (and-let* (((positive? most)) (result (trial suspect code)))
+      (set! most (- most 1))
+      result)))
+
+(define (within-seconds seconds trial)
+  (define deadline #f)                  ; counted from the first run's end, which builds it all
+  (lambda (suspect code)
+    (and-let* (((or (not deadline) (< (current-second) deadline))) (result (trial suspect code)))
+      (set! deadline (or deadline (+ (current-second) seconds)))
+      result)))
+
+(define (symptoms result)
+  `((failing . ,(tally (failed-tests result)))
+    (complaints . ,(complaints (assoc-ref result 'text)))))
 
 ;; Ochiai's coefficient, between the tests that fail and those that get to the crash.
 (define (closeness before after)
-  (let* ((failing (tally (failed-tests before)))
+  (let* ((failing (assoc-ref before 'failing))
          (size (max 1 (hash-table-size failing)))
          (now (failed-tests after))
          (broken (count (lambda (name) (not (hash-table-exists? failing name))) now))
-         (gone (share-gone (complaints (assoc-ref before 'text))
-                           (complaints (assoc-ref after 'text))))
+         (gone (share-gone (assoc-ref before 'complaints) (complaints (assoc-ref after 'text))))
          ;; A crash may end the whole run, and the tests that never ran then complain no more.
          (arrived (min (* size gone) (- (length now) broken))))
     (cond ((not (assoc-ref after 'exit)) #f)

@@ -6,6 +6,10 @@
 (define seconds-for-functions 14)
 (define seconds-for-lines 9)
 
+;; How many functions are looked at, with a probe or without, and then how many lines are probed.
+(define most-functions 30)
+(define most-line-probes 30)
+
 ;; What is assumed where a probe cannot tell.
 (define unknown-closeness .15)
 (define close-enough .6)
@@ -15,6 +19,7 @@
 (define (find-suspects request result trial)
   (define read-source (source-reader))
   (define clues (gather-clues request result read-source))
+  (define before (symptoms result))
   (define (by-probes of-functions of-lines)
     (filter-map (lambda (suspect)
                   (let ((weights (line-weights suspect of-lines)))
@@ -26,8 +31,9 @@
                             suspect-count)))
   (define (cannot-tell suspect index) #f)
   (log-note "Looking for the fault, with crashes that are put in a copy of the project.")
-  (match (by-probes (prober result trial seconds-for-functions)
-                    (prober result trial seconds-for-lines))
+  (match (by-probes (prober before (within-seconds seconds-for-functions trial))
+                    (prober before (within-runs most-line-probes
+                                                (within-seconds seconds-for-lines trial))))
     (() (by-probes cannot-tell cannot-tell)) ; no test gets anywhere in code that does not compile
     (suspects suspects)))
 
@@ -45,7 +51,7 @@
                 paths))
   (let search ((waiting (functions-of (assoc-ref clues 'files)))
                (files (assoc-ref clues 'files))
-               (left most-probes)
+               (left most-functions)
                (best 0))
     (match (if (zero? left)
                '()

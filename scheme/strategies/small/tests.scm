@@ -61,8 +61,10 @@
       command))
 
 (define (replace-code suspect old new)
-  (succeeded? (use-tool "fs-edit"
-                        `((path . ,(assoc-ref suspect 'path)) (old . ,old) (new . ,new)))))
+  (match-let (((before after) (telling-context suspect (assoc-ref suspect 'text) old)))
+    (succeeded? (use-tool "fs-edit" `((path . ,(assoc-ref suspect 'path))
+                                      (old . ,(concat before old after))
+                                      (new . ,(concat before new after)))))))
 
 (define (succeeded? result) (equal? (assoc-ref result 'status) "ok"))
 
