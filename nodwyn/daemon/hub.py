@@ -24,6 +24,7 @@ from nodwyn.log.index import resolve_id
 from nodwyn.log.store import log_path, read_log
 from nodwyn.services import Services
 from nodwyn.session.session import Options, Session
+from nodwyn.tools.project import project_scope
 
 # Limit on sessions open in one daemon: opening another is refused.
 MAX_OPEN_SESSIONS = 2000
@@ -109,7 +110,7 @@ class Hub:
             return name
         if name == "last" and repo is None:
             raise UsageError("`last` needs a project: give session.resume a repo, or use an id")
-        return resolve_id(self.paths.sessions_dir, name, repo or "")
+        return resolve_id(self.paths.sessions_dir, name, project_scope(repo or "/"))
 
     def has_log(self, session_id: str) -> bool:
         """A deferred session has none until it is used."""

@@ -1,8 +1,9 @@
 """Find sessions. A list reads only the head of each log; a search reads what was said in it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -31,6 +32,19 @@ class Summary(Struct):
     match: str | None = None  # in a search: the text around one of the words
 
 
+class Scope:
+    """Whose sessions are wanted: those that began in a folder with the same root as `folder`.
+    Without `root_of`, each folder is its own root."""
+
+    def __init__(self, folder: Path | str, root_of: Callable[[str], str] = str) -> None:
+        self._root_of = cache(root_of)
+        self.root = root_of(real := os.path.realpath(folder))
+        self.near = tuple(dict.fromkeys((real, self.root)))
+
+    def holds(self, place: str) -> bool:
+        return place.startswith(self.root) and self._root_of(place) == self.root
+
+
 def title_of(text: str) -> str:
     return " ".join(text.strip()[: 2 * TITLE_CHARS].split())[:TITLE_CHARS]
 
@@ -52,15 +66,15 @@ def give_title(blobs: Path, title: str) -> None:
     draft.replace(blobs / "title")
 
 
-def list_sessions(sessions_dir: Path, repo: Path | str | None = None) -> list[Summary]:
+def list_sessions(sessions_dir: Path, scope: Scope | None = None) -> list[Summary]:
     """Newest first."""
-    return list(each_session(sessions_dir, repo))
+    return list(each_session(sessions_dir, scope))
 
 
-def search_sessions(sessions_dir: Path, repo: Path | str | None, query: str) -> list[Summary]:
+def search_sessions(sessions_dir: Path, scope: Scope | None, query: str) -> list[Summary]:
     """Those that have every word, in any case, in their title or in what either side said."""
     words, found = query.lower().split(), []
-    for summary in each_session(sessions_dir, repo):
+    for summary in each_session(sessions_dir, scope):
         missing = [word for word in words if word not in f"{summary.id} {summary.title}".lower()]
         for text in _said(sessions_dir / f"{summary.id}.jsonl", missing) if missing else ():
             lowered = text.lower()
@@ -89,13 +103,12 @@ def _said(log: Path, words: list[str]) -> Iterator[str]:
                         yield event.text if isinstance(event, UserMsg) else event.content
 
 
-def each_session(sessions_dir: Path, repo: Path | str | None = None) -> Iterator[Summary]:
-    wanted = None if repo is None else os.path.realpath(repo)
+def each_session(sessions_dir: Path, scope: Scope | None = None) -> Iterator[Summary]:
     logs = sorted((log.stat().st_mtime, log.name, log.path) for log in _logs(sessions_dir))
     for updated, name, path in reversed(logs):
         summary = Summary(name.removesuffix(".jsonl"), updated)
         try:
-            if not _read_head(sessions_dir, path, summary, wanted):
+            if not _read_head(sessions_dir, path, summary, scope):
                 continue
         except (OSError, ValueError):
             summary.damaged = True
@@ -110,13 +123,15 @@ def summary_of(sessions_dir: Path, session_id: str) -> Summary:
     return summary
 
 
-def resolve_id(sessions_dir: Path, given: str, repo: Path | str) -> str:
+def resolve_id(sessions_dir: Path, given: str, scope: Scope) -> str:
     """`given` is an id, the start of one, or `last`."""
     if given == "last":
-        for summary in each_session(sessions_dir, repo):
+        for summary in each_session(sessions_dir, scope):
             if summary.title or (summary.damaged and summary.repo):  # never quietly an older one
                 return summary.id
-        raise UsageError(f"{repo} has no session yet; nodwyn sessions --all lists every project's")
+        raise UsageError(
+            f"{scope.root} has no session yet; nodwyn sessions --all lists every project's"
+        )
     if log_path(sessions_dir, given).exists():
         return given
     found = sorted(log.name for log in _logs(sessions_dir) if log.name.startswith(given))
@@ -134,14 +149,14 @@ def _logs(sessions_dir: Path) -> list[os.DirEntry[str]]:
     return [log for log in logs if log.stat().st_size]  # an empty one is only being created
 
 
-def _read_head(sessions_dir: Path, path: str, summary: Summary, repo: str | None) -> bool:
+def _read_head(sessions_dir: Path, path: str, summary: Summary, scope: Scope | None) -> bool:
     """Fill in the summary; False if the session is another project's."""
     with open(path, "rb") as file:  # noqa: PTH123 - a Path for each of thousands of logs is slow
         start = decode_line(file.readline())
         if not isinstance(start, SessionStart):
             raise ValueError("no session.start")
-        place = present_place(sessions_dir, start, repo)
-        if repo not in (None, place):
+        place = present_place(sessions_dir, start, *(scope.near if scope else ()))
+        if scope and not scope.holds(place):
             return False
         summary.repo, summary.started = place, start.ts
         summary.model = start.model.model if start.model else None

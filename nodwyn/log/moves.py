@@ -2,7 +2,9 @@
 
 import fcntl
 import os
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 from nodwyn.log.events import Event, SessionStart
@@ -35,13 +37,22 @@ def remember_move(sessions_dir: Path, start: Event, repo: str) -> None:
         link.symlink_to(repo)
 
 
-def present_place(sessions_dir: Path, start: SessionStart, near: str | None) -> str:
-    """Where the session's project is now. `near` is a folder that may be it, renamed."""
+def renamed_place(start: SessionStart, was: str, near: Sequence[str]) -> str | None:
+    """The session's folder, if it is one of `near`, or lies where it did inside one of them."""
+    parts = was.split("/")
+    inside = ("/".join([folder, *parts[at:]]) for folder in near for at in range(2, len(parts)))
+    found = (one for one in chain(near, inside) if folder_identity(one) == start.folder)
+    return next(found, None) if start.folder else None
+
+
+def present_place(sessions_dir: Path, start: SessionStart, *near: str) -> str:
+    """Where the session's folder is now. `near` are folders that may be it or hold it, renamed."""
     try:  # a Path for each of thousands of logs is slow
         place = os.readlink(f"{sessions_dir}/{start.id}.blobs/project")  # noqa: PTH115
     except (OSError, ValueError):
         place = start.repo
     # A new folder may be given a deleted one's inode, so a guess needs the generation too.
-    if near and near != place and start.folder and start.folder[1] and not os.path.isdir(place):  # noqa: PTH112
-        return near if start.folder == folder_identity(near) else place
+    may_have_moved = near and place not in near and start.folder and start.folder[1]
+    if may_have_moved and not os.path.isdir(place):  # noqa: PTH112
+        return renamed_place(start, place, near) or place
     return place

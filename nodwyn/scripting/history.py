@@ -7,7 +7,7 @@ from pathlib import Path
 from nodwyn.errors import Refused
 from nodwyn.journal.journal import Journal
 from nodwyn.log.events import Event, SessionStart
-from nodwyn.log.index import Summary, each_session
+from nodwyn.log.index import Scope, Summary, each_session
 from nodwyn.log.moves import present_place
 from nodwyn.log.store import log_path, read_log
 
@@ -20,7 +20,7 @@ class History:
 
     def others(self, most: int) -> Iterator[Summary]:
         """The latest other sessions that have a message, newest first."""
-        found = each_session(self._sessions_dir, self._repo)
+        found = each_session(self._sessions_dir, Scope(self._repo))
         return islice((one for one in found if one.title and one.id != self._journal.id), most)
 
     def events(self, session_id: str) -> list[Event]:

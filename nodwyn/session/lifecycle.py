@@ -10,10 +10,10 @@ from nodwyn.errors import Refused, UsageError
 from nodwyn.journal import closing
 from nodwyn.journal.journal import Journal
 from nodwyn.log import events as ev
-from nodwyn.log.moves import folder_identity, remember_move
+from nodwyn.log.moves import folder_identity, remember_move, renamed_place
 from nodwyn.scripting.sources import resolve_strategies, strategy_list
 from nodwyn.session.resources import Resources
-from nodwyn.tools.project import within
+from nodwyn.tools.project import project_root, within
 
 
 class Options(Struct, kw_only=True):
@@ -52,8 +52,9 @@ def project_now(journal: Journal, options: Options) -> Path:
         return project_folder(was)
     first = journal.events[0]
     assert isinstance(first, ev.SessionStart)
-    if options.moved_here or (first.folder and first.folder == folder_identity(str(here))):
-        return project_folder(here)
+    near = (str(here), project_root(str(here)))
+    if now := here if options.moved_here else renamed_place(first, was, near):
+        return project_folder(now)
     raise UsageError(
         f"the session's project, {was}, is no longer a folder. Put it back, or go to where it is "
         f"now and run: nodwyn --resume {journal.id} --moved-here"

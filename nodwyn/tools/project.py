@@ -8,6 +8,7 @@ from pathlib import Path
 from nodwyn.config.schema import Config, Sandbox
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
+from nodwyn.log.index import Scope
 from nodwyn.tools.sandbox.git import find_repository
 from nodwyn.tools.sandbox.scratch import Scratch
 
@@ -37,6 +38,11 @@ def project_root(start: str) -> str:
     top = str(repository.top) if repository else start
     is_too_wide = any(within(os.path.realpath(wide), top) for wide in (Path.home(), "/tmp"))
     return start if is_too_wide else top
+
+
+def project_scope(folder: Path | str = ".") -> Scope:
+    """For finding the sessions of the project that holds `folder`."""
+    return Scope(folder, project_root)
 
 
 class Project:

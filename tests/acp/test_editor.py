@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import subprocess
 import sys
 import threading
 from base64 import b64encode
@@ -275,3 +276,14 @@ def test_the_manuals_settings_for_zed_start_it():
     (settings,) = re.findall(r"(?s)```json\n(.*?)```", (ROOT / "docs" / "editors.md").read_text())
     (agent,) = json.loads(settings)["agent_servers"].values()
     assert [agent["command"], *agent["args"]] == ["nodwyn", "acp"]
+
+
+def test_an_editor_is_given_the_sessions_of_its_folder_alone(start, server, project):
+    subprocess.run(["git", "init", "-q", project], check=True)
+    (project / "app").mkdir()
+    server.always("ok")
+    editor = start()
+    editor.open()
+    assert editor.prompt("hello") == DONE
+    assert len(editor.call("session/list", cwd=str(project))["sessions"]) == 1
+    assert editor.call("session/list", cwd=str(project / "app"))["sessions"] == []

@@ -229,7 +229,7 @@ def test_a_log_that_contradicts_itself_is_reported_by_line(home, project, run):
 
 
 def test_sessions_lists_this_projects_newest_first(home, project, run):
-    assert "No sessions began in this folder" in run("sessions")
+    assert "No sessions in this project" in run("sessions")
     assert json.loads(run("sessions", "--json")) == []
     for age, (name, repo) in enumerate([("a1", project), ("a2", project), ("b1", "/elsewhere")]):
         with Log(home, repo, name) as log:

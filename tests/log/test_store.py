@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nodwyn.errors import Refused, UsageError
 from nodwyn.log import events as ev
 from nodwyn.log.codec import DamagedLog, decode_log, encode
-from nodwyn.log.index import list_sessions, resolve_id
+from nodwyn.log.index import Scope, list_sessions, resolve_id
 from nodwyn.log.store import LogFile, log_path, read_log
 
 
@@ -115,9 +115,11 @@ def test_last_is_this_projects_latest_session_with_a_message(tmp_path):
         os.utime(log_path(tmp_path, name), (age, age))
     log_path(tmp_path, "broken").write_bytes(b"\0\0\n")
 
-    assert resolve_id(tmp_path, "last", "/project") == "old2"
-    assert resolve_id(tmp_path, "oth", "/project") == "other"
-    listed = [(one.id, one.title, one.damaged) for one in list_sessions(tmp_path, "/project")]
+    assert resolve_id(tmp_path, "last", Scope("/project")) == "old2"
+    assert resolve_id(tmp_path, "oth", Scope("/project")) == "other"
+    listed = [
+        (one.id, one.title, one.damaged) for one in list_sessions(tmp_path, Scope("/project"))
+    ]
     assert listed == [
         ("broken", "", True),
         ("empty", "", False),
@@ -126,7 +128,7 @@ def test_last_is_this_projects_latest_session_with_a_message(tmp_path):
     ]
     for given_id, message in [("old", "2 sessions"), ("zz", "no session"), ("../x", "not a sess")]:
         with pytest.raises(UsageError, match=message):
-            resolve_id(tmp_path, given_id, "/project")
+            resolve_id(tmp_path, given_id, Scope("/project"))
 
 
 def test_last_never_passes_over_a_damaged_session_and_an_empty_file_is_none(tmp_path):
@@ -134,5 +136,5 @@ def test_last_never_passes_over_a_damaged_session_and_an_empty_file_is_none(tmp_
     os.utime(log_path(tmp_path, "old"), (1, 1))
     log_path(tmp_path, "new").write_bytes(lines(EVENTS).replace(b'"text"', b"\0\0"))
     log_path(tmp_path, "unborn").touch()
-    assert resolve_id(tmp_path, "last", "/project") == "new"
+    assert resolve_id(tmp_path, "last", Scope("/project")) == "new"
     assert [one.id for one in list_sessions(tmp_path)] == ["new", "old"]

@@ -15,7 +15,7 @@ from pathlib import Path
 import trio
 
 from nodwyn.log import events as ev
-from nodwyn.log.index import list_sessions
+from nodwyn.log.index import Scope, list_sessions
 from nodwyn.log.store import log_path
 from nodwyn.services import open_services
 from nodwyn.session.session import Options, Session
@@ -55,7 +55,7 @@ def kill_runs(folder, deaths):
 
 async def assert_recovers(home, server, project):
     """Gives whether the session had been cut short."""
-    found = list_sessions(home.sessions_dir, project)
+    found = list_sessions(home.sessions_dir, Scope(project))
     if not found:
         return True  # killed before it was opened
     log = log_path(home.sessions_dir, found[0].id)

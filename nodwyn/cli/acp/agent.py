@@ -150,6 +150,8 @@ class Agent:
 
     async def _list(self, given: params.ListSessions) -> Json:
         rows = await self._client.call("session.list", repo=given.cwd)
+        if given.cwd:  # the protocol asks for one folder's, not for a whole project's
+            rows = [row for row in rows if row["repo"] == os.path.realpath(given.cwd)]
         ids = [row["id"] for row in rows]
         if given.cursor and given.cursor not in ids:
             raise UsageError("the list has changed since that cursor; list again without one")

@@ -18,7 +18,7 @@ async def resumable(client: Client, repo: Path | str, search: str = "") -> list[
             match = f" · {row['match']}" if row["match"] and row["match"] != row["title"] else ""
             found.append((row["id"], one_line(f"{when} · {marks}{row['title']}{match}")))
     if search and not found:
-        raise UsageError(f'no session in this folder has "{one_line(search, 60)}"')
+        raise UsageError(f'no session in this project has "{one_line(search, 60)}"')
     if not found:
-        raise UsageError("no session began in this folder; nodwyn starts one")
+        raise UsageError("this project has no session yet; nodwyn starts one")
     return found

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from nodwyn.checkpoints.changes.history import History, trees_of
 from nodwyn.checkpoints.changes.patch import file_patches, names_of, significant
@@ -17,6 +16,7 @@ from nodwyn.log.events import SessionStart
 from nodwyn.log.index import resolve_id
 from nodwyn.log.store import log_path, read_log
 from nodwyn.text import printable
+from nodwyn.tools.project import project_scope
 
 _COLOURS: dict[str, Style] = {"+": "green", "-": "red", "@": "dim", "d": "bold"}
 
@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     paths = Paths.find()
-    session_id = resolve_id(paths.sessions_dir, args.id, Path.cwd())
+    session_id = resolve_id(paths.sessions_dir, args.id, project_scope())
     if (journals := paths.data_dir / "undo" / session_id).exists():
         import trio
 

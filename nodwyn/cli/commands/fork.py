@@ -12,6 +12,7 @@ from nodwyn.services import open_services
 from nodwyn.session.changes import take_back_events
 from nodwyn.session.deletion import delete_session
 from nodwyn.session.session import Options, Session
+from nodwyn.tools.project import project_scope
 from nodwyn.workbench.fork import fork
 
 
@@ -33,7 +34,7 @@ async def main(args: argparse.Namespace) -> int:
         raise UsageError("--restore-files needs --at SEQ, the event to put the files back to")
     async with open_services() as services:
         paths, here = services.paths, Path.cwd()
-        original = resolve_id(paths.sessions_dir, args.id, here)
+        original = resolve_id(paths.sessions_dir, args.id, project_scope())
         copy = fork(paths, original, args.at, with_files=args.restore_files)
         choice = choice_of(args.model, args.effort)
         try:

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from nodwyn.cli.render.ansi import columns_of, painter
 from nodwyn.cli.render.log_totals import totals
@@ -11,6 +10,7 @@ from nodwyn.config.paths import Paths
 from nodwyn.log.codec import encode, reading
 from nodwyn.log.index import resolve_id
 from nodwyn.log.store import log_path, read_log
+from nodwyn.tools.project import project_scope
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     folder = Paths.find().sessions_dir
-    events = read_log(log_path(folder, resolve_id(folder, args.id, Path.cwd())))
+    events = read_log(log_path(folder, resolve_id(folder, args.id, project_scope())))
     if args.json:
         sys.stdout.buffer.writelines(encode(event) + b"\n" for event in events)
         return 0

@@ -2,13 +2,13 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError
 from nodwyn.log.index import resolve_id
 from nodwyn.log.store import blobs_dir, log_path, read_log
 from nodwyn.models.replay import each_request, rebuild
+from nodwyn.tools.project import project_scope
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> int:
     folder = Paths.find().sessions_dir
-    session_id = resolve_id(folder, args.id, Path.cwd())
+    session_id = resolve_id(folder, args.id, project_scope())
     events, blobs = read_log(log_path(folder, session_id)), blobs_dir(folder, session_id)
     if args.show is not None:
         # Nothing is added in a pipe, so that sha256sum gives the recorded hash.

@@ -15,6 +15,7 @@ from nodwyn.log.moves import present_place
 from nodwyn.log.store import blobs_dir, log_path, read_log
 from nodwyn.scripting.sources import resolve_strategies, user_files
 from nodwyn.text import printable
+from nodwyn.tools.project import project_scope
 from nodwyn.workbench.rerun.recorded_world import Files
 from nodwyn.workbench.rerun.recording import last_strategy
 from nodwyn.workbench.rerun.runner import Verdict, recorded_files, rerun
@@ -40,14 +41,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 async def main(args: argparse.Namespace) -> int:
-    paths, here = Paths.find(), Path.cwd()
-    resolve_strategies(args.strategy, here)  # a wrong name is one error, not one a session
+    paths, scope = Paths.find(), project_scope()
+    resolve_strategies(args.strategy, Path.cwd())  # a wrong name is one error, not one a session
     if args.all:
-        ids = [found.id for found in each_session(paths.sessions_dir, here) if found.title][::-1]
+        ids = [found.id for found in each_session(paths.sessions_dir, scope) if found.title][::-1]
         if not ids:
-            raise UsageError(f"{here} has no session yet; do a task first")
+            raise UsageError(f"{scope.root} has no session yet; do a task first")
     else:
-        ids = [resolve_id(paths.sessions_dir, args.id, here)]
+        ids = [resolve_id(paths.sessions_dir, args.id, scope)]
     differing = 0
     for session_id in ids:
         try:
@@ -81,7 +82,7 @@ def _files(args: argparse.Namespace, paths: Paths, events: list[Event]) -> Files
         strategies = resolve_strategies(strategy, Path.cwd())
     except UsageError as error:
         raise UsageError(f"{error}. --recorded runs the source that the log keeps") from None
-    repo = Path(present_place(paths.sessions_dir, start, str(Path.cwd())))
+    repo = Path(present_place(paths.sessions_dir, start, *project_scope().near))
     found = user_files(paths, repo, strategies)
     for notice in found.notices:
         print(f"nodwyn: {notice}", file=sys.stderr)

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from nodwyn.cli.render.ansi import columns_of
 from nodwyn.cli.render.dialogue import confirm, print_json, print_table, say
@@ -10,12 +9,13 @@ from nodwyn.cli.render.summaries import aligned, local_time, one_line
 from nodwyn.config.paths import Paths
 from nodwyn.log.index import Summary, give_title, list_sessions, resolve_id, search_sessions
 from nodwyn.log.store import blobs_dir
+from nodwyn.tools.project import project_scope
 
 _NARROWEST_TITLE = 16
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--all", action="store_true", help="every folder's, not only this one's")
+    parser.add_argument("--all", action="store_true", help="every project's, not only this one's")
     parser.add_argument("--json", action="store_true", help="print a JSON array")
     parser.add_argument(
         "--search",
@@ -40,14 +40,14 @@ def main(args: argparse.Namespace) -> int:
         import trio
 
         return trio.run(_delete if args.action == "delete" else _rename, paths, args)
-    found = search_sessions(paths.sessions_dir, None if args.all else Path.cwd(), args.search)
+    found = search_sessions(paths.sessions_dir, None if args.all else project_scope(), args.search)
     if args.json:
         print_json(found)
     elif found:
         _list(found, with_project=args.all)
     else:
         which = " with those words" * bool(args.search)
-        where = "" if args.all else " began in this folder; --all lists every folder's"
+        where = "" if args.all else " in this project; --all lists every project's"
         print(f"No sessions{which}{where}.", file=sys.stderr)
     return 0
 
@@ -55,7 +55,10 @@ def main(args: argparse.Namespace) -> int:
 async def _rename(paths: Paths, args: argparse.Namespace) -> int:
     from nodwyn.daemon.client import join
 
-    session_id, title = resolve_id(paths.sessions_dir, args.id, Path.cwd()), " ".join(args.title)
+    session_id, title = (
+        resolve_id(paths.sessions_dir, args.id, project_scope()),
+        " ".join(args.title),
+    )
     async with join(paths) as daemon:
         if daemon:  # so that open consoles hear of it
             await daemon.call("session.rename", id=session_id, title=title)
@@ -68,7 +71,9 @@ async def _delete(paths: Paths, args: argparse.Namespace) -> int:
     from nodwyn.daemon.client import join
     from nodwyn.session.deletion import delete_session
 
-    ids = list(dict.fromkeys(resolve_id(paths.sessions_dir, one, Path.cwd()) for one in args.ids))
+    ids = list(
+        dict.fromkeys(resolve_id(paths.sessions_dir, one, project_scope()) for one in args.ids)
+    )
     if sys.stdin.isatty() and not args.yes:
         _list(
             [one for one in list_sessions(paths.sessions_dir) if one.id in ids], with_project=True

@@ -9,6 +9,7 @@ from nodwyn.config.paths import Paths
 from nodwyn.daemon.client import connect
 from nodwyn.log.index import resolve_id
 from nodwyn.text import printable
+from nodwyn.tools.project import project_scope
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ async def main(args: argparse.Namespace) -> int:
 
 async def take_back(action: str, args: argparse.Namespace) -> int:
     paths, method = Paths.find(), f"session.{action}"
-    session_id = resolve_id(paths.sessions_dir, args.id, Path.cwd())
+    session_id = resolve_id(paths.sessions_dir, args.id, project_scope())
     keep = [
         Path(name).absolute().parent.resolve() / Path(name).absolute().name for name in args.keep
     ]

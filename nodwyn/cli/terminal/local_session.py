@@ -13,8 +13,10 @@ from nodwyn.cli.terminal.flags import choice_of, read_attachment
 from nodwyn.daemon.sharing import share
 from nodwyn.journal.journal import Item
 from nodwyn.log.events import Answer, Confirm, SessionResume
+from nodwyn.log.index import resolve_id
 from nodwyn.services import Services, open_services
 from nodwyn.session.session import Options, Session
+from nodwyn.tools.project import project_scope
 
 
 @asynccontextmanager
@@ -70,9 +72,7 @@ async def _open(
     )
     if args.resume is None:
         return await Session.create(services, options), 0
-    from nodwyn.log.index import resolve_id
-
-    session_id = resolve_id(services.paths.sessions_dir, args.resume, options.repo)
+    session_id = resolve_id(services.paths.sessions_dir, args.resume, project_scope())
     session = await Session.resume(services, session_id, options)
     resumes = (e.seq - 1 for e in reversed(session.events) if isinstance(e, SessionResume))
     return session, next(resumes, len(session.events))

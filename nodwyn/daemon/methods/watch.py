@@ -19,6 +19,7 @@ from nodwyn.models.protocols.protocol import ShownRequest
 from nodwyn.models.protocols.table import protocol_for
 from nodwyn.models.replay import rebuild, request_at
 from nodwyn.session.details import Details
+from nodwyn.tools.project import project_scope
 
 PROTOCOL = 1
 
@@ -57,12 +58,14 @@ class Listing(Params):
 
 @method("session.list", callers=EVERYONE, slow=True)
 async def list_all(caller: Connection, params: Listing) -> list[SessionRow]:
-    """Every session, or those of one project, the latest first. With `search`, those that have
-    each of its words, in any case, in their title, their messages or their replies."""
+    """Every session, or those of the project that holds `repo`, the latest first. With `search`,
+    those that have each of its words, in any case, in their title, their messages or their
+    replies."""
     hub, folder = caller.hub, caller.hub.paths.sessions_dir
     if hub.terminals:
         await hub.terminals.join_all()
-    summaries = await trio.to_thread.run_sync(search_sessions, folder, params.repo, params.search)
+    scope = project_scope(params.repo) if params.repo else None
+    summaries = await trio.to_thread.run_sync(search_sessions, folder, scope, params.search)
     return [_row(hub, summary) for summary in summaries]
 
 
