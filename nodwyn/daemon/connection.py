@@ -22,6 +22,7 @@ from nodwyn.daemon.outbox import Outbox, Send, Subscription
 from nodwyn.daemon.table import METHODS
 from nodwyn.errors import NodwynError, Refused, first_cause
 from nodwyn.log.events import Event, Via
+from nodwyn.session.mentions import Completions
 from nodwyn.text import did_you_mean
 
 # Limit on calls under way on one connection: slow ones are refused, and quick ones still run.
@@ -70,6 +71,7 @@ class Connection:
         self.device = device  # the id of a paired device
         self.via = via
         self.outbox = Outbox()
+        self.completions = Completions()
         self.left = trio.Event()  # set once no more requests can come
         self._subscriptions: dict[str, Subscription] = {}
         self._backlogs: list[tuple[Subscription, Sequence[Event]]] = []

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -22,6 +23,8 @@ MAX_MENTIONED_BYTES = 64 * 2**10
 MAX_MENTIONS = 20
 # Limit on the files that `@` searches: the rest are not offered.
 MAX_PROJECT_FILES = 50_000
+# After this long without a key, `@` looks at the project again.
+TYPING_PAUSE_SECONDS = 5
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n\0]{1,1000})"|([^\s\0]{1,1000}))')
 
@@ -38,12 +41,22 @@ def project_files(folder: str) -> list[str]:
     return [path[len(root) :] for path in found if path.isprintable()]
 
 
-def completions(names: list[str], part: str) -> list[str]:
-    """First those whose own name has `part`, the shortest first."""
-    part = part.lower()
-    matches = [name for name in names if part in name.lower()]
-    matches.sort(key=lambda name: (part not in name.rpartition("/")[2].lower(), len(name)))
-    return list(map(mention_of, matches))
+class Completions:
+    """For one person's typing. The project is walked once for a mention, not for each key."""
+
+    def __init__(self) -> None:
+        self._last: tuple[str, list[str], float] = ("", [], 0)  # one value, as threads share it
+
+    def of(self, folder: str, part: str) -> list[str]:
+        """First those whose own name has `part`, the shortest first."""
+        walked, names, used = self._last
+        if not part or folder != walked or time.monotonic() - used >= TYPING_PAUSE_SECONDS:
+            names = project_files(folder)
+        self._last = (folder, names, time.monotonic())
+        part = part.lower()
+        matches = [name for name in names if part in name.lower()]
+        matches.sort(key=lambda name: (part not in name.rpartition("/")[2].lower(), len(name)))
+        return list(map(mention_of, matches))
 
 
 async def attach_mentioned(session: Session, message: str, by: Via) -> list[str]:

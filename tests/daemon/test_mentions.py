@@ -1,8 +1,10 @@
 """Files that a message names with `@`. The model is scripted."""
 
+import math
 import threading
 
 from nodwyn.log import events as ev
+from nodwyn.session import mentions
 from tests.support.daemon import device
 from tests.support.scripted import reply
 
@@ -28,3 +30,23 @@ async def test_during_a_turn_a_mention_is_only_a_name(configure, open_task, proj
     await task.call("session.send", text="work")
     (why,) = await task.call("session.mentions.attach", text="and @a.txt")
     assert why.startswith("a.txt is not attached: work is under way")
+
+
+async def test_the_project_is_walked_once_for_a_mention_and_again_for_the_next(
+    configure, open_task, project, monkeypatch
+):
+    configure()
+    (project / "old.txt").touch()
+    task = await open_task()
+
+    async def offered(text):
+        return await task.call("session.mentions.complete", text=text)
+
+    monkeypatch.setattr(mentions, "TYPING_PAUSE_SECONDS", math.inf)
+    assert await offered("t") == ["@old.txt"]
+    (project / "newer.txt").touch()
+    assert await offered("tx") == ["@old.txt"]
+    assert await offered("") == ["@old.txt", "@newer.txt"]
+    (project / "old.txt").unlink()
+    monkeypatch.setattr(mentions, "TYPING_PAUSE_SECONDS", 0)
+    assert await offered("t") == ["@newer.txt"]

@@ -17,8 +17,8 @@ from nodwyn.cli.chat.actions.models import describe
 from nodwyn.cli.chat.session_list import resumable
 from nodwyn.cli.render.summaries import one_line
 from nodwyn.errors import NodwynError
-from nodwyn.session import mentions
 from nodwyn.session.commands import Command
+from nodwyn.session.mentions import Completions
 
 MAX_COMPLETIONS = 200
 
@@ -37,11 +37,11 @@ class ChatCompleter(Completer):
         self._commands: list[Command] = []
         self._models: list[dict[str, Any]] = []
         self._names: list[str] = []
-        self._files: list[str] | None = None
+        self._files = Completions()
         self._sessions: list[tuple[str, str]] = []
 
     async def refresh(self) -> None:
-        link, self._files = self._chat.link, None
+        link = self._chat.link
         with suppress(NodwynError):
             self._commands = await link.commands()
             self._names = sorted(await link.call("session.names"))
@@ -100,10 +100,7 @@ class ChatCompleter(Completer):
                 yield word[0] + name, command.doc
 
     def _project_files(self, part: str) -> Offers:
-        names = self._files
-        if names is None:
-            names = self._files = mentions.project_files(self._chat.link.details.repo)
-        return ((mention, "") for mention in mentions.completions(names, part))
+        return ((mention, "") for mention in self._files.of(self._chat.link.details.repo, part))
 
 
 def _ending(pattern: re.Pattern[str], typed: str) -> str:

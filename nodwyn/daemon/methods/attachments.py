@@ -51,11 +51,10 @@ async def attach_mentioned(caller: Connection, params: Mentioning) -> list[str]:
 
 @method("session.mentions.complete", callers=EVERYONE, slow=True)
 async def complete_mention(caller: Connection, params: Mentioning) -> list[str]:
-    """The project's files whose paths hold `text`, the best few, each written as a mention."""
+    """The project's files whose paths hold `text`, the best few, each written as a mention.
+    The files are listed afresh for an empty `text`, and after a pause in your calls."""
     repo = str((await acting_on(caller, params.id)).repo)
-    found = await trio.to_thread.run_sync(
-        lambda: mentions.completions(mentions.project_files(repo), params.text)
-    )
+    found = await trio.to_thread.run_sync(caller.completions.of, repo, params.text)
     return found[:MENTIONS_OFFERED]
 
 

@@ -6,7 +6,7 @@ shortest text that lets what follows it match, for good. No other choice could d
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from nodwyn.errors import UsageError
 
@@ -68,6 +68,10 @@ def compile_glob(glob: str) -> Callable[[str], bool]:
 def compile_rule(line: str) -> re.Pattern[str]:
     """Matches a path from the ignore file's folder on; a folder's path ends in a slash."""
     return _compile(_translate(line) + ("/\\Z" if line.endswith("/") else "/?\\Z"))
+
+
+def any_rule(rules: Iterable[re.Pattern[str]]) -> re.Pattern[str]:
+    return _compile("|".join(rule.pattern for rule in rules))
 
 
 def _compile(regex: str) -> re.Pattern[str]:

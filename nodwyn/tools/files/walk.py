@@ -4,14 +4,16 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from itertools import groupby
 from pathlib import Path
 
 from msgspec import Struct
 
-from nodwyn.tools.files.globs import compile_rule
+from nodwyn.tools.files.globs import any_rule, compile_rule
 from nodwyn.tools.sandbox.git import find_repository
 
-Rules = list[tuple[int, re.Pattern[str], bool]]  # the length of its folder; whether it ignores
+# The length of its folder, or None if it needs only a name; its pattern; whether it ignores.
+Rules = list[tuple[int | None, re.Pattern[str], bool]]
 
 _TRAILING_SPACE = re.compile(r"(?<![\\ ]) +\Z")
 
@@ -90,7 +92,8 @@ def _entries(folder: str) -> list[tuple[str, os.DirEntry[str]]]:
 
 
 def _ignores(rules: Rules, path: str) -> bool:
-    return next((ignores for at, rule, ignores in rules if rule.match(path, at)), False)
+    name_at = path.rfind("/", 0, -1) + 1
+    return next((ignores for at, rule, ignores in rules if rule.match(path, at or name_at)), False)
 
 
 def _rules_in(folder: str, above: Rules, nested: bool) -> Rules:
@@ -111,7 +114,9 @@ def _read(file: Path, folder: str) -> Rules:
             line = _TRAILING_SPACE.sub("", line)
             if line.strip("!/") and line[0] != "#":
                 with suppress(re.error):  # git skips a malformed line too
-                    rules.append(
-                        (len(folder), compile_rule(line.removeprefix("!")), line[0] != "!")
-                    )
-    return rules[::-1]
+                    at = len(folder) if "/" in line.rstrip("/") else None
+                    rules.append((at, compile_rule(line.removeprefix("!")), line[0] != "!"))
+    return [  # one pattern for each run of like rules is much faster
+        (at, any_rule(rule for _, rule, _ in run), ignores)
+        for (at, ignores), run in groupby(reversed(rules), key=lambda rule: rule[::2])
+    ]
