@@ -64,6 +64,22 @@ def test_init_with_nobody_to_answer_names_its_flags_and_writes_nothing(home, cli
     assert not list(home.config_dir.iterdir())
 
 
+@pytest.mark.parametrize(("flag", "value"), [("--model", "padded "), ("--num-ctx", 2**53)])
+def test_init_names_a_flag_that_is_wrong_before_it_binds_a_key(home, cli, server, flag, value):
+    flags = ("--url", server.url, "--model", "m", "--credential", "main", "--no-check")
+    ran = cli("init", *flags, flag, value)
+    assert ran.returncode == 2 and f"{flag} must be" in ran.stderr
+    assert "config.toml" not in ran.stderr and not list(home.config_dir.iterdir())
+
+
+def test_init_names_its_flags_when_the_model_needs_another_provider(home, cli, server):
+    server.always(error(400, "This model is only supported in v1/responses."))
+    ran = cli("init", "--url", server.url, "--model", "unlisted")
+    assert ran.returncode == 1 and 'provider = "responses"' in ran.stderr
+    assert "--provider" in ran.stderr and "config.toml" not in ran.stderr
+    assert not home.config_file.exists()
+
+
 def test_init_by_flags_proves_the_key_with_a_question_before_it_saves(home, cli, server, key):
     flags = ("init", "--url", server.url, "--credential", "main", "--num-ctx", 4096)
     server.script(error(401, f"bad key {key}"), "ready")

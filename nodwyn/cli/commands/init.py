@@ -5,13 +5,18 @@ import argparse
 from nodwyn.cli.render.dialogue import ask_secret, say
 from nodwyn.cli.setup.candidate import Candidate, typed_address
 from nodwyn.cli.setup.guide import MAX_LISTED, interview
-from nodwyn.config.load import MIN_CONTEXT, LiveConfig
+from nodwyn.config.load import MIN_CONTEXT, MODEL_RULES, LiveConfig
 from nodwyn.config.paths import Paths
 from nodwyn.config.presets import ANY_SERVER, HOSTED, OLLAMA, ollama_address, provider_at
 from nodwyn.egress import keys
 from nodwyn.egress.keychain import variable_for
 from nodwyn.errors import Refused, UsageError
 from nodwyn.protocol_table import PROTOCOLS
+
+_NOT_SAVED = (
+    "It was not saved. Correct --provider, --url, --model or --num-ctx, or give a key with "
+    "--key-stdin, and try again; --no-check saves it anyway."
+)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -50,8 +55,10 @@ async def set_up(paths: Paths) -> None:
 
 
 async def _set_up_by_flags(paths: Paths, args: argparse.Namespace) -> None:
-    if args.num_ctx is not None and args.num_ctx < MIN_CONTEXT:
-        raise UsageError(f"--num-ctx is in tokens, and at least {MIN_CONTEXT}")
+    if args.num_ctx is not None and not MODEL_RULES["num_ctx"].accepts(args.num_ctx):
+        raise UsageError(f"--num-ctx must be the model's context in tokens, at least {MIN_CONTEXT}")
+    if args.model and not MODEL_RULES["model"].accepts(args.model):
+        raise UsageError("--model must be the model's id, on one line and with no space around it")
     candidate = _server(paths, args)
     if args.credential:
         keys.check_class(args.credential)
@@ -71,7 +78,7 @@ async def _set_up_by_flags(paths: Paths, args: argparse.Namespace) -> None:
         status = await candidate.try_model(model_id, args.num_ctx)
         verdict = f"{model_id}: {status.detail}"
         if not status.ok:
-            raise Refused(f"{verdict}\nIt was not saved; --no-check saves it anyway.")
+            raise Refused(f"{verdict}\n{_NOT_SAVED}")
         say(verdict)
     await _save(candidate, model_id, args.num_ctx)
 

@@ -55,8 +55,9 @@ _ANTHROPIC_WARNING = (
 
 
 class ChatCompletions(RoleMessages):
-    advice = Advice(
-        "it is the API's root, and usually ends in /v1", lasting={_NEEDS_RESPONSES: _USE_RESPONSES}
+    advice = Advice(  # `init` shows this too, when no file names the server yet
+        "it is the API's root, and usually ends in /v1",
+        lasting={_NEEDS_RESPONSES: 'Set provider = "responses" for this server.'},
     )
     option_paths: ClassVar[OptionPaths] = {
         "temperature": ("temperature",),
