@@ -58,8 +58,6 @@ class OtherProcesses(Protocol):
         self, name: str, params: Struct, via: ev.Via, device: str | None
     ) -> object: ...
 
-    async def drop_queued(self, device: str, via: ev.Via) -> None: ...
-
 
 @asynccontextmanager
 async def open_hub(services: Services) -> AsyncIterator["Hub"]:
@@ -288,8 +286,8 @@ class Hub:
         for outbox in self.watchers:
             outbox.put(frame)
 
-    async def drop_queued(self, device: str, via: ev.Via) -> None:
-        """Drop what a revoked device has queued, here and in terminals."""
+    def drop_queued(self, device: str, via: ev.Via) -> None:
+        """Drop what a revoked device has queued in the sessions held here."""
         for session in self.sessions.values():
             journal = session.journal
             if queued := [seq for seq, one in journal.state.queue.items() if one.device == device]:
@@ -297,8 +295,6 @@ class Hub:
             # A choice of model does not say which passkey made it, so any passkey's is dropped.
             if (choice := journal.state.queued_choice) and choice.by == via:
                 journal.append(ev.ModelQueued(None, choice.by))
-        if self.terminals:
-            await self.terminals.drop_queued(device, via)
 
 
 async def _run_within(scope: trio.CancelScope, work: Callable[[], Awaitable[None]]) -> None:

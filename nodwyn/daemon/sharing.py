@@ -6,16 +6,13 @@ somebody connects, this costs a socket and loads nothing.
 
 import os
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
 import trio
-from msgspec import Struct
 
-from nodwyn.config.paths import Paths
+from nodwyn.daemon.greeting import Greeting, terminals_dir
 from nodwyn.daemon.sockets import Lines, is_same_user
-from nodwyn.log.events import Via
 from nodwyn.services import Services
 from nodwyn.session.session import Options, Session
 
@@ -23,16 +20,6 @@ if TYPE_CHECKING:
     from nodwyn.daemon.hub import Hub
 
 TerminalKind = Literal["chat", "run"]
-
-
-class Greeting(Struct):
-    via: Via = "local"
-    device: str | None = None
-    revoked: bool = False  # so drop what this device has queued
-
-
-def terminals_dir(paths: Paths) -> Path:
-    return paths.runtime_dir / "open"
 
 
 async def share(services: Services, hub: "Hub | None", session: Session) -> None:
@@ -53,7 +40,7 @@ async def share(services: Services, hub: "Hub | None", session: Session) -> None
             if is_same_user(stream):
                 caller = msgspec.json.decode(await lines.receive() or b"", type=Greeting)
                 if caller.revoked and caller.device:
-                    await hub.drop_queued(caller.device, caller.via)
+                    hub.drop_queued(caller.device, caller.via)
                 await lines.send(kind.encode())
                 await serve_connection(
                     hub, caller.via, lines.receive, lines.send, joined=True, device=caller.device

@@ -4,9 +4,8 @@ The daemon follows each as one subscriber, and passes on what it hears. A call g
 on a connection of its own, which names the caller, so a device may do there only what it may here.
 """
 
-import time
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import msgspec
@@ -14,20 +13,15 @@ import trio
 from msgspec import Struct, structs
 
 from nodwyn.daemon.client import Client, talking
+from nodwyn.daemon.greeting import TERMINAL_PATIENCE_SECONDS, Greeting, greet, terminals_dir
 from nodwyn.daemon.hub import CHANGES_A_ROW, NOT_FORWARDED, Hub, Mirror
-from nodwyn.daemon.sharing import Greeting, terminals_dir
-from nodwyn.daemon.sockets import Lines, is_same_user
 from nodwyn.daemon.views import row_with
 from nodwyn.errors import NodwynError, Refused
 from nodwyn.log.events import Event, Via
 from nodwyn.log.store import log_path, read_log
 from nodwyn.session.details import Details
 
-# Limit on the wait for a terminal that holds a session: the session is read from its log.
-TERMINAL_PATIENCE_SECONDS = 3
-
 _POLL_SECONDS = 0.5
-_STALE_SECONDS = 60  # far longer than lies between binding a socket and listening on it
 _STAYS_HERE = {
     *("subscribe", "unsubscribe", "request", "image"),
     *("rename", "resume", "close", "delete"),
@@ -140,36 +134,13 @@ class Terminals:
             return None
         raise Refused("the terminal that held this session has just closed; try again")
 
-    async def drop_queued(self, device: str, via: Via) -> None:
-        await drop_queued(self._folder, device, via)
-
-
-async def drop_queued(folder: Path, device: str, via: Via) -> None:
-    """Have each terminal that listens in `folder` drop a revoked device's messages."""
-    for socket in folder.glob("*"):
-        async with _dial(socket, Greeting(via, device, revoked=True)):
-            pass
-
 
 @asynccontextmanager
 async def _dial(path: Path, greeting: Greeting) -> AsyncIterator[_Line | None]:
-    """None if the terminal has gone, or is suspended."""
-    line = None
-    async with AsyncExitStack() as stack:
-        kind = None
-        with trio.move_on_after(TERMINAL_PATIENCE_SECONDS):
-            try:
-                stream = await stack.enter_async_context(await trio.open_unix_socket(path))
-                if is_same_user(stream):
-                    await Lines(stream).send(msgspec.json.encode(greeting))
-                    kind = await Lines(stream).receive()
-            except ConnectionRefusedError:  # its process was killed
-                with suppress(OSError):
-                    if time.time() - path.stat().st_mtime > _STALE_SECONDS:
-                        path.unlink()
-            except (OSError, trio.BrokenResourceError):
-                pass
-        if kind:
-            client = await stack.enter_async_context(talking(stream, remote=True))
-            line = _Line(client, kind.decode())
-        yield line
+    async with greet(path, greeting) as answer:
+        if answer is None:
+            yield None
+            return
+        stream, kind = answer
+        async with talking(stream, remote=True) as client:
+            yield _Line(client, kind)

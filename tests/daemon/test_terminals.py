@@ -9,7 +9,7 @@ import msgspec
 import pytest
 import trio
 
-from nodwyn.daemon import terminals
+from nodwyn.daemon import greeting, terminals
 from nodwyn.daemon.client import connect
 from nodwyn.daemon.devices import Devices
 from nodwyn.daemon.server import serving
@@ -62,13 +62,14 @@ async def test_a_device_may_do_no_more_in_a_terminal_than_in_the_daemon(joined):
         assert refusal.value.kind == "forbidden"
 
 
-async def test_a_revoked_devices_queued_message_is_dropped_in_the_terminal(joined, server):
+async def test_a_revoked_devices_queued_message_is_dropped_in_the_terminal(joined, server, home):
     chat, _, hub = joined
+    phone = Devices(home).add("Lost", "token")
     server.script(reply("slow", hold=(go_on := threading.Event())))
     await chat.call("session.send", text="work")
     params = msgspec.defstruct("Send", ["id", "text"])(chat.id, "queued by a phone")
-    await hub.terminals.forward("session.send", params, "invite", "lost-phone")
-    await hub.drop_queued("lost-phone", "invite")
+    await hub.terminals.forward("session.send", params, "invite", phone.id)
+    await trio.run_process([sys.executable, "-m", "nodwyn", "devices", "revoke", "Lost"])
     go_on.set()
     await chat.next(ev.TurnEnd)
     assert len(chat.logged(ev.UserDropped)) == 1 and len(chat.logged(ev.UserMsg)) == 2
@@ -113,7 +114,8 @@ async def test_a_run_is_followed_live_and_can_be_stopped_but_not_steered(
 async def test_a_terminal_that_is_silent_or_dead_leaves_the_log_readable(
     open_task, home, configure, server, monkeypatch
 ):
-    monkeypatch.setattr(terminals, "TERMINAL_PATIENCE_SECONDS", 0.05)
+    for module in (greeting, terminals):
+        monkeypatch.setattr(module, "TERMINAL_PATIENCE_SECONDS", 0.05)
     configure()
     server.script("hello", "again")
     task = await open_task()
@@ -152,5 +154,6 @@ async def test_revoking_with_no_daemon_reaches_a_terminal(home, project, configu
         params = msgspec.defstruct("Send", ["id", "text"])(chat.id, "queued by a phone")
         async with serving(home) as hub:
             await hub.terminals.forward("session.send", params, "invite", phone.id)
-        await trio.run_process([sys.executable, "-m", "nodwyn", "devices", "revoke", "Lost"])
+        async with connect(home) as client:
+            await client.call("devices.revoke", device="Lost")
         assert chat.logged(ev.UserDropped)

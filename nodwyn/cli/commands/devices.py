@@ -26,18 +26,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 async def main(args: argparse.Namespace) -> int:
     from nodwyn.daemon.client import SILENCE, connect
-    from nodwyn.daemon.sharing import terminals_dir
-    from nodwyn.daemon.terminals import drop_queued
 
-    async with connect(paths := Paths.find()) as client:
+    async with connect(Paths.find()) as client:
         if args.action == "invite":
             _show_invitation(await client.call("devices.invite", passkey=args.passkey))
         elif args.action == "revoke":
             if client.passed_over:  # only the daemon can drop the device's connections
                 raise NodwynError(f"{SILENCE} Nothing was revoked.")
             device = await client.call("devices.revoke", device=args.device)
-            if not client.remote:  # there is no daemon, but a terminal may hold its messages
-                await drop_queued(terminals_dir(paths), device["id"], device["via"])
             print(f"Revoked {printable(device['name'])} ({device['id']}).")
         elif args.json:
             print_json(await client.call("devices.list"))

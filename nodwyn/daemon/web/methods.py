@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from nodwyn.daemon.connection import Connection
 from nodwyn.daemon.devices import Device, Devices
+from nodwyn.daemon.greeting import announce_revoked
 from nodwyn.daemon.table import Params, method
 from nodwyn.daemon.web.access import INVITATION_SECONDS
 from nodwyn.daemon.web.listening import Where
@@ -96,7 +97,8 @@ async def revoke(caller: Connection, params: Revoking) -> DeviceRow:
     device = Devices(caller.hub.paths).remove(params.device)
     if site := SITES.get(caller.hub):
         site.access.drop(device)
-    await caller.hub.drop_queued(device.id, device.via)
+    caller.hub.drop_queued(device.id, device.via)
+    await announce_revoked(caller.hub.paths, device.id, device.via)
     return _row(device, connected=False)
 
 
