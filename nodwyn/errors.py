@@ -52,11 +52,13 @@ class ModelError(NodwynError):
         retryable: bool = False,
         retry_after: float | None = None,
         status: int | None = None,
+        complaint: str = "",
     ) -> None:
         super().__init__(message, kind=kind)
         self.retryable = retryable
         self.retry_after = retry_after
         self.status = status
+        self.complaint = complaint or message  # the server's own words, if they are known apart
 
     @property
     def details(self) -> dict[str, int | float | str]:

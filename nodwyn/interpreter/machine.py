@@ -129,6 +129,11 @@ class Interpreter:
         """A warning for each redefinition that the library can no longer use as it does."""
         return [clash(*found) for found in await self.run_job("clashes", [], host)]
 
+    async def caught_mistakes(self, host: Host) -> list[SchemeError]:
+        """Those that the library has caught and noted, one for each place."""
+        reports = await self.run_job("caught-mistakes", [], host)
+        return [from_report(report, self.names) for report in reports]
+
     def defines(self, name: str) -> bool:
         return bool(self._stepper.names(name))
 

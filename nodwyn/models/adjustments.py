@@ -5,7 +5,6 @@ from collections import defaultdict
 
 from nodwyn.errors import ModelError
 from nodwyn.log.events import MCP_MARK, Shape, ToolSpec
-from nodwyn.models.protocols.protocol import complaint_in
 from nodwyn.models.protocols.table import protocol_for
 
 Origin = tuple[str, str]  # an endpoint and a model
@@ -39,7 +38,7 @@ class Adjustments:
 
     def learn(self, shape: Shape, tools: list[ToolSpec], error: ModelError) -> str | None:
         """A sentence for the user, if the next request can do without what was refused."""
-        if error.kind == "request" and (found := _tools_to_drop(tools, complaint_in(error))):
+        if error.kind == "request" and (found := _tools_to_drop(tools, error.complaint)):
             self._tools[_origin(shape)].update(found[0])
             return f"{shape.model} {found[1]}"
         if adjusted := protocol_for(shape.provider).adjust(shape, error):

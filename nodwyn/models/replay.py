@@ -45,6 +45,7 @@ def relive(outcome: LlmResp | LlmError) -> Reply:
     if isinstance(outcome, LlmError):
         raise ModelError(
             outcome.message,
+            complaint=outcome.complaint,
             kind=outcome.error,
             retryable=outcome.retryable or outcome.retry_in is not None,
             retry_after=outcome.retry_after,

@@ -155,6 +155,7 @@ class ModelTurn:
         failure = ev.LlmError(request.seq, error.kind, str(error), usage=usage, ctx=request.ctx)
         if isinstance(error, ModelError):
             failure.status, failure.retry_after = error.status, error.retry_after
+            failure.complaint = error.complaint if error.complaint != failure.message else ""
             if cure := self._cure(draft, error):
                 failure.retry_in = 0
             else:

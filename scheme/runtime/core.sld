@@ -55,7 +55,7 @@
    ;; sandbox.scm
    eval eval-string environment interaction-environment sandbox-environment
    ;; jobs.scm
-   error-place
+   error-place note-mistake!
    ;; Chibi's own.
    read call-with-output-string exact->inexact inexact->exact)
   (include "control.scm" "checked.scm" "lists.scm" "host.scm" "strings.scm" "regexps.scm"

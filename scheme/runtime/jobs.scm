@@ -26,6 +26,14 @@
               (error-object-irritants condition) (or (%error-trace condition) trace))
       (report 'error "nothing caught the raise of" (list condition) trace)))
 
+;; The report of the first mistake at each place that was caught and ended no job, the latest first.
+(define caught-mistakes '())
+
+(define (note-mistake! error)
+  (let ((place (error-place error)))
+    (unless (assoc place caught-mistakes)
+      (set! caught-mistakes (cons (cons place (cdr (failure error #f))) caught-mistakes)))))
+
 (define (call-by-name name arguments)
   (let ((cell (bound? name)))
     (cond ((not cell) (error "undefined variable" name))
@@ -47,6 +55,7 @@
     ((call) (apply call-by-name arguments))
     ((survey) (apply survey arguments))
     ((clashes) (clashes))
+    ((caught-mistakes) (reverse (map cdr caught-mistakes)))
     ((arity) (apply arity arguments))
     ((define-primitives) (define-primitives! arguments) #t)
     ((expect-primitives) (set! shipped-names arguments) #t)

@@ -12,7 +12,7 @@
 (define sandbox-cpu-seconds 5)
 
 ;; The standard names that reach the strategy's environment, its branches or a clock.
-(define withheld-names '(include seal-library! parallel current-second current-jiffy))
+(define withheld-names '(include seal-library! note-mistake! parallel current-second current-jiffy))
 
 ;;> `(sandbox-environment [bindings [options]])` an environment for `eval`. Code in it, such as a
 ;;> model's, has the standard names, those of this section but `parallel` and `include`, and

@@ -123,6 +123,7 @@
 ;; A mistake in a hook or a handler ends no turn, so this is where the user can learn its line.
 (define (failure-text failure)
   (let ((place (and (memq (error-kind failure) '(error type range record)) (error-place failure))))
+    (when place (note-mistake! failure))  ; for `nodwyn check`
     (concat (if place (concat place ": ") "") (error-text failure))))
 
 (define (call-result call status content)

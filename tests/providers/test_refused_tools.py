@@ -30,7 +30,7 @@ SURPLUS = [f"s__t{n}" for n in range(126, 130)]
 )
 def test_only_the_tools_at_fault_are_left_out(complaint, dropped):
     adjustments = Adjustments()
-    refusal = ModelError(f"h answered 400: {complaint}", kind="request", status=400)
+    refusal = ModelError("refused", kind="request", status=400, complaint=complaint)
     said = adjustments.learn(SHAPE, TOOLS, refusal)
     assert adjustments.refused_tools(SHAPE) == set(dropped)
     assert dropped[0] in said if dropped else said is None

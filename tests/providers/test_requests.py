@@ -36,6 +36,11 @@ def sent(shape, message):
     return json.loads(body(shape, [message]))["messages"][-1]
 
 
+def test_an_error_keeps_the_servers_words_apart_from_the_advice():
+    error = failures().refusal(400, {}, b'{"error": "it requires more system memory"}')
+    assert "num_ctx" in str(error) and error.complaint == "it requires more system memory."
+
+
 def adjusted(shape, complaint, status=400):
     error = failures().refusal(status, {}, json.dumps({"error": complaint}).encode())
     return protocol_for(shape.provider).adjust(shape, error)

@@ -107,3 +107,15 @@ async def test_no_shipped_strategy_fails_its_trial(check, home):
     files = [*scheme_dir().glob("strategies/*.scm"), *root.glob("examples/**/*.scm")]
     found = [problem for file in files for problem in await check_file(file, home)]
     assert [str(problem) for problem in found if not problem.warning] == []
+
+
+async def test_a_result_that_only_speaks_of_a_line_is_no_mistake(check):
+    hook = """(add-hook! 'before-tool (lambda (call) (refuse "see s.scm:1: no reading")))"""
+    assert await check(hook) == []
+
+
+async def test_a_mistake_in_a_hook_is_found_once_even_where_no_result_is_logged(check):
+    hook = "(add-hook! 'before-tool (lambda (call) (car 1)))"
+    read = """(use-tool "fs-read" '((path . "a")))"""
+    (problem,) = await check(f"{turn(f'{read} {read} 1')}\n{hook}")
+    assert problem.startswith("s.scm:2: in a trial turn: car: not a pair")

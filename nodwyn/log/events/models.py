@@ -135,6 +135,7 @@ class LlmError(Event, tag="llm.error"):
     retryable: bool = False  # there would have been one, had the strategy allowed it
     retry_after: float | None = None  # seconds, as the server asked
     usage: Usage | None = None  # of a reply that was cut off, and is paid for all the same
+    complaint: str = ""  # the server's own words, where `message` has more than those
 
 
 class Live(Struct, tag="live", tag_field="kind", omit_defaults=True):

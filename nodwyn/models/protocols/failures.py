@@ -153,9 +153,14 @@ class Failures:
         wait = _wait_in_details(document) if wait is None else wait
         if retryable and wait and wait > LONG_WAIT_SECONDS:
             advice = f"It asks for a wait of {_duration(wait)}."
-        message = f"{self._host()} {lead}: {self._quote(said or 'no reason given')} {advice}"
+        complaint = self._quote(said or "no reason given")
         return ModelError(
-            message.rstrip(), kind=kind, retryable=retryable, retry_after=wait, status=status
+            f"{self._host()} {lead}: {complaint} {advice}".rstrip(),
+            kind=kind,
+            retryable=retryable,
+            retry_after=wait,
+            status=status,
+            complaint=complaint,
         )
 
     def _quote(self, text: str) -> str:

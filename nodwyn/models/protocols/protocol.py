@@ -159,10 +159,10 @@ class WireProtocol(ABC):
     def adjust(self, shape: Shape, error: ModelError) -> Adjustment | None:
         """A shape without what the server refused. Repeated adjustment always comes to an end."""
         if error.kind == "quota":
-            return self._within_credit(shape, complaint_in(error))
+            return self._within_credit(shape, error.complaint)
         if error.kind != "request" or error.status not in (400, 422):
             return None
-        return self._adjust(shape, complaint_in(error))
+        return self._adjust(shape, error.complaint)
 
     @abstractmethod
     def _adjust(self, shape: Shape, complaint: str) -> Adjustment | None: ...
@@ -213,11 +213,6 @@ def after(start: bytes | bytearray, written: bytes) -> bytes:
 
 def given(fields: Wire) -> Wire:
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def complaint_in(error: ModelError) -> str:
-    """The server's own words, which follow its name."""
-    return str(error).partition(": ")[2]
 
 
 def names(complaint: str, key: str) -> bool:

@@ -1,9 +1,8 @@
 """Load a strategy as `run` would, and try one turn of it. Nothing is sent, run or kept."""
 
-import re
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
@@ -118,21 +117,19 @@ async def _try_turn(session: Session, source: Source) -> list[Problem]:
                 f'(add-message "{_REQUEST}") (handle-message "{_REQUEST}")', "trial"
             )
         except SchemeError as error:
-            problem = Problem.of(error, source)
             misuse = error.kind in ("usage", "record") and MCP_MARK not in error.message
-            if misuse and _is_unintended(problem, source):
-                return [problem._replace(message=f"in a trial turn: {error.message}")]
-    return list(_caught_mistakes(session, source))
+            if misuse and (problems := _in_a_turn([error], source)):
+                return problems
+    # A mistake in a tool's hook or handler ends no turn.
+    return _in_a_turn(await session.strategy.interpreter.caught_mistakes(NoHost()), source)
 
 
-def _caught_mistakes(session: Session, source: Source) -> Iterator[Problem]:
-    """A mistake in a tool's hook ends no turn. The library puts its place in the call's result."""
-    files = "|".join(re.escape(file.name) for file in each_file([source]))
-    for result in (event for event in session.events if isinstance(event, ev.ToolResult)):
-        if found := re.search(rf"({files}):(\d+): (.*)", result.text):
-            problem = Problem(found[1], int(found[2]), f"in a trial turn: {found[3]}")
-            if _is_unintended(problem, source):
-                yield problem
+def _in_a_turn(errors: list[SchemeError], source: Source) -> list[Problem]:
+    return [
+        problem._replace(message=f"in a trial turn: {problem.message}")
+        for error in errors
+        if _is_unintended(problem := Problem.of(error, source), source)
+    ]
 
 
 def _is_unintended(problem: Problem, source: Source) -> bool:
