@@ -161,3 +161,16 @@ def test_a_mention_is_completed_and_attached_and_a_secrets_file_asks_first(page,
     expect(page.get_by_role("alert")).to_contain_text(".env is not attached")
     await_turns(page, 1)
     assert b"PEAR" in server.requests[1].body and b"FIG" not in server.requests[1].body
+
+
+@pytest.mark.parametrize("start", ["!", "/shell "])
+def test_a_command_of_ones_own_attaches_no_file_that_it_names(page, server, project, home, start):
+    (project / "body.json").write_text("PLUM")
+    say(page, f"{start}echo @body.json done")
+    await_turns(page, 1)
+    assert "@body.json done" in logged(home, ev.ToolResult)[0].text
+    assert not logged(home, ev.Attach)
+    server.always("Seen.")
+    say(page, "Read @body.json")
+    await_turns(page, 2)
+    assert [each.name for each in logged(home, ev.Attach)] == ["body.json"]

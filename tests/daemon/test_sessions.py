@@ -73,6 +73,30 @@ async def test_a_client_that_joins_mid_reply_gets_the_text_so_far(open_task, hom
     assert "".join(live) == "first part, then the second"
 
 
+async def test_a_client_that_joins_after_a_reply_was_cut_gets_its_text_once(
+    open_task, home, server
+):
+    server.script(reply("first part, and no second", pause=threading.Event()))
+    task = await open_task()
+    # The failing branch cuts the other's reply, and the turn stays open.
+    source = """(guard (e (#t #f))
+                  (parallel (lambda () (sub-agent "s" "t" '()))
+                            (lambda () (ask-about-plan "wait") (error "stop"))))"""
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(lambda: task.call("session.eval", source=source, hold=True))
+        await task.next(ev.Live)
+        await eventually(lambda: task.logged(ev.Confirm))
+        await task.call("session.answer", confirm=task.logged(ev.Confirm)[0].seq, answer="no")
+    (cut,) = task.logged(ev.LlmCut)
+    assert cut.text.startswith("first") and not task.logged(ev.TurnEnd)
+    async with connect(home) as client:
+        late = Task(client, home, task.opened)
+        await late.call("session.subscribe")
+        await late.call("session.eval", source="1")
+        await late.next(ev.TurnEnd)
+    assert [item for item in late.seen if isinstance(item, ev.Live | ev.LlmCut)] == [cut]
+
+
 async def test_any_watcher_answers_a_confirm_and_the_first_answer_counts(
     open_task, home, server, project
 ):

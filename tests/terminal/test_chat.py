@@ -116,16 +116,16 @@ def test_lines_pastes_completion_and_history(chat, server, project):
     screen.see("/compact")
 
 
-def test_a_paste_that_the_terminal_does_not_bracket_waits_for_enter(chat, server):
+def test_a_paste_that_the_terminal_does_not_bracket_waits_for_enter_and_is_whole(chat, server):
     server.script("Whole.")
     screen = chat()
-    screen.type("Drop the tables\r\tbut only in the test database\r")
+    screen.type("Drop the tables\r\tbut only \\\rin the test database\r")
     screen.see("test database")
     screen.pause(0.3)
     assert not server.requests
     screen.type(ENTER)
     screen.see("Whole.")
-    assert last_said(server.requests[0]) == "Drop the tables\n\tbut only in the test database\n"
+    assert last_said(server.requests[0]) == "Drop the tables\n\tbut only \\\nin the test database\n"
 
 
 def test_a_message_can_be_written_in_an_editor(chat):
@@ -447,20 +447,25 @@ def test_on_a_dumb_terminal_a_confirm_takes_a_key(terminal, configure, server, p
     assert (project / "made").exists() and "\x1b" not in screen.raw
 
 
-def test_a_bare_paste_keeps_its_backslashes(chat, server):
-    server.script("Whole.")
-    screen = chat()
-    screen.type("make \\\r  all install\r")
-    screen.see("all install")
-    screen.pause(0.3)
-    screen.type(ENTER)
-    screen.see("Whole.")
-    assert last_said(server.requests[0]) == "make \\\n  all install\n"
-
-
 def test_a_new_session_is_on_the_model_of_a_resumed_one(cli, server, models):
     server.always("Small.")
     server.script("One.", "Two.", model="big")
     cli("run", "hi", "--model", "strong")
     cli("-c", stdin="/new\nagain")
+    assert server.requests[-1].json["model"] == "big"
+
+
+def test_a_new_session_is_on_the_model_that_was_chosen_during_a_turn(chat, server, models):
+    server.script(reply("Late.", hold=(go := threading.Event())))
+    server.always("Fine.")
+    with daemon_process():
+        screen = chat()
+        screen.say("work")
+        screen.wait_until(lambda: server.requests)
+        screen.say("/model strong")
+        screen.say("/new")
+        screen.see("New session.")
+        screen.say("again")
+        screen.see("Fine.")
+        go.set()
     assert server.requests[-1].json["model"] == "big"
