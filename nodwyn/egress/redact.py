@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from functools import cache
 from urllib.parse import quote
 
+from nodwyn.text import well_formed
+
 MARKER = "[redacted by nodwyn]"
 MIN_KEY_LENGTH = 12  # a shorter one is a placeholder, such as "ollama"
 MIN_SECRET_LENGTH = 8
@@ -133,6 +135,10 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         return _replace(text, self.spans(text))
+
+    def clean(self, text: str) -> str:
+        """Text as it may enter a session."""
+        return self.redact(well_formed(text))
 
     def without_keys(self, text: str) -> str:
         """For text that is otherwise kept as it came: what only looks like a key stays."""

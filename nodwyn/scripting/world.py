@@ -23,7 +23,6 @@ from nodwyn.scripting.git_state import git_state
 from nodwyn.scripting.observation import Observation
 from nodwyn.scripting.sources import UserFiles, user_files
 from nodwyn.services import Services
-from nodwyn.text import well_formed
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.call import CallScope, Outcome
 from nodwyn.tools.toolbox import Toolbox
@@ -41,8 +40,7 @@ class World:
         await self.services.door.prepare()
 
     def clean(self, text: str) -> str:
-        """Text as it may enter the session."""
-        return self.services.door.redactor.redact(well_formed(text))
+        return self.services.door.redactor.clean(text)
 
     def user_files(self, repo: Path, strategies: list[str]) -> UserFiles:
         return user_files(self.services.paths, repo, strategies)

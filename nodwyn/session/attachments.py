@@ -15,22 +15,27 @@ from nodwyn.window.context import BYTES_PER_TOKEN
 MAX_ATTACHMENT_BYTES = 10 * 2**20
 
 
-def read_file(path: Path) -> bytes:
+def read_file(path: Path, *, may_wait: bool = False) -> bytes:
+    """With `may_wait`, it may be a pipe, such as /dev/stdin."""
     try:
-        if not path.is_file():
+        if not (may_wait or path.is_file()):
             raise UsageError(f"{path} is not a file; check its path")
         with path.open("rb") as file:
             return file.read(MAX_ATTACHMENT_BYTES + 1)  # enough for it to be refused
     except OSError as error:
-        raise UsageError(f"{path.name} cannot be read: {error.strerror}") from None
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def check_size(name: str, data: bytes) -> None:
+    if len(data) > MAX_ATTACHMENT_BYTES:
+        raise UsageError(f"{name} is over {MAX_ATTACHMENT_BYTES >> 20} MB; attach a smaller file")
 
 
 async def attach(
     resources: Resources, name: str, data: bytes, *, confirmed: bool, by: Via
 ) -> Attach:
     name = resources.world.clean(PurePath(name).name[:200])
-    if len(data) > MAX_ATTACHMENT_BYTES:
-        raise UsageError(f"{name} is over {MAX_ATTACHMENT_BYTES >> 20} MB; attach a smaller file")
+    check_size(name, data)
     resources.models.forget_sizes()
     profile = await resources.models.profile(CONTROL)
     host = host_of(profile.settings.url)

@@ -10,7 +10,6 @@ from nodwyn.config.paths import Paths
 from nodwyn.config.schema import Config
 from nodwyn.egress.door import Door
 from nodwyn.journal.journal import Journal
-from nodwyn.text import well_formed
 from nodwyn.tools.approvals import Approvals
 from nodwyn.tools.project import Project
 
@@ -33,5 +32,4 @@ class ToolSetting(Struct):
         return self.journal.id
 
     def clean(self, text: str) -> str:
-        """Text as it may enter the session."""
-        return self.door.redactor.redact(well_formed(text))
+        return self.door.redactor.clean(text)

@@ -90,7 +90,7 @@ async def test_a_plan_that_a_device_may_not_accept_goes_on_waiting(open_task, hu
     async with device(hub, "invite") as guest, trio.open_nursery() as nursery:
         nursery.start_soon(lambda: task.call("session.eval", source='(ask-about-plan "do it")'))
         seq = (await task.next(ev.Confirm)).seq
-        with pytest.raises(Refused, match="plan mode"):
+        with pytest.raises(Refused, match="may not loosen the mode from plan to auto"):
             await guest.call("session.answer", id=task.id, confirm=seq, answer="yes")
         await task.call("session.answer", confirm=seq, answer="yes")
     assert (await task.call("session.info"))["mode"] == "auto"

@@ -81,7 +81,7 @@ def test_it_goes_on_until_the_command_passes(cli, server):
     ("args", "said"),
     [
         ([" "], "the task is empty"),
-        (["x", "--attach", "gone.png"], "cannot attach gone.png"),
+        (["x", "--attach", "gone.png"], "cannot read gone.png"),
         (["x", "--model", "nope"], "nope"),
         (["x", "--model", ""], "--model: it is empty"),
         (["x", "--until", " "], "--until: it is empty"),

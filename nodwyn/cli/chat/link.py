@@ -302,6 +302,13 @@ class SessionLink:
         else:
             self.screen.note(*failure_of(end))
 
+    def _keep_model(self) -> None:
+        """`/new` stays on the latest choice, even if that still waits for a turn to end."""
+        queued = self.state.queued_choice
+        if chosen := queued.choice if queued else self.state.model:
+            self.args.model = chosen.name or (chosen.server and f"{chosen.server}/{chosen.model}")
+            self.args.effort = chosen.effort
+
     def _track(self, item: Item) -> None:
         if not isinstance(item, ev.Event):
             return
@@ -309,13 +316,11 @@ class SessionLink:
             self.dropped += [self.state.queue[seq].text for seq in item.queued]
         elif isinstance(item, ev.SessionMode):
             self.args.mode = item.mode  # `/new` stays in it, whoever chose it and whenever
-        elif isinstance(item, ev.SessionModel):
-            chosen = item.model
-            self.args.model = chosen.name or (chosen.server and f"{chosen.server}/{chosen.model}")
-            self.args.effort = chosen.effort
         elif isinstance(item, ev.Note) and isinstance(item.data.get("items"), list):
             self._todo = item.data["items"]
         self.state.apply(item)
+        if isinstance(item, ev.SessionModel | ev.ModelQueued):
+            self._keep_model()
         if item.seq == self.state.turn_start:
             self._began, self._replies = item, {}
         if isinstance(item, ev.LlmResp):

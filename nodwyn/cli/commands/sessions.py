@@ -55,10 +55,8 @@ def main(args: argparse.Namespace) -> int:
 async def _rename(paths: Paths, args: argparse.Namespace) -> int:
     from nodwyn.daemon.client import join
 
-    session_id, title = (
-        resolve_id(paths.sessions_dir, args.id, project_scope()),
-        " ".join(args.title),
-    )
+    session_id = resolve_id(paths.sessions_dir, args.id, project_scope())
+    title = " ".join(args.title)
     async with join(paths) as daemon:
         if daemon:  # so that open consoles hear of it
             await daemon.call("session.rename", id=session_id, title=title)

@@ -5,10 +5,9 @@ import os
 from functools import partial
 from pathlib import Path
 
-from nodwyn.errors import UsageError
 from nodwyn.log.events import Choice
 from nodwyn.log.labels import MODES
-from nodwyn.session.attachments import MAX_ATTACHMENT_BYTES
+from nodwyn.session.attachments import check_size, read_file
 from nodwyn.text import well_formed
 
 
@@ -73,11 +72,6 @@ def strategies_of(given: list[str] | None) -> list[str] | None:
 def read_attachment(name: str) -> tuple[str, bytes]:
     """The name that a model is told, and the file's bytes."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_ATTACHMENT_BYTES + 1)
-    except OSError as error:
-        raise UsageError(f"cannot attach {name}: {error.strerror}") from None
-    if len(data) > MAX_ATTACHMENT_BYTES:
-        raise UsageError(f"cannot attach {name}: it is over {MAX_ATTACHMENT_BYTES >> 20} MB")
+    data = read_file(path, may_wait=True)
+    check_size(name, data)  # before a session is opened for it
     return well_formed(path.name), data

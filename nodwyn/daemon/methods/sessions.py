@@ -231,13 +231,9 @@ async def answer(caller: Connection, params: Answering) -> None:
     if session is None:
         raise Refused("that question is no longer waiting: its session has closed")
     asked = session.journal.state.confirms.get(params.confirm)
-    ends_planning = asked and asked.topic == "plan" and session.resources.approvals.mode == "plan"
-    if ends_planning and caller.via == "invite" and params.answer != "no":
-        raise Refused(
-            "an invited device may not leave plan mode; accept the plan on the computer that "
-            "nodwyn runs on, or sign in with your passkey",
-            kind="forbidden",
-        )
+    if asked and asked.topic == "plan" and params.answer != "no":  # before the question is spent
+        approvals = session.resources.approvals
+        approvals.check_mode(approvals.mode_after_plan, caller.via)
     session.answer(params.confirm, params.answer, caller.via, params.reason)
 
 

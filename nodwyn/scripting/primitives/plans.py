@@ -36,8 +36,7 @@ async def ask_about_plan(
         said = await approvals.ask(confirm)
         accepted = said.answer != "no"
         if accepted and leaves:
-            usual = approvals.config().approvals.mode
-            approvals.set_mode("auto" if usual == "plan" else usual, said.by or "local")
+            approvals.set_mode(approvals.mode_after_plan, said.by or "local")
         return {"accepted": accepted, "text": said.reason, "asked": True}
 
     return Record(await observe(dict[str, Any], find_out))

@@ -46,13 +46,22 @@ class SessionChoices:
         write = tuple(dict.fromkeys((*config.sandbox.write, *folders)))
         return replace(config, sandbox=replace(config.sandbox, write=write))
 
-    def set_mode(self, mode: Mode, by: Via = "local") -> None:
+    @property
+    def mode_after_plan(self) -> Mode:
+        """The mode once a person has accepted a plan."""
+        modes = (self.mode, self._file_config().approvals.mode)
+        return next((mode for mode in modes if mode != "plan"), "auto")
+
+    def check_mode(self, mode: Mode, by: Via) -> None:
         if by == "invite" and STRICTEST_FIRST.index(mode) > STRICTEST_FIRST.index(self.mode):
             raise Refused(
                 f"an invited device may not loosen the mode from {self.mode} to {mode}; do it on "
                 "the computer that nodwyn runs on, or sign in with your passkey",
                 kind="forbidden",
             )
+
+    def set_mode(self, mode: Mode, by: Via = "local") -> None:
+        self.check_mode(mode, by)
         self._journal.append(SessionMode(mode, by))
 
     def add_folders(self, folders: list[Path], by: Via = "local") -> None:

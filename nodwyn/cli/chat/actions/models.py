@@ -71,9 +71,6 @@ async def _choose(chat: Chat, name: str | None, level: str | None) -> None:
         raise
     if link.seq == before:
         chat.screen.note("That is the model already.")
-    if name:  # `/new` stays on it
-        link.args.model = name
-    link.args.effort = level
 
 
 async def _list_models(chat: Chat) -> None:
