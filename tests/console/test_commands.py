@@ -2,12 +2,15 @@
 
 import msgspec
 import pytest
+import trio
 from playwright.sync_api import expect
 
 from nodwyn.log import events as ev
 from nodwyn.session.commands import COMMANDS
+from nodwyn.tools.sandbox.bubblewrap import probe
 from tests.console.test_browser import await_turns, button, double_click, logged, open_task, say
 from tests.support.every_event import story, unsaid, unworded
+from tests.support.needs import lacking, need
 from tests.support.scripted import call, reply
 
 SHOW = """async (events) => {
@@ -174,3 +177,39 @@ def test_a_command_of_ones_own_attaches_no_file_that_it_names(page, server, proj
     say(page, "Read @body.json")
     await_turns(page, 2)
     assert [each.name for each in logged(home, ev.Attach)] == ["body.json"]
+
+
+def test_a_new_task_takes_strategies_and_refuses_an_unknown_one(page, server, project):
+    (project / "mine.scm").write_text('(define system-prompt "Answer in French.")')
+    server.script("Bonjour.")
+    button(page, "New task").click()
+    page.get_by_label("Project").fill(str(project))
+    page.get_by_label("Task", exact=True).fill("Greet me")
+    page.get_by_label("Strategy").fill("tood")
+    button(page, "Start").click()
+    expect(page.get_by_role("alert")).to_contain_text("did you mean todo")
+    page.get_by_label("Strategy").fill("mine.scm, todo,")
+    button(page, "Start").click()
+    expect(page.get_by_text("Bonjour.")).to_be_visible()
+    (request,) = server.requests
+    assert request.messages[0]["content"].startswith("Answer in French.")
+    assert any("todo" in tool["function"]["name"] for tool in request.json["tools"])
+
+
+def test_a_long_line_of_a_diff_is_wrapped_on_a_phone(page, server):
+    page.set_viewport_size({"width": 390, "height": 800})
+    server.script(call("fs-write", path="a.txt", content="word" * 40 + "\n"), "Done.")
+    say(page, "Write it")
+    expect(page.locator(".diff .added")).to_be_visible()
+    assert page.locator(".diff").evaluate("diff => diff.scrollWidth <= diff.clientWidth")
+
+
+def test_the_answers_about_a_host_each_say_how_far_they_reach(page, server):
+    if why := trio.run(probe):
+        lacking(f"bubblewrap: {why}")
+    need("nsenter")
+    server.script(call("shell-exec", command=f"{need('curl')} -s {server.url}/models"), "Done.")
+    page.get_by_label("Mode", exact=True).select_option("auto")
+    say(page, "Fetch it")
+    answers = page.get_by_role("group", name="Question").get_by_role("button")
+    expect(answers).to_have_text(["This task", "This project", "Every project", "Decline"])

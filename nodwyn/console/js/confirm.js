@@ -40,7 +40,7 @@ export function confirmCard({ seq, topic, text, detail, always, everywhere }, he
       "div.actions",
       button(".primary", "yes", yes),
       always && button("", "always", everywhere ? "This project" : "Always"),
-      everywhere && button("", "everywhere", "Always"),
+      everywhere && button("", "everywhere", "Every project"),
       button("", "no", isQuestion ? "No" : "Decline"),
       !["attach", "model"].includes(topic) && reason,
     ),

@@ -44,6 +44,7 @@ export async function newTask(connection) {
   const judge = select([["", "None"], ...named], last.judge);
   const modes = Object.entries(labels.modes).map(([name, does]) => [name, `${name}: ${does}`]);
   const mode = select([["", "As in the config"], ...modes], "");
+  const strategy = input("", { placeholder: "review, ~/mine.scm" });
   const helpers = helpersField(models, last.delegates);
 
   let chosen = last.server
@@ -64,11 +65,16 @@ export async function newTask(connection) {
   async function submit() {
     const choice = choiceOf(chosen);
     if (choice.name === "control") delete choice.name;
+    const strategies = strategy.value
+      .split(",")
+      .map((name) => name.trim())
+      .filter(Boolean);
     const { id } = await connection.call("session.open", {
       repo: repo.value.trim(),
       remember: true,
       ...(mayChoose && { ...choice, mode: mode.value || undefined }),
       ...(isLocal && { judge: judge.value || undefined, delegates: helpers.chosen() }),
+      ...(strategies.length > 0 && { strategy: strategies }),
     });
     // The task's page sends the words, since a file that they mention may raise a question there.
     keepDraft(`draft.${id}`, text.value);
@@ -95,6 +101,7 @@ export async function newTask(connection) {
         )
       : h("p.hint", "It runs on the default model. An invited device cannot choose another."),
     mayChoose && field("Mode", mode),
+    isLocal && field("Strategy", strategy, "Shipped names or files, loaded after your init.scm."),
     isLocal && helpers,
   );
 }
