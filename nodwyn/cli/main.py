@@ -15,34 +15,43 @@ from types import CoroutineType, ModuleType
 from nodwyn.errors import NodwynError, UsageError, first_cause
 from nodwyn.text import did_you_mean, printable
 
-COMMANDS = {
-    "chat": "talk to the agent in this folder (the default)",
-    "run": "do one task and print the answer",
-    "eval": "evaluate Scheme, or open a REPL",
-    "console": "open the web console",
-    "daemon": "serve sessions on a Unix socket",
-    "acp": "serve an editor, over the Agent Client Protocol",
-    "sessions": "list sessions, or delete one",
-    "diff": "show a session's changes as a patch",
-    "undo": "take back a session's last turn that changed files",
-    "redo": "reverse the last undo",
-    "log": "show a session, its costs and destinations",
-    "replay": "rebuild a log's requests, and check them",
-    "rerun": "try a strategy on recorded sessions, for free",
-    "fork": "copy a session, to go on from any event",
-    "check": "find mistakes in a strategy file",
-    "test": "run a strategy's Scheme tests",
-    "compare": "score strategies on the same tasks",
-    "tasks": "turn this repository's bug fixes into tasks",
-    "init": "set up a model",
-    "models": "list models and whether they answer",
-    "keys": "store keys and bind them to hosts",
-    "permissions": 'list or revoke what "always" has allowed',
-    "trust": "accept this project's .nodwyn/init.scm",
-    "devices": "invite, list and revoke devices",
-    "doctor": "say what is wrong and how to fix it",
-    "completion": "print a shell completion script",
+GROUPS = {
+    "Work": {
+        "chat": "talk to the agent in this folder (the default)",
+        "run": "do one task and print the answer",
+        "eval": "evaluate Scheme, or open a REPL",
+        "console": "open the web console",
+        "daemon": "serve sessions on a Unix socket",
+        "acp": "serve an editor, over the Agent Client Protocol",
+    },
+    "Sessions": {
+        "sessions": "list, search, rename or delete sessions",
+        "diff": "show a session's changes as a patch",
+        "undo": "take back a session's last turn that changed files",
+        "redo": "reverse the last undo",
+        "log": "show a session, its costs and destinations",
+        "replay": "rebuild a log's requests, and check them",
+        "fork": "copy a session, to go on from any event",
+    },
+    "Strategies": {
+        "check": "find mistakes in a strategy file",
+        "test": "run a strategy's Scheme tests",
+        "rerun": "try a strategy on recorded sessions, for free",
+        "compare": "score strategies on the same tasks",
+        "tasks": "turn this repository's bug fixes into tasks",
+        "trust": "accept this project's .nodwyn/init.scm",
+    },
+    "Set-up": {
+        "init": "set up a model",
+        "models": "list models and whether they answer",
+        "keys": "store keys and bind them to hosts",
+        "permissions": 'list or revoke what "always" has allowed',
+        "devices": "invite, list and revoke devices",
+        "doctor": "say what is wrong and how to fix it",
+        "completion": "print a shell completion script",
+    },
 }
+COMMANDS = {name: summary for group in GROUPS.values() for name, summary in group.items()}
 
 INTERRUPTED = 130
 GC_ALLOCATIONS = (
@@ -137,12 +146,15 @@ def _dispatch(argv: list[str]) -> int:
 
 
 def _overview() -> str:
-    rows = "\n".join(f"  {name:<13}{summary}" for name, summary in COMMANDS.items())
+    groups = "\n".join(
+        f"{title}:\n" + "".join(f"  {name:<13}{summary}\n" for name, summary in group.items())
+        for title, group in GROUPS.items()
+    )
     return (
         "usage: nodwyn [COMMAND] [OPTIONS]\n"
         '       nodwyn ["FIRST MESSAGE"] [OPTIONS]\n\n'
         "A coding agent whose loop is your own Scheme program.\n\n"
-        f"{rows}\n\n"
+        f"{groups}\n"
         "nodwyn COMMAND --help lists a command's options.\n"
         "nodwyn --version prints the version.\n"
     )

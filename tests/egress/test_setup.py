@@ -1,6 +1,7 @@
 """`init`, `models` and `doctor`. OLLAMA_HOST is always the scripted server."""
 
 import json
+import socket
 
 import pytest
 
@@ -78,6 +79,14 @@ def test_init_names_its_flags_when_the_model_needs_another_provider(home, cli, s
     assert ran.returncode == 1 and 'provider = "responses"' in ran.stderr
     assert "--provider" in ran.stderr and "config.toml" not in ran.stderr
     assert not home.config_file.exists()
+
+
+def test_init_leads_with_a_server_that_is_down_and_not_with_the_model(home, cli):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        ran = cli("init", "--url", f"http://127.0.0.1:{closed.getsockname()[1]}")
+    assert ran.returncode == 2 and ran.stderr.startswith("nodwyn: cannot reach")
+    assert "--model ID" in ran.stderr
 
 
 def test_init_by_flags_proves_the_key_with_a_question_before_it_saves(home, cli, server, key):

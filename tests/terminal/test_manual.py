@@ -27,9 +27,11 @@ def words_of(parser):
     return words - {"-h", "--help"}
 
 
-def test_every_command_has_its_section():
-    documented = {title.split()[1] for title in SECTIONS if title.startswith("nodwyn ")}
-    assert documented == set(main.COMMANDS)
+def test_every_command_has_its_section_in_the_group_and_order_of_the_help(cli):
+    listed = re.findall(r"(?m)^(?:  )?([\w-]+)(?::$|  )", cli("--help").stdout)
+    titles = [title.removeprefix("nodwyn ") for title in SECTIONS]
+    assert listed == titles[titles.index("Work") :]
+    assert set(listed) == {*main.GROUPS, *main.COMMANDS}
 
 
 @pytest.mark.parametrize("name", main.COMMANDS)

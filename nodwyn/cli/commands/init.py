@@ -100,9 +100,11 @@ async def _only_model(candidate: Candidate) -> str:
     ids = [model.id for model in offered.models]
     if len(ids) == 1:
         return ids[0]
+    if offered.error:
+        raise UsageError(f"{offered.error}\nIf the server has no list of models, give --model ID.")
     more = ", ..." if len(ids) > MAX_LISTED else ""
-    why = offered.error or f"the server has {', '.join(ids[:MAX_LISTED]) or 'no models'}{more}"
-    raise UsageError(f"choose a model with --model ID: {why}")
+    listed = ", ".join(ids[:MAX_LISTED]) or "no models"
+    raise UsageError(f"choose a model with --model ID: the server has {listed}{more}")
 
 
 async def _save(candidate: Candidate, model_id: str, num_ctx: int | None = None) -> None:

@@ -21,7 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="leave this file or folder alone",
+        help="leave this file or folder alone; repeatable",
     )
     parser.add_argument("--dry-run", action="store_true", help="only say what would change")
     parser.add_argument("--yes", action="store_true", help="do not ask")

@@ -35,7 +35,8 @@ def add_session_flags(parser: argparse.ArgumentParser, *, resume_from_list: bool
     add("--mode", choices=MODES, help="; ".join(f"{name}: {does}" for name, does in MODES.items()))
     folder = "let tools write this folder too; repeatable"
     add("--add-dir", metavar="DIR", type=_folder, action="append", default=[], help=folder)
-    add("--yes", action="store_true", help="say yes to sandboxed commands, hosts and the strategy")
+    allowed = "say yes to sandboxed commands, new hosts, pushes, MCP tools and the strategy"
+    add("--yes", action="store_true", help=allowed)
     add("--no-sandbox", action="store_true", help="run commands outside the sandbox")
 
 
