@@ -48,5 +48,5 @@ def test_it_can_be_tried_on_recorded_sessions_without_a_request(cli, server, esc
 
 
 def test_it_names_the_strategies_that_ship():
-    (line,) = re.findall(r"Shipped strategies: .*", README)
+    (line,) = re.findall(r"\[Shipped strategies\].*", README)
     assert sorted(re.findall(r"`([^`]+)`", line)) == sorted(shipped_strategies())

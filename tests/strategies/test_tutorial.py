@@ -1,4 +1,4 @@
-"""The tutorial's files and commands, run in order against a scripted model server."""
+"""The files and commands of the tutorial and the recipes, run in order against a scripted model server."""
 
 import json
 import re
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support.scripted import call
 
-TUTORIAL = Path(__file__).parents[2] / "docs" / "tutorial.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 CALLS = {
     "notes.txt": call("fs-read", path="notes.txt"),
@@ -76,8 +76,9 @@ def follow(text, cli, configure, server, project):
     return run_of
 
 
-def test_the_tutorial_works_as_written(cli, configure, server, project):
-    run_of = follow(TUTORIAL.read_text(), cli, configure, server, project)
+def test_the_tutorial_and_the_recipes_work_as_written(cli, configure, server, project):
+    text = (DOCS / "tutorial.md").read_text() + (DOCS / "recipes.md").read_text()
+    run_of = follow(text, cli, configure, server, project)
     assert re.search(r"router.scm +2/2", run_of(" compare ").stdout)
     counted = next(r.body for r in server.requests if b"Output:" in r.body)
     assert b"2 notes.txt" in counted and b"It gave 99" not in counted
