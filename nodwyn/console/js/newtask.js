@@ -44,7 +44,7 @@ export async function newTask(connection) {
   const judge = select([["", "None"], ...named], last.judge);
   const modes = Object.entries(labels.modes).map(([name, does]) => [name, `${name}: ${does}`]);
   const mode = select([["", "As in the config"], ...modes], "");
-  const strategy = input("", { placeholder: "review, ~/mine.scm" });
+  const strategy = input("", { placeholder: "A name or a file" });
   const helpers = helpersField(models, last.delegates);
 
   let chosen = last.server
@@ -100,8 +100,9 @@ export async function newTask(connection) {
           isLocal && field("Judge", judge, "Scores a plan before work begins."),
         )
       : h("p.hint", "It runs on the default model. An invited device cannot choose another."),
-    mayChoose && field("Mode", mode),
-    isLocal && field("Strategy", strategy, "Shipped names or files, loaded after your init.scm."),
+    isLocal
+      ? h("div.pair", field("Mode", mode), field("Strategy", strategy))
+      : mayChoose && field("Mode", mode),
     isLocal && helpers,
   );
 }
