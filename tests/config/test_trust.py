@@ -44,3 +44,9 @@ def test_a_trusted_file_reads_alike_with_any_line_ending(cli, strategy, ending):
     strategy.write_bytes(b'; a note\n(define text "a\nb")\n'.replace(b"\n", ending))
     assert cli("trust", "--yes").returncode == 0
     assert cli("eval", "text").stdout == '"a\\nb"\n'
+
+
+def test_the_warning_says_that_a_strategy_can_edit_and_run(cli, strategy):
+    strategy.write_text("1")
+    done = cli("trust")
+    assert "edit and run whatever a model could, spend your keys" in done.stdout + done.stderr

@@ -14,8 +14,9 @@ from nodwyn.scripting.sources import own_includes, project_strategy, strategy_fo
 from nodwyn.text import printable
 
 WARNING = (
-    "A trusted strategy is trusted code: it can read this project's sessions, and send what it "
-    "reads to every server in your config. Any change to what is shown undoes the trust."
+    "A trusted strategy is trusted code: it can read this project's sessions, edit and run "
+    "whatever a model could, spend your keys, and send what it reads to every server in your "
+    "config. Any change to what is shown undoes the trust."
 )
 
 
