@@ -1,3 +1,4 @@
+import os
 import shlex
 import subprocess
 import sys
@@ -33,6 +34,24 @@ def test_closed_streams_and_a_removed_folder_are_no_surprise(home, project, scri
     script = script.replace("nodwyn", f"{shlex.quote(sys.executable)} -m nodwyn")
     done = subprocess.run(script, shell=True, cwd=project, capture_output=True, text=True)
     assert done.returncode == status and said in done.stdout + done.stderr
+
+
+def test_a_run_whose_progress_nobody_reads_still_succeeds(configure, server, project):
+    configure()
+    server.script("Done.")
+    unread, progress = os.pipe()
+    os.close(unread)
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    with os.fdopen(progress, "w") as stderr:
+        done = subprocess.run(
+            [sys.executable, "-m", "nodwyn", "run", "go"],
+            cwd=project,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+        )
+    assert (done.returncode, done.stdout) == (0, b"Done.\n")
 
 
 def test_the_version_is_printed(cli):

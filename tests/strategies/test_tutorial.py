@@ -1,4 +1,4 @@
-"""The files and commands of the tutorial and the recipes, run in order against a scripted model server."""
+"""The tutorial and the recipes, followed in order against a scripted model server."""
 
 import json
 import re

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import TextIO
 
 from nodwyn.cli.render.ansi import Style, columns_of, painter
@@ -36,6 +37,10 @@ class PlainScreen:
         try:
             self.stream.write(text)
             self.stream.flush()
+        except BrokenPipeError:
+            # What is left in the buffer would fail again at exit, and make the status 120.
+            with Path(os.devnull).open("w") as nowhere:
+                os.dup2(nowhere.fileno(), self.stream.fileno())
         except OSError:
             pass  # losing the progress must not lose the work
 
