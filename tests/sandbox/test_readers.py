@@ -4,6 +4,7 @@ import pytest
 import trio
 
 from nodwyn.config.files import FINE_TICK_NS
+from nodwyn.log.events import ConfirmAnswer
 from nodwyn.tools.secrets import search
 from nodwyn.tools.secrets.values import STAND_IN
 from nodwyn.tools.shell.readers import only_reads
@@ -102,9 +103,9 @@ async def test_secrets_files_that_come_and_change_between_commands_are_masked(to
 
 
 async def test_a_secrets_file_made_while_a_question_waits_is_masked(tools):
-    async def make_one_and_agree(_confirm):
+    async def make_one_and_agree(confirm):
         tools.put("deep/.env", f"KEY={SECRET}\n")
-        return "yes"
+        return ConfirmAnswer(confirm.seq, "yes")
 
     tools.approvals.ask = make_one_and_agree
     tools.approvals.set_mode("ask")

@@ -24,7 +24,7 @@ from nodwyn.workbench.rerun.runner import Verdict, recorded_files, rerun
 def configure(parser: argparse.ArgumentParser) -> None:
     which = parser.add_mutually_exclusive_group(required=True)
     which.add_argument("id", nargs="?", metavar="ID", help="a session, or `last`")
-    which.add_argument("--all", action="store_true", help="every session of this folder")
+    which.add_argument("--all", action="store_true", help="every session of this project")
     source = parser.add_mutually_exclusive_group()
     source.add_argument(
         "--strategy",
