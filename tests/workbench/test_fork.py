@@ -4,7 +4,7 @@ import pytest
 
 from nodwyn.errors import UsageError
 from nodwyn.log import events as ev
-from nodwyn.log.index import list_sessions
+from nodwyn.log.index import Scope, list_sessions
 from nodwyn.log.store import log_path
 from nodwyn.session.session import Options, Session
 from nodwyn.workbench.fork import fork
@@ -78,4 +78,4 @@ async def test_a_fork_is_listed_where_its_project_has_moved(agent, server, home,
     project.rmdir()
     await agent.resume(session, moved_here=True)
     copy = fork(home, session.id, None)
-    assert copy in [one.id for one in list_sessions(home.sessions_dir, agent.project)]
+    assert copy in [one.id for one in list_sessions(home.sessions_dir, Scope(str(agent.project)))]
