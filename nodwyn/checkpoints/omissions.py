@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nodwyn.checkpoints.store.git import Git, Unavailable
 from nodwyn.checkpoints.store.trees import CACHE, DEPENDENCIES, FOLDER
-from nodwyn.egress.secret_files import is_secrets_file
+from nodwyn.egress.secret_files import is_secrets_file, may_hold_secrets
 
 # Limit on a file in a checkpoint: it is left out, and is read-only to commands.
 MAX_HELD_FILE_BYTES = 128 * 2**20
@@ -22,8 +22,13 @@ _SOURCES = (b".py", b".ipynb", b".toml", b".md")
 _MOUNT_POINTS = (b".nodwyn", b".git", b"nodwyn", b"hooks", b"config")
 _GIT_LOCK = re.compile(rb"\.git/.*\.lock$", re.DOTALL)
 _GIT_REF = re.compile(rb"\.git/(.*/)?refs/", re.DOTALL)
-_GIT_CONFIG = re.compile(rb"\.git/(.*/)?config$", re.DOTALL)
+GIT_CONFIG = re.compile(rb"\.git/(.*/)?config$", re.DOTALL)
 _GIT_CREDENTIAL = re.compile(rb"(?i)https?://[^/\s]+@|://[^/\s]+:[^/\s]+@|extraheader\s*=")
+
+
+def may_be_secret(name: bytes) -> bool:
+    """Whether `is_secret` could hold for a file of this last name."""
+    return name == b"config" or may_hold_secrets(os.fsdecode(name))
 
 
 class Omissions:
@@ -66,7 +71,7 @@ class Omissions:
 
         `real` is where to read it, which differs in a copy of the project.
         """
-        if _GIT_CONFIG.search(path):
+        if GIT_CONFIG.search(path):
             with suppress(OSError):
                 return _GIT_CREDENTIAL.search(Path(os.fsdecode(real)).read_bytes()) is not None
         if _GIT_REF.search(path):  # a branch may be named like a secrets file

@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -117,10 +118,11 @@ class Recorder:
             return None if isinstance(found, str) else str(found)
 
     async def unheld(self) -> list[str] | None:
-        """For a command that can change nothing, and so needs no checkpoint."""
+        """For a command that can change nothing, and so needs no checkpoint, only its masks."""
         async with self.place.lock:
             with suppress(Unavailable, OSError):
-                await trio.to_thread.run_sync(self.place.scan.survey, self.labels())
+                find = partial(self.place.scan.find_secrets, after=self._watch is not None)
+                await trio.to_thread.run_sync(find, self.labels())
                 return self._unheld()
         return None
 

@@ -33,7 +33,6 @@ from nodwyn.checkpoints.store.trees import (
     write_tree,
 )
 from nodwyn.config.files import COARSEST_TICK_NS, write_atomically
-from nodwyn.egress.secret_files import may_hold_secrets
 
 # Limit on the files in a checkpoint: there is none, and commands ask.
 MAX_FILES = 500_000
@@ -68,6 +67,7 @@ class Folder(Struct, array_like=True, gc=False):
     unread: dict[bytes, str] = {}  # by name, the kind that each is to be stored as
     is_stale: bool = True  # `id` may be out of date
     is_pinned: bool = False  # a command tagged it a cache, which only the user may do to their work
+    suspects: list[int] = []  # where the names are whose content may make them secrets files
 
 
 class _Saved(Struct, array_like=True):
@@ -90,12 +90,11 @@ class Scan:
     def take(self, objects: Objects, labels: list[bytes], report: Report, *, after: bool) -> str:
         """The id of a checkpoint. One `after` a command holds whatever the one before it did."""
         if self._generation != self._store.generation:
-            if not self._generation and not self._tree:
-                self._load()
+            self._load()
             if self._tree and not objects.has(self._tree):
                 self._forget()
             self._generation = self._store.generation
-        self.survey(labels, report, after=after)
+        self._survey(labels, report, after=after, secrets_only=False)
         if self._wanted and self._wanted_bytes > shutil.disk_usage(self._store.folder).free:
             raise Unavailable("the disk is full")
         self._copied = 0
@@ -111,11 +110,17 @@ class Scan:
         self._unsaved += self._copied
         return self._tree
 
-    def survey(
-        self, labels: list[bytes], report: Report = lambda *_: None, *, after: bool = False
+    def find_secrets(self, labels: list[bytes], *, after: bool) -> None:
+        """Bring the secrets files in `unheld` up to date, for one look at each folder."""
+        self._load()
+        self._survey(labels, lambda *_: None, after=after, secrets_only=True)
+
+    def _survey(
+        self, labels: list[bytes], report: Report, *, after: bool, secrets_only: bool
     ) -> None:
         """The first pass, which is enough to know `unheld`."""
         self.unheld, self._after, self._report = [], after, report
+        self._secrets_only = secrets_only
         self._files = self._bytes = self._wanted = self._wanted_bytes = 0
         self._began = time.time_ns()
         self._labels = {self._disk.real(label): label for label in labels}
@@ -162,7 +167,12 @@ class Scan:
         self, folder: Folder, here: int, path: bytes, depth: int, status: os.stat_result
     ) -> bool:
         is_touched = hash(stamp_of(status)) != folder.stamp
-        same_files = (not is_touched and self._is_trusted(path)) or _has_same_files(folder, here)
+        if is_touched:
+            same_files = _has_same_files(folder, here)
+        elif self._secrets_only:
+            same_files = _has_same_suspects(folder, here)
+        else:
+            same_files = self._is_trusted(path) or _has_same_files(folder, here)
         if is_touched or not same_files:
             self._list(folder, here, path, status, same_files)
         if folder.kind == FOLDER:
@@ -241,7 +251,7 @@ class Scan:
         columns = list(map(list, zip(*rows, strict=True))) or [[], [], [], []]
         folder.names, folder.stamps, folder.sizes, folder.entries = columns
         folder.folders, folder.unread, folder.unheld = folders, unread, unheld
-        folder.size = sum(folder.sizes)
+        folder.size, folder.suspects = sum(folder.sizes), _suspects_among(folder.names)
 
     def _kind(self, path: bytes, status: os.stat_result, was_held: bool) -> str:
         if stat.S_ISLNK(status.st_mode):
@@ -258,7 +268,7 @@ class Scan:
         self._bytes += folder.size
         if folder.unheld:
             self.unheld += (self._path(path, name) for name in folder.unheld)
-        if folder.unread:
+        if folder.unread and not self._secrets_only:
             self._wanted += len(folder.unread)
             sizes = zip(folder.names, folder.sizes, strict=True)
             self._wanted_bytes += sum(size for name, size in sizes if name in folder.unread)
@@ -335,6 +345,9 @@ class Scan:
                 write_atomically(self._store.scan_file, msgspec.msgpack.encode(saved))
 
     def _load(self) -> None:
+        """What an earlier session saved, if this one has not yet looked for itself."""
+        if self._generation or self._top.folders:
+            return
         try:
             saved = msgspec.msgpack.decode(self._store.scan_file.read_bytes(), type=_Saved)
         except (OSError, msgspec.DecodeError):
@@ -348,9 +361,23 @@ class Scan:
             waiting += folder.folders.values()
             if folder.kind in (CACHE, DEPENDENCIES):
                 folder.stamp = _UNSURE
-            for at, name in enumerate(folder.names):
-                if may_hold_secrets(os.fsdecode(name)):
-                    folder.stamps[at] = _UNSURE
+            folder.suspects = _suspects_among(folder.names)
+            for at in folder.suspects:
+                folder.stamps[at] = _UNSURE
+
+
+def _suspects_among(names: list[bytes]) -> list[int]:
+    return [at for at, name in enumerate(names) if omissions.may_be_secret(name)]
+
+
+def _has_same_suspects(folder: Folder, here: int) -> bool:
+    try:
+        return not folder.suspects or all(
+            hash(stamp_of(os.lstat(folder.names[at], dir_fd=here))) == folder.stamps[at]
+            for at in folder.suspects
+        )
+    except FileNotFoundError:
+        return False
 
 
 def _has_same_files(folder: Folder, here: int) -> bool:

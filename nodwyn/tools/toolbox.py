@@ -48,7 +48,7 @@ class Toolbox:
     def shell(self) -> "Shell":
         from nodwyn.tools.shell.tool import Shell
 
-        return Shell(self._setting)
+        return Shell(self._setting, self._unheld)
 
     @cached_property
     def checkpoints(self) -> "Checkpoints":
@@ -134,11 +134,16 @@ class Toolbox:
         outcome.diff = outcome.diff or diff
         return outcome
 
+    async def _unheld(self, scope: CallScope) -> list[str] | None:
+        """What to mask for a command that cannot write. None where no checkpoint could tell."""
+        return [] if scope.workspace else await self.checkpoints.recorder.unheld()
+
     async def _begin_effect(self, scope: CallScope, file: str | None) -> "Effect | None":
-        if scope.only_reads:
-            return None
-        if self._setting.approvals.read_only and not (file or scope.workspace):
-            scope.unheld = await self.checkpoints.recorder.unheld()
+        if scope.only_reads or (
+            self._setting.approvals.read_only and not (file or scope.workspace)
+        ):
+            if scope.unheld is None:
+                scope.unheld = await self._unheld(scope)
             return None
         effect = await self.checkpoints.begin(scope.workspace, scope.call, scope.ctx, file)
         scope.unheld = effect.unheld if effect else None

@@ -107,7 +107,9 @@ async def test_a_scan_that_is_stopped_misses_nothing_the_next_time(rig, project)
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        rig.box.checkpoints.recorder.place.scan.survey([b"."], stop_at_the_project)
+        rig.box.checkpoints.recorder.place.scan._survey(
+            [b"."], stop_at_the_project, after=False, secrets_only=False
+        )
     await rig.turn_of("rm a")
     assert (await rig.undo()).restored == ["a"]
 
@@ -116,7 +118,6 @@ async def test_a_project_that_is_too_large_asks_and_says_why(rig, project, monke
     monkeypatch.setattr(scan, "MAX_FILES", 3)
     put(project, {f"data/{name}": "x" for name in "abcd"})
     await rig.turn_of("touch a")
-    await rig.turn_of("ls")
     put(project, {"data/CACHEDIR.TAG": ""})
     await rig.turn_of("touch a")
     assert len(rig.asked) == 1

@@ -3,9 +3,9 @@ import os
 import pytest
 import trio
 
+from nodwyn.checkpoints import scan
 from nodwyn.config.files import FINE_TICK_NS
 from nodwyn.log.events import ConfirmAnswer
-from nodwyn.tools.secrets import search
 from nodwyn.tools.secrets.values import STAND_IN
 from nodwyn.tools.shell.readers import only_reads
 from tests.sandbox.conftest import on_host
@@ -56,6 +56,7 @@ def test_these_only_read(command):
         "ls; ./cat a",
         "ls; cat() { rm a; }",
         "find . -delete",
+        "find . -writable",
         "find . '-exec' rm {} +",
         "sed -i s/a/b/ a",
         "sed -n 1p -i a",
@@ -112,21 +113,63 @@ async def test_a_secrets_file_made_while_a_question_waits_is_masked(tools):
     assert (await tools.sh("cat deep/.env")).text.startswith(f"KEY={STAND_IN}")
 
 
-async def test_passwords_in_any_repositorys_settings_are_masked(tools):
+@pytest.mark.usefixtures("either_view")
+async def test_passwords_in_any_git_folder_are_masked(tools):
     on_host(tools.root, "git init -q; git init -q inner; git init -q --bare inner/.git/modules/a/b")
+    on_host(tools.root, "git init -q --bare mirror.git")
     configs = [".git/config", "inner/.git/config", "inner/.git/modules/a/b/config"]
-    for config in configs:
-        on_host(tools.root, f"git config -f {config} remote.o.url https://me:pw@git.test/x")
-    shown = (await tools.sh(f"cat {' '.join(configs)}")).text
-    assert shown.count(f":{STAND_IN}@") == len(configs)
-    assert not has_checkpoints(tools)
+    configs.append("mirror.git/config")
+    await settled()
+    await tools.sh("ls")
+    for config in configs:  # in place, so the folders' stamps stay
+        with (tools.root / config).open("a") as file:
+            file.write('[remote "o"]\nurl = https://me:pw@git.test/x\n')
+    tools.put(".git/credentials", "https://me:pw@git.test\n")
+    for name in (*configs, ".git/credentials"):
+        shown = (await tools.sh(f"cat {name}")).text
+        assert STAND_IN in shown and ":pw@" not in shown
 
 
-async def test_where_the_search_could_miss_a_secret_a_checkpoint_finds_it(tools, monkeypatch):
-    monkeypatch.setattr(search, "MAX_SEARCHED", 2)
-    tools.put("a/b/c/.env", f"KEY={SECRET}\n")
-    assert (await tools.sh("cat a/b/c/.env")).text.startswith(f"KEY={STAND_IN}")
-    assert has_checkpoints(tools)
+async def test_gits_settings_are_still_in_view_after_a_command_that_may_write(tools):
+    on_host(tools.root, "git init -q; git remote add o https://me:pw@git.test/x")
+    await tools.sh("touch a")
+    assert (await tools.sh("grep -o git.test .git/config")).text.startswith("git.test\n")
+    tools.approvals.set_mode("plan")
+    assert (await tools.sh("git remote")).text.startswith("o\n")
+
+
+async def test_a_folder_that_a_command_tagged_as_a_cache_still_has_its_secrets_masked(tools):
+    tools.put("app/main.py", "")
+    await tools.sh("touch app/CACHEDIR.TAG")
+    await settled()
+    tools.put("app/deep/er/.env", f"KEY={SECRET}\n")
+    assert (await tools.sh("cat app/deep/er/.env")).text.startswith(f"KEY={STAND_IN}")
+
+
+async def test_an_edit_that_a_reading_command_did_not_look_at_is_in_the_next_checkpoint(tools):
+    file = tools.put("a/notes", "first\n")
+    await settled()
+    await tools.sh("touch b")
+    file.write_text("mine\n")
+    await tools.sh("ls")
+    assert "-mine" in (await tools.sh("rm a/notes")).diff
+
+
+async def test_an_old_error_in_a_file_is_not_taken_for_a_refusal(tools):
+    tools.put("log", "touch: cannot touch 'a': Read-only file system\n")
+    assert not (await tools.sh("cat log")).refused
+
+
+async def test_without_a_checkpoint_secrets_are_still_searched_for(tools, monkeypatch, tmp_path):
+    monkeypatch.setattr(scan, "MAX_FILES", 1)
+    on_host(tools.root, "git init -q; mkdir -p x/.git; mkfifo x/.git/config")
+    (granted := tmp_path / "prod.env").write_text(f"KEY={SECRET}1\n")
+    tools.paths.config_file.write_text(f'[sandbox]\nwrite = ["{granted}"]\n')
+    tools.put("a/b/c/.env", f"KEY={SECRET}2\n")
+    tools.put(".git/credentials", "https://me:pw@git.test\n")
+    for name in ("a/b/c/.env", ".git/credentials", granted):
+        assert STAND_IN in (await tools.sh(f"cat {name}")).text
+    assert len(tools.asked) == 3
 
 
 async def test_in_the_home_folder_it_asks_all_the_same(open_tools, user_home):

@@ -69,7 +69,6 @@ async def test_writes_reach_only_the_project_and_its_own_folders(user_home, tool
     assert "unsandboxed=true" in (await tools.sh("touch /nodwyn-test")).text
 
 
-@pytest.mark.usefixtures("either_view")
 async def test_a_project_that_is_the_home_folder_still_hides_what_is_private(
     user_home, open_tools, home
 ):

@@ -21,7 +21,16 @@ class Repository(Struct):
     own: Path  # where this working tree's index is: `common`, or a folder of a linked worktree
 
     def folders(self) -> list[Path]:
-        return git_folders(self.common)
+        """Each git folder with settings of its own: the main one, worktrees and submodules."""
+        found, waiting = [], [self.common]
+        while waiting:
+            folder = waiting.pop()
+            if folder is self.common or (folder / "HEAD").is_file():
+                found.append(folder)
+                waiting += (*_folders_in(f"{folder}/worktrees"), *_folders_in(f"{folder}/modules"))
+            else:
+                waiting += _folders_in(str(folder))  # a submodule's name may have slashes
+        return found
 
     def settings(self) -> list[Path]:
         """The paths, present or not, that can make git run a program."""
@@ -38,19 +47,6 @@ class Repository(Struct):
         objects = self.common / "objects"
         alternates = git_text(objects / "info/alternates").splitlines()
         return [os.path.realpath(objects / name) for name in (".", *alternates)]
-
-
-def git_folders(common: Path) -> list[Path]:
-    """Each git folder with settings of its own: the main one, worktrees and submodules."""
-    found, waiting = [], [common]
-    while waiting:
-        folder = waiting.pop()
-        if folder is common or (folder / "HEAD").is_file():
-            found.append(folder)
-            waiting += (*_folders_in(f"{folder}/worktrees"), *_folders_in(f"{folder}/modules"))
-        else:
-            waiting += _folders_in(str(folder))  # a submodule's name may have slashes
-    return found
 
 
 def _folders_in(folder: str) -> list[Path]:

@@ -72,7 +72,6 @@ class View:
         self.unheld: dict[str, Unheld] = {}
         self.configs: list[ConfigCopy] = []
         self.git_settings: dict[str, str] = {}
-        self._repositories: list[Repository] = []
         self._setting = setting
         self._project = setting.project
         self._scratch = setting.project.scratch
@@ -143,10 +142,9 @@ class View:
     def _show_repository(self, folder: str, background: bool) -> None:
         mounts, top, is_root = self.mounts, Path(folder), folder == self._project.root
         repository = self.repository if is_root else find_repository(top)
-        self._repositories += [repository] if repository else []
         if repository and repository.top == top:
             mounts.show(str(repository.common), writable=mounts.is_writable(folder))
-            if not (self._enclosure.workspace or self.read_only):
+            if not self._enclosure.workspace:
                 self._guard_repository(repository, background)
             self._show_hooks(repository)
         elif is_root and mounts.is_writable(folder):
@@ -229,7 +227,7 @@ class View:
         folder, found = Path(tempfile.mkdtemp(dir=self._scratch.folder("git"))), set[str]()
         self._held.callback(shutil.rmtree, folder, True)
         self.configs.append(ConfigCopy(config, folder, self._project.root, found))
-        self.mounts.stand_in(str(place), folder, writable=True)
+        self.mounts.stand_in(str(place), folder, writable=not self.read_only)
         learn(found, self._setting.door.redactor)
         return True
 
@@ -266,7 +264,7 @@ class View:
     def _cover(self, unheld: dict[str, Unheld]) -> None:
         copied = {str(copy.config) for copy in self.configs}
         # No checkpoint looks for passwords in the user's settings, nor outside the project.
-        own = (folder / "config" for one in self._repositories for folder in one.folders())
+        own = [self.repository.common / "config"] if self.repository else []
         for config in filter(self.mounts.shows, map(str, (*own, *self._users_git))):
             if config not in copied and (shown := self._files.settings(config)).source != config:
                 unheld[config] = shown

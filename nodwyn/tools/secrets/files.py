@@ -1,7 +1,6 @@
 """The files that no checkpoint holds: commands cannot change them, and see masks of the secret."""
 
 import os
-import re
 import stat
 import time
 from bisect import bisect_right
@@ -11,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nodwyn.checkpoints.omissions import GIT_CONFIG
 from nodwyn.egress.secret_files import is_secrets_file
 from nodwyn.tools.call import ToolError
 from nodwyn.tools.sandbox.git import git_text
@@ -22,7 +22,6 @@ from nodwyn.tools.setting import ToolSetting
 # Limit on the files that no checkpoint holds, each of which is a mount: commands are refused.
 MAX_UNHELD = 1000
 
-_GIT_CONFIG = re.compile(r"/\.git/(.*/)?config$")
 _FILE_CLOCK = 5  # CLOCK_REALTIME_COARSE, by which Linux dates files
 
 
@@ -66,7 +65,7 @@ class UnheldFiles:
             with suppress(OSError):
                 status = os.lstat(path)
                 is_file = stat.S_ISREG(status.st_mode)
-                if _GIT_CONFIG.search(path) and is_file:
+                if GIT_CONFIG.search(os.fsencode(path)) and is_file:
                     shown[path] = self.settings(path)
                 elif stat.S_ISDIR(status.st_mode):
                     shown[path] = Unheld(path)

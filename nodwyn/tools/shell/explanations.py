@@ -84,7 +84,8 @@ class Explainer:
 
     def explain(self, job: Job, view: View, enclosure: Enclosure, withheld: list[str]) -> None:
         printed, say = job.output.both_ends, job.refused.append
-        if lines := _lines_with(_READ_ONLY, _HINTS_OF_READ_ONLY, printed):
+        is_quoting = job.scope.only_reads and job.status == 0  # as a log of an old error
+        if not is_quoting and (lines := _lines_with(_READ_ONLY, _HINTS_OF_READ_ONLY, printed)):
             why = self._why(lines, view)
             say(f"The sandbox refused a change, so this may be only partly done: {why}")
         if hidden := self._hidden(_lines_with(_MISSING, _HINTS_OF_MISSING, printed), view):

@@ -30,7 +30,7 @@ def _sed_prints_lines(arguments: list[str]) -> bool:
 # Given its arguments, whether the program only reads.
 _PROGRAMS: dict[str, Callable[[list[str]], bool]] = {
     **dict.fromkeys(_NEVER_WRITE.split(), lambda _: True),
-    "find": _without("-(delete|exec|ok|fls|fprint)"),
+    "find": _without("-(delete|exec|ok|fls|fprint|writable)"),
     "rg": _without("--(pre|hostname-bin)"),
     "sed": _sed_prints_lines,
     "sort": _without(r"-\w*[oT]|--[otc]"),  # its output, its temporary folder, a compressor

@@ -8,15 +8,15 @@ from pathlib import Path
 
 import trio
 
+from nodwyn.checkpoints.omissions import Omissions
 from nodwyn.checkpoints.store.git import Unavailable
 from nodwyn.checkpoints.system import find_program
 from nodwyn.checkpoints.workspace import Workspace
-from nodwyn.tools.project import within
 from nodwyn.tools.sandbox.bubblewrap import Bubblewrap, find_bubblewrap, outwaiting
 from nodwyn.tools.sandbox.enclosure import Enclosure
 from nodwyn.tools.sandbox.policy import View
 from nodwyn.tools.secrets.files import UnheldFiles
-from nodwyn.tools.secrets.search import SecretsSearch
+from nodwyn.tools.secrets.search import search
 from nodwyn.tools.setting import ToolSetting
 from nodwyn.tools.shell.environment import environment
 from nodwyn.tools.shell.explanations import Explainer, listed
@@ -36,7 +36,7 @@ class Runner:
         self._setting = setting
         self._project = setting.project
         self._files = UnheldFiles(setting)
-        self._search = SecretsSearch(setting.project)
+        self._omissions = Omissions(self._project.root, self._project.own_folders)
         self._explainer = Explainer(setting)
         self._enclosures: dict[int | None, Enclosure] = {}  # by workspace
         self._reported: _Listing = set()
@@ -51,13 +51,6 @@ class Runner:
             return found
         self._bubblewrap = found
         return None
-
-    async def all_secrets_files(self) -> list[str] | None:
-        """None if some may be missed. A home folder has secrets under any name."""
-        if any(within(self._project.home, folder) for folder in self._project.writable_folders()):
-            return None
-        found = await trio.to_thread.run_sync(self._search)
-        return found.paths if found.is_all else None
 
     async def run(self, job: Job) -> None:
         project, workspace = self._project, job.scope.workspace
@@ -80,7 +73,7 @@ class Runner:
         unheld = job.scope.unheld
         has_others = job.scope.workspace and len(self._project.writable_folders()) > 1
         if unheld is None or has_others:  # a workspace knows only of the project's own
-            unheld = (await trio.to_thread.run_sync(self._search)).paths
+            unheld = await trio.to_thread.run_sync(search, self._project, self._omissions)
         with ExitStack() as held:
             view = View(self._setting, enclosure, self._files, held, job.scope.only_reads)
             view.build(unheld, job.command, background=job.background)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Awaitable, Callable
 from functools import partial
 from itertools import count
 
@@ -39,8 +40,11 @@ _UNAWAITED_JOB = re.compile(r"(?<![&|<>])&(?=\s|$)(?!.*\b(wait|kill)\b)", re.DOT
 
 
 class Shell:
-    def __init__(self, setting: ToolSetting) -> None:
+    def __init__(
+        self, setting: ToolSetting, unheld: Callable[[CallScope], Awaitable[list[str] | None]]
+    ) -> None:
         self._setting = setting
+        self._unheld = unheld
         self._redactor = setting.door.redactor
         self._runner = Runner(setting)
         self._numbers = count(1)
@@ -62,7 +66,7 @@ class Shell:
         why, leaving = await self._why_unsandboxed(), bool(call.unsandboxed)
         sandboxed = not why and not leaving
         if sandboxed and not call.background and only_reads(call.command):
-            scope.unheld = await self._runner.all_secrets_files()
+            scope.unheld = await self._unheld(scope)
             scope.only_reads = scope.unheld is not None
         text = self._redactor.redact(call.command)
         if await self._setting.approvals.command(text, scope, why_unsandboxed=why, leaving=leaving):
