@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from nodwyn.errors import UsageError
 from nodwyn.log.codec import decode_line
-from nodwyn.log.events import LlmResp, SessionStart, UserMsg
+from nodwyn.log.events import AttemptAt, LlmResp, SessionStart, UserMsg
 from nodwyn.log.moves import present_place
 from nodwyn.log.store import log_path
 
@@ -30,6 +30,7 @@ class Summary(Struct):
     damaged: bool = False
     forked_from: str | None = None
     match: str | None = None  # in a search: the text around one of the words
+    attempt: AttemptAt | None = None
 
 
 class Scope:
@@ -71,10 +72,12 @@ def list_sessions(sessions_dir: Path, scope: Scope | None = None) -> list[Summar
     return list(each_session(sessions_dir, scope))
 
 
-def search_sessions(sessions_dir: Path, scope: Scope | None, query: str) -> list[Summary]:
+def search_sessions(
+    sessions_dir: Path, scope: Scope | None, query: str, *, attempts: bool = False
+) -> list[Summary]:
     """Those that have every word, in any case, in their title or in what either side said."""
     words, found = query.lower().split(), []
-    for summary in each_session(sessions_dir, scope):
+    for summary in each_session(sessions_dir, scope, attempts=attempts):
         missing = [word for word in words if word not in f"{summary.id} {summary.title}".lower()]
         for text in _said(sessions_dir / f"{summary.id}.jsonl", missing) if missing else ():
             lowered = text.lower()
@@ -103,7 +106,10 @@ def _said(log: Path, words: list[str]) -> Iterator[str]:
                         yield event.text if isinstance(event, UserMsg) else event.content
 
 
-def each_session(sessions_dir: Path, scope: Scope | None = None) -> Iterator[Summary]:
+def each_session(
+    sessions_dir: Path, scope: Scope | None = None, *, attempts: bool = False
+) -> Iterator[Summary]:
+    """A comparison's attempts would crowd out the rest, so it gives either those or the others."""
     logs = sorted((log.stat().st_mtime, log.name, log.path) for log in _logs(sessions_dir))
     for updated, name, path in reversed(logs):
         summary = Summary(name.removesuffix(".jsonl"), updated)
@@ -112,7 +118,8 @@ def each_session(sessions_dir: Path, scope: Scope | None = None) -> Iterator[Sum
                 continue
         except (OSError, ValueError):
             summary.damaged = True
-        yield summary
+        if bool(summary.attempt) == attempts:
+            yield summary
 
 
 def summary_of(sessions_dir: Path, session_id: str) -> Summary:
@@ -160,7 +167,7 @@ def _read_head(sessions_dir: Path, path: str, summary: Summary, scope: Scope | N
             return False
         summary.repo, summary.started = place, start.ts
         summary.model = start.model.model if start.model else None
-        summary.forked_from = start.forked_from
+        summary.forked_from, summary.attempt = start.forked_from, start.attempt
         summary.title = given_title(f"{path.removesuffix('.jsonl')}.blobs")
         for line in () if summary.title else file:
             wanted = b'"user.msg"' in line and line.endswith(b"\n")

@@ -32,6 +32,7 @@ class Options(Struct, kw_only=True):
     attended: bool = True
     by: ev.Via = "local"
     deferred: bool = False  # no file until something worth keeping happens
+    attempt: ev.AttemptAt | None = None
 
 
 def project_folder(path: Path | str) -> Path:
@@ -52,6 +53,11 @@ def project_now(journal: Journal, options: Options) -> Path:
         return project_folder(was)
     first = journal.events[0]
     assert isinstance(first, ev.SessionStart)
+    if first.attempt:
+        raise UsageError(
+            f"session {journal.id} was an attempt of nodwyn compare, and its copy of the project "
+            f"is gone, so it cannot go on. Start a new one, or read it: nodwyn log {journal.id}"
+        )
     near = (str(here), project_root(str(here)))
     if now := here if options.moved_here else renamed_place(first, was, near):
         return project_folder(now)
@@ -69,7 +75,7 @@ async def start(resources: Resources, options: Options) -> list[str]:
     models.restore(choice and models.checked(choice)[0])
     repo = str(resources.repo)
     first = ev.SessionStart(ev.FORMAT, journal.id, repo, models.in_force(), options.judge)
-    first.folder = folder_identity(repo)
+    first.folder, first.attempt = folder_identity(repo), options.attempt
     journal.append(first)
     set_permissions(resources, options)
     if choice:

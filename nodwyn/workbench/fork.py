@@ -25,7 +25,7 @@ def fork(paths: Paths, original: str, at: int | None, *, with_files: bool = Fals
 
     copy = new_id()
     journal = Journal.stored_in(sessions_dir, copy)
-    journal.restore([replace(start, id=copy, forked_from=original), *rest])
+    journal.restore([replace(start, id=copy, forked_from=original, attempt=None), *rest])
     closing.drop_queue(journal)
     closing.withdraw_confirms(journal)
     if journal.state.turn_start:

@@ -180,3 +180,28 @@ def test_repeats_do_not_count_as_more_tasks():
     assert not differences(["a", "b"], results(2, 50))[0].significant
     (pair,) = differences(["a", "b"], results(6, 1))
     assert (pair.ahead, pair.wins, pair.significant) == ("b", 6, True)
+
+
+def test_attempts_are_listed_only_when_asked_for_and_open_by_id(tasks, compare, cli, server):
+    tasks("one")
+    server.always("Done.")
+    ids = [one["session"] for one in compare("default", "fixer.scm", "--repeat", "2")["attempts"]]
+    assert cli("run", "my own").returncode == 0
+    assert [one["title"] for one in json.loads(cli("sessions", "--all", "--json").stdout)] == [
+        "my own"
+    ]
+    rows = {row.split()[0]: row for row in cli("sessions", "--attempts").stdout.splitlines()[1:]}
+    assert set(rows) == set(ids)
+    assert sorted(row.split()[-3:] for row in rows.values()) == [
+        ["one", strategy, repeat] for strategy in ("default", "fixer.scm") for repeat in "12"
+    ]
+    for command in ("replay", "rerun", "log"):
+        done = cli(command, ids[0])
+        assert done.returncode == 0, done.stderr
+    assert "attempt 1 of default at one" in done.stdout
+
+    refusal = cli("run", "--resume", ids[0], "go on").stderr
+    assert f"nodwyn log {ids[0]}" in refusal and "--moved-here" not in refusal
+    copy = cli("fork", ids[0]).stdout.strip()
+    assert cli("run", "--resume", copy, "--moved-here", "go on").returncode == 0
+    assert copy in cli("sessions").stdout

@@ -7,7 +7,7 @@ from nodwyn.cli.render.ansi import columns_of
 from nodwyn.cli.render.dialogue import confirm, print_json, print_table, say
 from nodwyn.cli.render.summaries import aligned, local_time, one_line
 from nodwyn.config.paths import Paths
-from nodwyn.log.index import Summary, give_title, list_sessions, resolve_id, search_sessions
+from nodwyn.log.index import Summary, give_title, resolve_id, search_sessions, summary_of
 from nodwyn.log.store import blobs_dir
 from nodwyn.tools.project import project_scope
 
@@ -16,6 +16,9 @@ _NARROWEST_TITLE = 16
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--all", action="store_true", help="every project's, not only this one's")
+    parser.add_argument(
+        "--attempts", action="store_true", help="those of `compare`, which other lists leave out"
+    )
     parser.add_argument("--json", action="store_true", help="print a JSON array")
     parser.add_argument(
         "--search",
@@ -40,15 +43,18 @@ def main(args: argparse.Namespace) -> int:
         import trio
 
         return trio.run(_delete if args.action == "delete" else _rename, paths, args)
-    found = search_sessions(paths.sessions_dir, None if args.all else project_scope(), args.search)
+    scope = None if args.all or args.attempts else project_scope()
+    found = search_sessions(paths.sessions_dir, scope, args.search, attempts=args.attempts)
     if args.json:
         print_json(found)
+    elif found and args.attempts:
+        _list_attempts(found)
     elif found:
         _list(found, with_project=args.all)
     else:
         which = " with those words" * bool(args.search)
-        where = "" if args.all else " in this project; --all lists every project's"
-        print(f"No sessions{which}{where}.", file=sys.stderr)
+        where = " in this project; --all lists every project's" if scope else ""
+        print(f"No {'attempts' if args.attempts else 'sessions'}{which}{where}.", file=sys.stderr)
     return 0
 
 
@@ -73,9 +79,7 @@ async def _delete(paths: Paths, args: argparse.Namespace) -> int:
         dict.fromkeys(resolve_id(paths.sessions_dir, one, project_scope()) for one in args.ids)
     )
     if sys.stdin.isatty() and not args.yes:
-        _list(
-            [one for one in list_sessions(paths.sessions_dir) if one.id in ids], with_project=True
-        )
+        _list([summary_of(paths.sessions_dir, one) for one in ids], with_project=True)
         if not confirm("Delete for good? Their changes to files stay, and cannot be undone."):
             return 1
     async with join(paths) as daemon:
@@ -86,6 +90,16 @@ async def _delete(paths: Paths, args: argparse.Namespace) -> int:
                 delete_session(paths, session_id)
             say(f"Deleted {session_id}")
     return 0
+
+
+def _list_attempts(found: list[Summary]) -> None:
+    rows = []
+    for each in found:
+        at = each.attempt
+        assert at
+        facts = each.model or "-", at.task, at.strategy, str(at.repeat)
+        rows.append((one_line(each.id), local_time(each.updated), *map(one_line, facts)))
+    print_table(("ID", "UPDATED", "MODEL", "TASK", "STRATEGY", "REPEAT"), rows)
 
 
 def _list(found: list[Summary], *, with_project: bool) -> None:

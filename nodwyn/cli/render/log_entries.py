@@ -177,4 +177,6 @@ def _opening(start: ev.SessionStart) -> list[Entry]:
     facts += [f"on {choice_label(start.model)}"] if start.model else []
     facts += [f"judged by {start.judge}"] if start.judge else []
     facts += [f"forked from {start.forked_from}"] if start.forked_from else []
+    if at := start.attempt:
+        facts.append(f"attempt {at.repeat} of {at.strategy} at {at.task}")
     return [Entry("", f"Session {start.id} in {start.repo}", "bold"), Entry("", ", ".join(facts))]

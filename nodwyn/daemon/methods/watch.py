@@ -60,7 +60,7 @@ class Listing(Params):
 async def list_all(caller: Connection, params: Listing) -> list[SessionRow]:
     """Every session, or those of the project that holds `repo`, the latest first. With `search`,
     those that have each of its words, in any case, in their title, their messages or their
-    replies."""
+    replies. The attempts of `nodwyn compare` are left out."""
     hub, folder = caller.hub, caller.hub.paths.sessions_dir
     if hub.terminals:
         await hub.terminals.join_all()

@@ -17,6 +17,14 @@ class SourceFile(Record):
     includes: "list[SourceFile]" = []  # every file that it includes, at any depth
 
 
+class AttemptAt(Record):
+    """Which of a comparison's attempts a session is."""
+
+    task: str
+    strategy: str
+    repeat: int
+
+
 class SessionStart(Event, tag="session.start"):
     """Always the first line."""
 
@@ -27,6 +35,7 @@ class SessionStart(Event, tag="session.start"):
     judge: str | None = None
     forked_from: str | None = None
     folder: tuple[int, int] | None = None  # the inode and generation of `repo`, in case it moves
+    attempt: AttemptAt | None = None  # `repo` is then a copy, which is removed afterwards
 
 
 class SessionResume(Event, tag="session.resume"):

@@ -120,6 +120,7 @@ class Attempt:
             yes=rules.yes,
             no_sandbox=rules.no_sandbox,
             attended=False,
+            attempt=ev.AttemptAt(*self.result.key),
         )
         session = await Session.create(copy.services, options, world)
         self.result.session, started = session.id, monotonic()
