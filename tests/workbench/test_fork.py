@@ -79,3 +79,17 @@ async def test_a_fork_is_listed_where_its_project_has_moved(agent, server, home,
     await agent.resume(session, moved_here=True)
     copy = fork(home, session.id, None)
     assert copy in [one.id for one in list_sessions(home.sessions_dir, Scope(str(agent.project)))]
+
+
+@pytest.mark.parametrize("command", ["replay", "rerun", "fork"])
+def test_with_no_id_a_command_takes_the_last_session(command, cli, configure, server, home):
+    configure()
+    assert "has no session yet" in cli(command).stderr
+    server.always("Done.")
+    cli("run", "first")
+    cli("run", "second")
+    last = list_sessions(home.sessions_dir)[0].id
+    done = cli(command)
+    assert done.returncode == 0, done.stderr
+    named = list_sessions(home.sessions_dir)[0].forked_from if command == "fork" else done.stdout
+    assert named.startswith(last)

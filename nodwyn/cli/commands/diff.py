@@ -10,6 +10,7 @@ from nodwyn.checkpoints.store.folder import Store
 from nodwyn.checkpoints.store.git import Unavailable
 from nodwyn.cli.render.ansi import Style, painter
 from nodwyn.cli.render.dialogue import say
+from nodwyn.cli.terminal.session_id import add_session_id
 from nodwyn.config.paths import Paths
 from nodwyn.errors import Refused
 from nodwyn.log.events import SessionStart
@@ -22,9 +23,7 @@ _COLOURS: dict[str, Style] = {"+": "green", "-": "red", "@": "dim", "d": "bold"}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "id", nargs="?", default="last", metavar="ID", help="a session; by default, the last"
-    )
+    add_session_id(parser)
     parser.add_argument("--turn", action="store_true", help="only its last turn that changed files")
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nodwyn.cli.render.dialogue import say
 from nodwyn.cli.terminal.flags import choice_of
+from nodwyn.cli.terminal.session_id import add_session_id
 from nodwyn.errors import UsageError
 from nodwyn.log.index import resolve_id
 from nodwyn.log.store import log_path, read_log
@@ -17,7 +18,7 @@ from nodwyn.workbench.fork import fork
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="a session, the start of its id, or `last`")
+    add_session_id(parser)
     parser.add_argument("--at", type=int, metavar="SEQ", help="the last event to keep")
     parser.add_argument(
         "--restore-files", action="store_true", help="also put the files back as they were then"

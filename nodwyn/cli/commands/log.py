@@ -6,6 +6,7 @@ import sys
 from nodwyn.cli.render.ansi import columns_of, painter
 from nodwyn.cli.render.log_totals import totals
 from nodwyn.cli.render.log_tree import Tree
+from nodwyn.cli.terminal.session_id import add_session_id
 from nodwyn.config.paths import Paths
 from nodwyn.log.codec import encode, reading
 from nodwyn.log.index import resolve_id
@@ -14,13 +15,7 @@ from nodwyn.tools.project import project_scope
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "id",
-        metavar="ID",
-        nargs="?",
-        default="last",
-        help="a session, the start of its id, or `last` (the default)",
-    )
+    add_session_id(parser)
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--full", action="store_true", help="also thinking, prompts and all output")
     form.add_argument("--totals", action="store_true", help="only tokens, cost and destinations")

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from nodwyn.cli.terminal.session_id import add_session_id
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError
 from nodwyn.log.index import resolve_id
@@ -12,7 +13,7 @@ from nodwyn.tools.project import project_scope
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="a session, the start of its id, or `last`")
+    add_session_id(parser)
     parser.add_argument("--window", action="store_true", help="check every request (the default)")
     parser.add_argument("--show", type=int, metavar="SEQ", help="print that request's body")
 

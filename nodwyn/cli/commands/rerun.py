@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 
+from nodwyn.cli.terminal.session_id import add_session_id
 from nodwyn.config.paths import Paths
 from nodwyn.errors import NodwynError, UsageError
 from nodwyn.interpreter.sources import digest, shipped_library
@@ -22,8 +23,8 @@ from nodwyn.workbench.rerun.runner import Verdict, recorded_files, rerun
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    which = parser.add_mutually_exclusive_group(required=True)
-    which.add_argument("id", nargs="?", metavar="ID", help="a session, or `last`")
+    which = parser.add_mutually_exclusive_group()
+    add_session_id(which)
     which.add_argument("--all", action="store_true", help="every session of this project")
     source = parser.add_mutually_exclusive_group()
     source.add_argument(

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from nodwyn.cli.render.dialogue import confirm, say
+from nodwyn.cli.terminal.session_id import add_session_id
 from nodwyn.config.paths import Paths
 from nodwyn.daemon.client import connect
 from nodwyn.log.index import resolve_id
@@ -13,9 +14,7 @@ from nodwyn.tools.project import project_scope
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "id", nargs="?", default="last", metavar="ID", help="a session; by default, the last"
-    )
+    add_session_id(parser)
     parser.add_argument(
         "--keep",
         action="append",
