@@ -70,10 +70,23 @@ def end_turn(journal: Journal, end: ev.TurnEnd) -> ev.TurnEnd:
         if reply and reply.seq > began and end.answer in (None, reply.content):
             as_logged = journal.events[reply.seq - 1] is reply  # and not revised
             end.answer, end.reply = (None, reply.seq) if as_logged else (reply.content, None)
+    end.refused = _was_refused(journal, end, context)
     end.ctx = lasting.id
     journal.append(end)
     journal.sync()
     return end
+
+
+def _was_refused(journal: Journal, end: ev.TurnEnd, innermost: Context) -> bool:
+    """Whether the server failed the turn for what a request held, all of which it will hold again.
+    Other statuses of the kind `request` are about an address or a model."""
+    if end.error_kind not in ("request", "filtered") or not journal.conversation.turns:
+        return False
+    turn = journal.events[journal.state.turn_start or 0 :]
+    failed = next((event for event in reversed(turn) if isinstance(event, ev.LlmError)), None)
+    if not failed or all(failed.ctx != kept.id for kept in innermost.lineage()):
+        return False
+    return failed.error == "filtered" or failed.status in (400, 422)
 
 
 def recover(journal: Journal) -> None:

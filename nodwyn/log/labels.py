@@ -18,6 +18,9 @@ ENDINGS = {
     "error": "failed",
 }
 
+# By a field of a turn's end. Each screen adds its own way out.
+HINTS = {"refused": "If the server refuses what a message says, it will refuse later ones too."}
+
 # By a result's status, if the call did not go well.
 STATUSES = {
     "error": "failed",

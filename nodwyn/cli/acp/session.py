@@ -13,7 +13,7 @@ from nodwyn.cli.acp.params import Content
 from nodwyn.cli.acp.peer import Peer
 from nodwyn.cli.acp.prompts import Attachment, read_prompt
 from nodwyn.cli.acp.updates import Updates, call_update
-from nodwyn.cli.render.notices import failure_of
+from nodwyn.cli.render.notices import failure_of, way_back
 from nodwyn.cli.terminal.flags import choice_of
 from nodwyn.daemon.client import Client, Item
 from nodwyn.errors import NodwynError, Refused, UsageError
@@ -193,7 +193,8 @@ class EditorSession:
         await prompt.ended.wait()
         assert prompt.end
         if prompt.end.outcome not in _STOP_REASONS:
-            raise NodwynError(failure_of(prompt.end).text, kind=prompt.end.error_kind)
+            advice = f" {way_back(self.id)}" * prompt.end.refused
+            raise NodwynError(failure_of(prompt.end).text + advice, kind=prompt.end.error_kind)
         if prompt.end.outcome == "limit":
             self._say(failure_of(prompt.end).text)
         await self._offer_commands()  # a strategy file may have been saved

@@ -11,7 +11,7 @@ import msgspec
 import trio
 
 from nodwyn.cli.render.diffs import DiffLine
-from nodwyn.cli.render.notices import failure_of
+from nodwyn.cli.render.notices import failure_of, way_back
 from nodwyn.cli.render.summaries import counted, one_line
 from nodwyn.cli.render.transcript import Screen, Transcript
 from nodwyn.cli.terminal.flags import choice_of, read_attachment, strategies_of
@@ -301,6 +301,8 @@ class SessionLink:
             self.screen.turn_done(printable(answer), shown=shown, took=took)
         else:
             self.screen.note(*failure_of(end))
+            if end.refused:
+                self.screen.note(way_back())
 
     def _keep_model(self) -> None:
         """`/new` stays on the latest choice, even if that still waits for a turn to end."""

@@ -8,7 +8,7 @@ import msgspec
 import trio
 
 from nodwyn.cli.main import INTERRUPTED
-from nodwyn.cli.render.notices import failure_of, is_refusal
+from nodwyn.cli.render.notices import failure_of, is_refusal, way_back
 from nodwyn.cli.render.plain import PlainScreen, streams_meet
 from nodwyn.cli.render.summaries import aligned, command_rows, counted
 from nodwyn.cli.render.transcript import Transcript
@@ -144,6 +144,8 @@ class _Run:
                     "yellow",
                 )
             self.screen.note(f"{tally.summary()} · session {session_id}")
-        if tally.exit_status:
+        if end.refused:
+            self.screen.note(way_back(session_id))
+        elif tally.exit_status:
             self.screen.note(f'To go on: nodwyn run --resume {session_id} "continue"')
         return INTERRUPTED if self.interrupted and tally.exit_status else tally.exit_status

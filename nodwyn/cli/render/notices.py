@@ -11,7 +11,7 @@ import msgspec
 from nodwyn.cli.render.ansi import Style
 from nodwyn.cli.render.summaries import choice_label, counted, one_line
 from nodwyn.log import events as ev
-from nodwyn.log.labels import ANSWERS, DEVICES, ENDINGS, MODES
+from nodwyn.log.labels import ANSWERS, DEVICES, ENDINGS, HINTS, MODES
 from nodwyn.text import printable
 
 _NAMED_FILES = 8
@@ -104,6 +104,12 @@ def failure_of(end: ev.TurnEnd) -> Notice:
         return Notice(printable(end.error), "red")
     ending = ENDINGS[end.outcome]
     return Notice("Stopped." if end.outcome == "stopped" else f"The turn {ending}.", "yellow")
+
+
+def way_back(session_id: str | None = None) -> str:
+    """What to do about a refused conversation. A screen that has no /rewind gives the id."""
+    how = f"Run nodwyn --resume {session_id}, where /rewind" if session_id else "/rewind"
+    return f"{HINTS['refused']} {how} takes the message back."
 
 
 def revision_of(before: ev.LlmResp | ev.LlmRevised, after: ev.LlmRevised) -> str:

@@ -328,6 +328,8 @@ export class Transcript {
     const answer = event.answer !== this.#lastReply && event.answer;
     const problem = event.outcome !== "stopped" && event.error;
     const mayMend = this.#actions.hasSettings && SERVER_FAULTS.includes(event.error_kind);
+    const { rewind } = this.#actions;
+    const back = () => h("button.small", { onclick: () => rewind("") }, "Rewind");
     const build = () =>
       h(
         "div.turn-end",
@@ -335,6 +337,7 @@ export class Transcript {
         event.value && block(`⇒ ${event.value}`),
         problem && h("p.problem", printable(sentence(problem))),
         mayMend && h("p", h("a", { href: "#/settings/servers" }, "Open Settings › Servers")),
+        event.refused && h("p", labels.hints.refused, " ", rewind && back()),
         h("p.hint", summary),
       );
     this.rows.push({ build });

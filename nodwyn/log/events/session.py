@@ -96,6 +96,7 @@ class TurnEnd(Event, tag="turn.end"):
     error_kind: str | None = None
     steps: int | None = None  # if it was cut short: the calls that its own line had made by then
     value: str | None = None  # of the evaluation that was the whole turn, as `write` shows it
+    refused: bool = False  # the server would not take the conversation, which is still as it was
 
 
 class Output(Struct, tag="output", tag_field="kind"):
