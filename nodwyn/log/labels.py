@@ -26,7 +26,7 @@ STATUSES = {
     "error": "failed",
     "declined": "declined",
     "skipped": "not run",
-    "unknown": "outcome unknown",
+    "unknown": "interrupted",
 }
 
 ANSWERS = {

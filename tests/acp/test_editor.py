@@ -287,3 +287,21 @@ def test_an_editor_is_given_the_sessions_of_its_folder_alone(start, server, proj
     assert editor.prompt("hello") == DONE
     assert len(editor.call("session/list", cwd=str(project))["sessions"]) == 1
     assert editor.call("session/list", cwd=str(project / "app"))["sessions"] == []
+
+
+def test_a_refused_message_names_the_way_back(start, server):
+    server.script(error(400, "not allowed"))
+    (editor := start()).open()
+    assert f"nodwyn --resume {editor.id}" in editor.prompt("boom")["message"]
+
+
+def test_a_cancelled_command_keeps_its_output_without_the_words_for_the_model(start, server):
+    server.script(call("shell-exec", command="echo $((6 * 7)); sleep 600"))
+    (editor := start()).open()
+    editor.choose = "yes"
+    asked = editor.ask("begin")
+    editor.until(lambda frame: "42\\n" in json.dumps(frame))
+    editor.cancel()
+    assert editor.answer_to(asked) == CANCELLED
+    shown = json.dumps(editor.updates("tool_call_update")[-1])
+    assert "42" in shown and "Interrupted" in shown and "outcome unknown" not in shown

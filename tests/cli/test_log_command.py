@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from nodwyn.cli.main import main
+from nodwyn.journal.budget import spent
 from nodwyn.log import events as ev
 from nodwyn.log.codec import encode
 from tests.support.terminal import Terminal
@@ -141,9 +142,10 @@ def test_full_shows_what_is_otherwise_summed_up(home, project, run):
         log.add(ev.UserMsg("edit"))
         log.ask("", calls=[ev.Call("c", "fs-edit", '{"path": "a.py"}')])
         log.add(ev.ToolResult("c", "edited", diff="--- a\n+++ b\n@@ -1 +1 @@\n-old\n+new\n"))
-        log.add(ev.TurnEnd("limit", error="500 tool calls"))
+        log.add(ev.TurnEnd("limit", error=str(spent("tool_calls", 500))))
     brief, full = run("log"), run("log", "--full")
-    assert "fs-edit a.py → +1 -1" in brief and "the turn reached a limit: 500 tool calls" in brief
+    assert "fs-edit a.py → +1 -1" in brief and brief.count("the turn reached") == 1
+    assert "tool_calls = 500" in brief
     assert "+new" not in brief and "    1 +new" in full
 
 

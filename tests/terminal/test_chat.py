@@ -469,3 +469,20 @@ def test_a_new_session_is_on_the_model_that_was_chosen_during_a_turn(chat, serve
         screen.see("Fine.")
         go.set()
     assert server.requests[-1].json["model"] == "big"
+
+
+def test_a_stopped_command_is_told_of_in_a_persons_words(chat, cli, server):
+    waits = call("shell-exec", command="echo $((6 * 7)); sleep 600")
+    server.script(reply(calls=[waits, call("fs-read", path="a.txt")]), "Fine.")
+    screen = chat("--no-sandbox", "--yes")
+    screen.say("begin")
+    screen.see("│ 42")
+    screen.type(ctrl("c"))
+    screen.see("Stopped.")
+    assert "│ 42" in screen.text
+    for shown in (screen.text, cli("log").stdout):
+        assert "→ interrupted\n" in shown and "→ not run: the user stopped" in shown
+        assert "outcome unknown" not in shown and "until then" not in shown
+    screen.say("go on")
+    screen.see("Fine.")
+    assert b"outcome unknown" in server.requests[-1].body

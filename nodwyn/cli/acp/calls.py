@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from nodwyn.cli.render.calls import call_subject
+from nodwyn.cli.render.calls import call_subject, output_of, result_summary
 from nodwyn.cli.render.diffs import caveats_of, file_title
 from nodwyn.cli.render.summaries import one_line
 from nodwyn.log import events as ev
@@ -66,9 +66,11 @@ class EditorCall:
         if result.diff and self._path and not any(event.files for event in changes):
             content += hunks(self._path, result.diff)
         is_verbatim = self._name in ("shell-exec", "fs-read", "fs-search")
-        content += map(
-            markdown, [code(result.text) if is_verbatim else result.text, *result.refused]
-        )
+        told = [code(result.text) if is_verbatim else result.text]
+        if result.status == "unknown":
+            output = output_of(result)
+            told = [code(output)] * bool(output) + [f"{result_summary(result).capitalize()}."]
+        content += map(markdown, [*told, *result.refused])
         went_well = result.status in ("ok", "answered")
         status = "completed" if went_well else "failed"
         return {"toolCallId": self.id, "status": status, "content": content}

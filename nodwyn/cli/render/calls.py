@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from nodwyn.cli.render.ansi import Style
 from nodwyn.cli.render.diffs import diff_stat
 from nodwyn.cli.render.summaries import counted, one_line
+from nodwyn.journal.closing import OUTPUT_SO_FAR
 from nodwyn.log import events as ev
 from nodwyn.log.labels import STATUSES, TOOLS
 
@@ -72,6 +73,8 @@ def call_subject(call: ev.Call) -> str:
 
 def output_of(result: ev.ToolResult) -> str:
     """The result without the lines that nodwyn added for the model."""
+    if result.status == "unknown":
+        return result.text.partition(OUTPUT_SO_FAR)[2].rstrip().lstrip("\n")
     if not result.trailer:
         return result.text.rstrip().lstrip("\n")
     lines = result.text.rsplit("\n", result.trailer)
@@ -79,8 +82,10 @@ def output_of(result: ev.ToolResult) -> str:
 
 
 def result_summary(result: ev.ToolResult) -> str:
-    if result.status == "declined":
+    if result.status in ("declined", "unknown"):
         return STATUSES[result.status]
+    if result.status == "skipped":
+        return one_line(f"{STATUSES[result.status]}: {result.text.removeprefix('not executed: ')}")
     if result.exit:
         return f"exit {result.exit}"
     if result.diff and not result.trailer:

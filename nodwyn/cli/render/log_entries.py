@@ -151,6 +151,8 @@ class Describer:
         self._speakers, self._failure, self._revised = {}, "", ""
         if end.outcome == "done":
             return [Entry("answer: ", end.answer or "", "")] if is_new else []
+        if end.outcome == "limit" and end.error:  # it says which
+            return [Entry("✗ ", end.error, "red")]
         return [Entry("✗ ", f"the turn {ENDINGS[end.outcome]}{reason}", "red")]
 
     def _clipped(self, text: str) -> str:
@@ -161,9 +163,9 @@ def _call_line(call: ShownCall, result: ev.ToolResult) -> Entry:
     style, summary, status = (
         result_style(result),
         result_summary(result),
-        STATUSES.get(result.status),
+        STATUSES.get(result.status, ""),
     )
-    outcome = f"→ {status}: {summary}" if status and status != summary else f"→ {summary}"
+    outcome = f"→ {summary}" if summary.startswith(status) else f"→ {status}: {summary}"
     title = f"  {call.title} {call.subject}".rstrip() + " "
     return Entry(title, outcome, "dim" if style == "green" else style, "")
 
