@@ -11,6 +11,7 @@ from nodwyn.config.paths import Paths
 from nodwyn.daemon.hub import Hub
 from nodwyn.log.events import Choice, Via
 from nodwyn.log.index import list_sessions
+from nodwyn.scripting.sources import strategy_file
 from nodwyn.session.session import Options
 
 
@@ -22,6 +23,7 @@ class NewTask(Struct):
     effort: str | None = None
     judge: str | None = None
     delegates: list[str] = []
+    strategy: list[str] = []  # files by their whole path: another project may have the same name
     projects: list[str] = []  # never stored: the logs say
 
 
@@ -32,7 +34,7 @@ async def projects(hub: Hub) -> list[str]:
     return [repo for repo in used if Path(repo).is_dir()]
 
 
-async def remember(paths: Paths, options: Options) -> None:
+async def remember(paths: Paths, options: Options, strategies: list[str]) -> None:
     """Keep what this caller may choose, and leave the rest as it was."""
     last = _read(paths)
     last.repo = str(options.repo)
@@ -40,6 +42,7 @@ async def remember(paths: Paths, options: Options) -> None:
         _choose(last, options.choice or Choice())
     if options.by == "local":
         last.judge, last.delegates = options.judge, options.delegates or []
+        last.strategy = strategies
     await trio.to_thread.run_sync(write_atomically, _file(paths), msgspec.json.encode(last))
 
 
@@ -53,6 +56,8 @@ async def recall(hub: Hub, via: Via) -> NewTask:
     mine = names if via == "local" else set()
     last.judge = last.judge if last.judge in mine else None
     last.delegates = [name for name in last.delegates if name in mine]
+    usable = (one for one in last.strategy if via == "local" and strategy_file(one).is_file())
+    last.strategy = list(usable)
     last.projects = await projects(hub)
     if last.repo not in last.projects:
         last.repo = next(iter(last.projects), None)

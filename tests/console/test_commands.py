@@ -11,7 +11,7 @@ from nodwyn.tools.sandbox.bubblewrap import probe
 from tests.console.test_browser import await_turns, button, double_click, logged, open_task, say
 from tests.support.every_event import story, unsaid, unworded
 from tests.support.needs import lacking, need
-from tests.support.scripted import call, reply
+from tests.support.scripted import call, error, reply
 
 SHOW = """async (events) => {
   const { Transcript } = await import("/js/transcript.js");
@@ -213,3 +213,34 @@ def test_the_answers_about_a_host_each_say_how_far_they_reach(page, server):
     say(page, "Fetch it")
     answers = page.get_by_role("group", name="Question").get_by_role("button")
     expect(answers).to_have_text(["This task", "This project", "Every project", "Decline"])
+
+
+def test_new_task_starts_from_the_last_strategies_that_still_exist(page, server, project):
+    (project / "mine.scm").write_text("")
+    server.script("Done.")
+    button(page, "New task").click()
+    page.get_by_label("Task", exact=True).fill("Greet me")
+    page.get_by_label("Strategy").fill("mine.scm, todo")
+    button(page, "Start").click()
+    await_turns(page, 1)
+    button(page, "New task").click()
+    # In another project, the bare name could be a stranger's file.
+    expect(page.get_by_label("Strategy")).to_have_value(f"{project}/mine.scm, todo")
+    page.keyboard.press("Escape")
+    (project / "mine.scm").unlink()
+    button(page, "New task").click()
+    expect(page.get_by_label("Strategy")).to_have_value("todo")
+
+
+def test_a_refused_message_leads_to_rewind(page, server):
+    server.script(error(401, "bad key"), error(400, "not allowed"), "Hello to you.")
+    say(page, "first")
+    await_turns(page, 1)
+    say(page, "boom")
+    await_turns(page, 2)
+    page.locator(".turn-end").get_by_role("button", name="Rewind").click()
+    page.get_by_role("dialog").get_by_role("button", name="Rewind").click()
+    expect(page.get_by_label("Message")).to_have_value("boom")
+    say(page, "hello")
+    expect(page.get_by_text("Hello to you.")).to_be_visible()
+    assert b"boom" not in server.requests[-1].body

@@ -145,15 +145,15 @@ async def test_a_device_is_offered_and_remembers_only_what_it_may_choose(
 ):
     async def last(asker):
         found = await asker.call("newtask.last")
-        return found["name"], found["judge"], found["delegates"]
+        return found["name"], found["judge"], found["delegates"], found["strategy"]
 
-    await open_task(name="strong", judge="small", delegates=["small"])
+    await open_task(name="strong", judge="small", delegates=["small"], strategy="todo")
     async with device(hub, "invite") as invited, device(hub, "passkey") as signed_in:
-        assert await last(invited) == (None, None, [])
+        assert await last(invited) == (None, None, [], [])
         await invited.call("session.open", repo=project, remember=True)
-        assert await last(signed_in) == ("strong", None, [])
+        assert await last(signed_in) == ("strong", None, [], [])
         await signed_in.call("session.open", repo=project, name="small")
-    assert await last(client) == ("small", "small", ["small"])
+    assert await last(client) == ("small", "small", ["small"], ["todo"])
 
 
 async def test_a_device_cannot_say_who_it_is(hub):

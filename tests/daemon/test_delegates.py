@@ -82,6 +82,7 @@ async def test_the_last_choices_are_the_next_tasks_but_not_a_bare_opens(open_tas
         "effort": "high",
         "judge": "small",
         "delegates": ["small"],
+        "strategy": [],
         "projects": [str(project)],
     }
 

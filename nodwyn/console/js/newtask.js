@@ -44,7 +44,7 @@ export async function newTask(connection) {
   const judge = select([["", "None"], ...named], last.judge);
   const modes = Object.entries(labels.modes).map(([name, does]) => [name, `${name}: ${does}`]);
   const mode = select([["", "As in the config"], ...modes], "");
-  const strategy = input("", { placeholder: "A name or a file" });
+  const strategy = input(last.strategy.join(", "), { placeholder: "A name or a file" });
   const helpers = helpersField(models, last.delegates);
 
   let chosen = last.server

@@ -80,6 +80,6 @@ async def offered(caller: Connection, params: OnServer) -> Offered:
 
 @method("newtask.last", callers=EVERYONE, slow=True)
 async def last(caller: Connection, params: Params) -> task_defaults.NewTask:
-    """The project, model, judge and helpers chosen last, as far as you may choose them and the
-    config still has them, and the `projects` that have sessions."""
+    """The project, model, judge, helpers and strategies chosen last, as far as you may choose
+    them and they still exist, and the `projects` that have sessions."""
     return await task_defaults.recall(caller.hub, caller.via)

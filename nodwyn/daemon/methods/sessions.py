@@ -104,9 +104,9 @@ async def open_session(caller: Connection, params: Open) -> Details:
     session = await hub.create(structs.replace(options, deferred=params.deferred))
     if params.deferred:
         hub.nursery.start_soon(_close_if_unused, caller, session.id)
-    chose = bool(options.choice or options.delegates or options.judge)
+    chose = bool(options.choice or options.delegates or options.judge or options.strategy)
     if chose if params.remember is None else params.remember:
-        await task_defaults.remember(hub.paths, options)
+        await task_defaults.remember(hub.paths, options, session.strategy.names)
     return session.details()
 
 
