@@ -289,10 +289,16 @@ def test_an_editor_is_given_the_sessions_of_its_folder_alone(start, server, proj
     assert editor.call("session/list", cwd=str(project / "app"))["sessions"] == []
 
 
-def test_a_refused_message_names_the_way_back(start, server):
+def test_a_refused_message_names_the_way_back(start, server, cli):
     server.script(error(400, "not allowed"))
     (editor := start()).open()
-    assert f"nodwyn --resume {editor.id}" in editor.prompt("boom")["message"]
+    for text in ("boom", "/rewind"):
+        assert (
+            f"Close this thread and run nodwyn --resume {editor.id}"
+            in editor.prompt(text)["message"]
+        )
+    editor.call("session/close", sessionId=editor.id)
+    assert "boom" in cli("--resume", editor.id, stdin="/rewind\n").stdout
 
 
 def test_a_cancelled_command_keeps_its_output_without_the_words_for_the_model(start, server):

@@ -193,7 +193,7 @@ class EditorSession:
         await prompt.ended.wait()
         assert prompt.end
         if prompt.end.outcome not in _STOP_REASONS:
-            advice = f" {way_back(self.id)}" * prompt.end.refused
+            advice = f" {way_back(self._how_to_rewind())}" * prompt.end.refused
             raise NodwynError(failure_of(prompt.end).text + advice, kind=prompt.end.error_kind)
         if prompt.end.outcome == "limit":
             self._say(failure_of(prompt.end).text)
@@ -228,7 +228,13 @@ class EditorSession:
                 return "The strategy is loaded again."
             case "help":
                 return "\n".join(f"- `{one.usage}`: {one.doc}" for one in await self._commands())
+            case "rewind":
+                raise UsageError(f"/rewind is for the chat. {self._how_to_rewind()}")
         raise UsageError(f"/{typed.name} is for the chat; here, use the editor's own menus")
+
+    def _how_to_rewind(self) -> str:
+        """An editor cannot be told to drop messages, and without a daemon it holds the log."""
+        return f"Close this thread and run nodwyn --resume {self.id}, where /rewind goes back."
 
     async def _commands(self) -> list[Command]:
         listed = msgspec.convert(await self._call("commands.list"), list[Command])

@@ -145,7 +145,7 @@ class _Run:
                 )
             self.screen.note(f"{tally.summary()} · session {session_id}")
         if end.refused:
-            self.screen.note(way_back(session_id))
+            self.screen.note(way_back(f"To go back: nodwyn --resume {session_id}, then /rewind"))
         elif tally.exit_status:
             self.screen.note(f'To go on: nodwyn run --resume {session_id} "continue"')
         return INTERRUPTED if self.interrupted and tally.exit_status else tally.exit_status

@@ -106,10 +106,9 @@ def failure_of(end: ev.TurnEnd) -> Notice:
     return Notice("Stopped." if end.outcome == "stopped" else f"The turn {ending}.", "yellow")
 
 
-def way_back(session_id: str | None = None) -> str:
-    """What to do about a refused conversation. A screen that has no /rewind gives the id."""
-    how = f"Run nodwyn --resume {session_id}, where /rewind" if session_id else "/rewind"
-    return f"{HINTS['refused']} {how} takes the message back."
+def way_back(how: str = "/rewind takes the message back.") -> str:
+    """What to do about a refused conversation."""
+    return f"{HINTS['refused']} {how}"
 
 
 def revision_of(before: ev.LlmResp | ev.LlmRevised, after: ev.LlmRevised) -> str:
