@@ -9,6 +9,7 @@ from nodwyn.errors import ConfigError
 from nodwyn.protocol_table import PROTOCOLS
 from nodwyn.text import did_you_mean
 
+PROJECT_MARK = "${project}"  # in an MCP server's command, args and env
 CONTROL = "control"
 
 

@@ -160,3 +160,15 @@ def test_a_run_offers_a_servers_tools_and_sends_their_results(cli, configure, se
     assert (finished.returncode, finished.stdout) == (0, "done\n")
     assert "time__convert_time" in server.requests[0].tool_names
     assert "+09:00" in server.requests[1].messages[-1]["content"]
+
+
+async def test_a_missing_program_is_named_with_its_cure(tools):
+    (notice,) = await start(tools, stdio("absent", command="no-such-program"))
+    assert "no-such-program" in notice and "whole path" in notice and "Errno" not in notice
+
+
+def test_doctor_finds_a_servers_program_in_the_project(cli, configure, project):
+    configure(stdio("own", command="${project}/serve"))
+    assert "not found" in cli("doctor").stdout
+    (project / "serve").touch(0o755)
+    assert "not found" not in cli("doctor").stdout

@@ -15,7 +15,7 @@ from msgspec import Struct
 from nodwyn.checkpoints.system import find_program
 from nodwyn.cli.render.summaries import counted
 from nodwyn.cli.setup.probe import try_model
-from nodwyn.config.schema import CONTROL, Config, Host, Model
+from nodwyn.config.schema import CONTROL, PROJECT_MARK, Config, Host, Model
 from nodwyn.config.trust import PROJECT_STRATEGY
 from nodwyn.config.urls import origin_of
 from nodwyn.daemon.client import join
@@ -60,7 +60,8 @@ async def _config(services: Services) -> list[Finding]:
         if not Path(folder).exists():
             found.append(Finding("warn", f"[sandbox] names {folder}, which does not exist"))
     for server in config.mcp.values():
-        if server.command and not shutil.which(Path(server.command).expanduser()):
+        command = (server.command or "").replace(PROJECT_MARK, str(Path.cwd()))
+        if command and not shutil.which(Path(command).expanduser()):
             found.append(Finding("fail", f"[mcp.{server.name}] runs {server.command}, not found"))
     for file in (services.paths.config_file, services.paths.bindings_file):
         if file.exists() and file.stat().st_mode & 0o002:

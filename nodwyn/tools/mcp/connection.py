@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp_types import CONNECTION_CLOSED, CallToolResult, Tool
 
-from nodwyn.config.schema import McpServer
+from nodwyn.config.schema import PROJECT_MARK, McpServer
 from nodwyn.egress.door import Record
 from nodwyn.errors import first_cause
 from nodwyn.tools.call import ToolError
@@ -113,7 +113,7 @@ class Connection:
             return Client(transport, **_OPTIONS)
 
         def expand(text: str) -> str:
-            return text.replace("${project}", self._setting.project.start)
+            return text.replace(PROJECT_MARK, self._setting.project.start)
 
         environment = self._setting.environment.items()
         network = {name: value for name, value in environment if _NETWORK_VARIABLES.fullmatch(name)}
@@ -168,6 +168,8 @@ class Connection:
 
     def _explain(self, error: Exception) -> str:
         cause = first_cause(error)
+        if isinstance(cause, FileNotFoundError) and self.server.command:
+            return f"{cause.filename} was not found; install it, or give its whole path."
         said = str(cause) or type(cause).__name__
         if self._http.problem:
             return f"{self._http.problem} ({said})."
