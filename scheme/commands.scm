@@ -1,4 +1,4 @@
-;;; What happens to a message before and after `agent-turn`: slash commands and --until.
+;;; What happens to a message before and after `agent-turn`: slash commands, and trying again.
 
 (define command-table '())
 
@@ -57,8 +57,8 @@
   (run-task task))
 
 ;;> Run `agent-turn` on REQUEST, which is already in the conversation, with the turn's hooks. Run it
-;;> again for as long as the --until command fails or a `before-answer` hook refuses. Only
-;;> `[limits]` bounds that.
+;;> again for as long as the --until command fails or a `before-answer` hook refuses.
+;;> `until-stalled?` bounds the first, and `[limits]` both.
 (define (run-task request)
   (let ((answer #f))
     (parameterize ((task-begun? #t))
@@ -71,9 +71,10 @@
 (define (answer-text answer) (if (string? answer) answer ""))
 
 (define (accepted-answer request)
+  (define until-objection (until-watcher))
   (let attempt ((brief request))
     (let* ((answer (as-answer (agent-turn brief)))
-           (objection (or (and (session-until) (until-failure (session-until)))
+           (objection (or (and (session-until) (until-objection))
                           (hook-objection request (answer-text answer)))))
       (cond (objection
              (nudge objection)
@@ -97,22 +98,6 @@
         (value)
         (else (raise-error 'usage (concat "agent-turn returned #f, not an answer. "
                                           "A reply's text is (reply-text reply)")))))
-
-;;> Does the --until command pass, if there is one? The user is told, of the work that WHO did.
-(define (until-passes? who)
-  (or (not (session-until))
-      (let ((passed? (assoc-ref (check-until) 'passed)))
-        (log-note (concat "`" (session-until) (if passed? "` passes for " "` fails for ") who "."))
-        passed?)))
-
-;; What to tell the model if COMMAND fails, or #f.
-(define (until-failure command)
-  (let* ((check (check-until))
-         (passed? (assoc-ref check 'passed)))
-    (log-note (concat "`" command (if passed? "` passes." "` fails; going on.")))
-    (and (not passed?)
-         (concat "The task is not done until `" command "` passes. It says:\n"
-                 (assoc-ref check 'output)))))
 
 (define (hook-objection request answer)
   (guard (objection ((eq? (error-kind objection) 'refused) (error-text objection)))

@@ -49,12 +49,6 @@
   (check-equal "Done." (run-turn "fix it"))
   (check-contains (sent "control") "fix it" "`make test`" "2 failed" "1 failed"))
 
-(test "--until does not give up on a failure that stays the same"
-  (given-options '(until . "make test"))
-  (apply given-returns 'check-until (append (make-list 25 (failing "")) (list passing)))
-  (apply given-replies "control" (append (make-list 25 "Done?") '("Done.")))
-  (check-equal "Done." (run-turn "fix it")))
-
 (test "a loop of the user's own keeps commands and --until"
   (given-code (define (agent-turn request) (reply-text (model-turn))))
   (given-options '(until . "make test"))

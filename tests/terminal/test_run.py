@@ -77,6 +77,23 @@ def test_it_goes_on_until_the_command_passes(cli, server):
     assert (done.returncode, done.stdout) == (0, "Done now.\n")
 
 
+@pytest.mark.parametrize(("strategy", "requests"), [("default", 4), ("route", 8)])
+def test_it_gives_up_on_a_command_that_nothing_changes(cli, server, home, strategy, requests):
+    home.init_file.write_text("(define until-patience 0)")
+    server.always("Done, I think.")
+    done = cli("run", "hi", "--until", "false", "--strategy", strategy, "--yes")
+    assert (done.returncode, len(server.requests)) == (1, requests)
+    assert "`false` failed the same way" in done.stderr
+    assert f" · {requests} requests · " in done.stderr
+
+
+def test_a_repeated_command_that_changes_files_is_no_stall(cli, server, home):
+    home.init_file.write_text("(define until-patience 0)")
+    server.script(*[call("shell-exec", command="echo x >> lines"), "Done?"] * 6)
+    done = cli("run", "go", "--until", 'test "$(wc -l < lines)" = 6', "--yes")
+    assert done.returncode == 0, done.stderr
+
+
 @pytest.mark.parametrize(
     ("args", "said"),
     [

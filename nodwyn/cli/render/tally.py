@@ -8,7 +8,7 @@ from nodwyn.log import events as ev
 
 class Tally:
     def __init__(self) -> None:
-        self.calls = self.refusals = self.prompt_tokens = self.output_tokens = 0
+        self.requests = self.calls = self.refusals = self.prompt_tokens = self.output_tokens = 0
         self.cost = self._first = self._last = 0.0
         self.exit_status = 0
         self.was_command = False
@@ -17,6 +17,8 @@ class Tally:
         self._first = self._first or event.ts
         self._last = event.ts
         match event:
+            case ev.LlmReq():
+                self.requests += 1
             case ev.LlmResp() | ev.LlmError() if event.usage:
                 self.prompt_tokens += event.usage.prompt_tokens
                 self.output_tokens += event.usage.output_tokens
@@ -38,6 +40,8 @@ class Tally:
 
     def summary(self) -> str:
         parts = [duration(self.seconds)]
+        if self.requests:
+            parts.append(counted(self.requests, "request"))
         if self.calls:
             parts.append(counted(self.calls, "call"))
         if self.prompt_tokens:

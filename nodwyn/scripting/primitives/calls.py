@@ -1,13 +1,13 @@
 """Giving each of a model's calls its one result."""
 
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from nodwyn.errors import UsageError
 from nodwyn.interpreter.values import UNSPECIFIED, Record
-from nodwyn.log.events import Call, ToolResult
+from nodwyn.log.events import Call, LlmResp, LlmRevised, ToolCall, ToolResult, ToolStart
 from nodwyn.scripting.branch import Branch
 from nodwyn.scripting.calling import describe_result, run_call, scope_for
 from nodwyn.scripting.images import Images
@@ -68,6 +68,38 @@ async def answer_call(branch: Branch, /, call: CallRef, text: str, failed: bool 
 async def waiting_calls(branch: Branch, /) -> list[dict[str, Any]]:
     """The calls in the current context that have no result yet."""
     return describe_calls(branch, branch.context.waiting())
+
+
+@primitive(acts=True)
+async def turn_calls(
+    branch: Branch, /, skip: Annotated[int, Meta(ge=0)] = 0
+) -> list[dict[str, object]]:
+    """This turn's calls to core and MCP tools, by any model, helper or branch or by the strategy,
+    in the order in which they ended, less the first SKIP. Each has `name`, `args`, `status`, and
+    `changed`: whether it changed a file."""
+    made: dict[str, Call] = {}
+    started, ended = set[str](), list[ToolResult]()
+    for event in branch.journal.events[branch.journal.state.turn_start :]:
+        match event:
+            case LlmResp() | LlmRevised():
+                made |= {call.id: call for call in event.calls}
+            case ToolCall():
+                made[event.call.id] = event.call
+            case ToolStart():
+                started.add(event.call)
+            case ToolResult() if event.call in started:
+                ended.append(event)
+    return [
+        Record(
+            {
+                "name": made[result.call].name,
+                "args": made[result.call].args,
+                "status": result.status,
+                "changed": bool(result.diff),
+            }
+        )
+        for result in ended[skip:]
+    ]
 
 
 @primitive()
