@@ -1,7 +1,7 @@
 ;;; Asking about a call. Like every hook, this can have more asked, and never allows more.
 
 ;;> In a `before-tool` hook: ask the user whether CALL may run, giving REASON, and `refuse` it on
-;;> a no. A command that the user allows here is not asked about again by the core.
+;;> a no. The core does not ask again about that one run of a command that the user allows here.
 (define (confirm-call call reason)
   (let ((objection (ask-about-call call reason)))
     (when objection (refuse objection))))

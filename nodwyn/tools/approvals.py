@@ -42,6 +42,12 @@ class Need(Struct):
     covered: Sequence[str] = ()  # what "always" would grant
 
 
+class _Yes(Struct, frozen=True):
+    turn: int | None
+    call_key: str | None
+    command: str
+
+
 async def _no_checkpoints() -> str | None:
     return "this session takes none"
 
@@ -58,7 +64,7 @@ class Approvals(SessionChoices):
         self.why_no_checkpoint: Callable[[], Awaitable[str | None]] = _no_checkpoints
         self._granted = Granted(paths, repo)
         self._declined_hosts: dict[str, str] = {}  # since the last command began, and the message
-        self._just_confirmed: dict[str | None, str] = {}  # commands, by their call's id
+        self._confirmed: set[_Yes] = set()  # to a hook's question, and not yet used
         self._one_at_a_time = trio.Lock()
 
     async def command(
@@ -67,7 +73,9 @@ class Approvals(SessionChoices):
         """`why_unsandboxed` says why no command is sandboxed; `leaving`, that this one asks not
         to be. Gives whether a person was asked."""
         self._declined_hosts.clear()
-        was_confirmed = self._just_confirmed.pop(scope.call, None) == text
+        yes = _Yes(self._journal.state.turn_start, scope.for_call or scope.call, text)
+        was_confirmed = yes in self._confirmed
+        self._confirmed.discard(yes)
         maybe_denied = self._check_denied(text, scope.ctx)
         asking = next((rule for rule in self.config().approvals.ask if match(text, rule)), None)
         confirm = Confirm("command", "Run this command?", text, ctx=scope.ctx, call=scope.call)
@@ -106,17 +114,23 @@ class Approvals(SessionChoices):
         return was_asked
 
     async def flagged(
-        self, tool: str | None, detail: str, reason: str, ctx: int, call: str | None
+        self,
+        tool: str | None,
+        detail: str,
+        reason: str,
+        ctx: int,
+        call: str | None,
+        key: str | None,
     ) -> None:
         """A hook asks about a call to `tool`, or else about the command `detail`. A person's yes
-        spares that command a second question."""
+        spares one run of that command, in this turn and for the call `key`, a second question."""
         if not tool:
             self._check_denied(detail, ctx)
         topic, act = ("tool", f"Call {tool}") if tool else ("command", "Run this command")
         confirm = Confirm(topic, f"{act}? {reason}".strip(), detail, ctx=ctx, call=call)
         covered = exactly(f"{tool} {detail}" if tool else detail)
-        if await self._settle(Need(confirm, kind="flagged", covered=covered)) and not tool:
-            self._just_confirmed[call] = detail
+        if await self._settle(Need(confirm, kind="flagged", covered=covered)) and key and not tool:
+            self._confirmed.add(_Yes(self._journal.state.turn_start, key, detail))
 
     def allows_host(self, host: str, port: int) -> bool:
         is_listed = any(

@@ -21,6 +21,7 @@ class CallScope(Struct):
     workspace: Workspace | None = None  # the private copy that the call works in
     by_strategy: bool = False  # else a model made the call
     call: str | None = None  # its id
+    for_call: str | None = None  # the key of the model's call that the strategy carries out by it
     partial: str = ""  # a command's output so far, for when it is stopped
     only_reads: bool = False  # a command that gets the project read-only, and so no checkpoint
     # Set by `before_effect`: the absolute paths that the checkpoint does not hold and that no tool

@@ -48,7 +48,12 @@
   (let ((tools (assoc-ref options 'tools #t)))
     (if (eq? tools #t) (tool-names) (or tools '()))))
 
-;; A call that is in no reply's list of calls has no id. `run-calls` takes it all the same.
+(define text-calls-made 0)
+
+;; A call that is in no reply's list of calls has no id. `run-calls` takes it all the same. Its key
+;; ties a person's yes to this one call.
 (define (text-call name json)
-  (as-record `((id . #f) (name . ,name) (args . ,json)
-               (offered . ,(and (member name (current-tools)) #t)))))
+  (set! text-calls-made (+ text-calls-made 1))
+  (let ((key (concat "text-" text-calls-made)))
+    (as-record `((id . #f) (name . ,name) (args . ,json)
+                 (offered . ,(and (member name (current-tools)) #t)) (key . ,key)))))

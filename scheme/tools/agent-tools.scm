@@ -71,7 +71,7 @@
     (unless spec (log-note (concat "The strategy changes a tool " name ", but there is none.")))
     (and spec
          `((doc . ,(assoc-ref spec 'description)) (params . ,(assoc-ref spec 'schema))
-           (handler . ,(lambda (call args) (call-tool-for-model name args)))
+           (handler . ,(lambda (call args) (call-tool-for-model call name args)))
            (serial . #t)))))
 
 ;;> Offer no model the tool NAME, whatever its kind. `call-tool` still reaches a built-in one.

@@ -53,7 +53,7 @@
   (define (run-text-call)
     (unless (assoc-ref call 'offered)
       (refuse (concat "not executed: you were not offered a tool " (assoc-ref call 'name))))
-    (call-tool-for-model (assoc-ref call 'name) (call-args call)))
+    (call-tool-for-model call (assoc-ref call 'name) (call-args call)))
   (cond ((hook-refusal call))
         ((assoc-ref call 'id) (filter-logged-result call (car (run-tools (list call)))))
         (else (filtered call (result-of call run-text-call)))))
@@ -62,8 +62,9 @@
   (* bytes-per-token (assoc-ref (window-limits (current-model)) 'max-result-tokens)))
 
 ;; While a model's call waits, the core knows that model's cap.
-(define (call-tool-for-model name args)
-  (call-tool name args (if (call-being-answered) '() `((max-bytes . ,(result-cap))))))
+(define (call-tool-for-model call name args)
+  (call-tool name args `((for-call . ,(or (assoc-ref call 'id) (assoc-ref call 'key #f)))
+                         ,@(if (call-being-answered) '() `((max-bytes . ,(result-cap)))))))
 
 ;; The hooks run first and in order, so that their questions and state never interleave. Even a
 ;; lone call gets a branch, which folds any context that its handler leaves open.

@@ -225,3 +225,52 @@ async def test_a_secrets_file_is_named_from_the_root_wherever_the_session_starts
     assert person.asked[0].always == "app/.env"
     assert person.approvals.allows_secret_file(str(project / "app/.env"))
     assert not person.approvals.allows_secret_file(str(project / ".env"))
+
+
+PUSH = "false && git push"
+USE_PUSH = f"""(use-tool "shell-exec" '((command . "{PUSH}")))"""
+OWN_PUSH = f"""(call-tool "shell-exec" '((command . "{PUSH}")))"""
+
+
+async def _questions(session):
+    """Of one turn in ask mode, with every answer a yes."""
+    person = Person(session)
+    person.approvals.set_mode("ask")
+    person.answers = ["yes"] * 9
+    assert (await session.run_turn("go")).outcome == "done"
+    return ["hook" if "Undo cannot" in asked.text else "core" for asked in person.asked]
+
+
+async def test_a_command_written_as_text_is_asked_about_once_for_each_run(agent, server):
+    server.script(*[f"```bash\n{PUSH}\n```"] * 2, "Done.")
+    assert await _questions(await agent.open(strategy="bash-only")) == ["hook", "hook"]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "asked"),
+    [
+        ("(inner args)", ["hook"]),
+        ("(inner args) (inner args)", ["hook", "core"]),
+        ("""(inner '((command . "touch a")))""", ["hook", "core"]),
+        ("""(inner '((command . "touch a"))) (inner args)""", ["hook", "core"]),
+        (OWN_PUSH, ["hook", "core"]),
+    ],
+)
+async def test_a_yes_spares_one_run_of_a_wrapped_command(agent, server, wrapper, asked):
+    server.script(call("shell-exec", command=PUSH), "Done.")
+    source = f'(wrap-tool! "shell-exec" (lambda (inner call args) {wrapper}))'
+    assert await _questions(await agent.open(source)) == asked
+
+
+@pytest.mark.parametrize("later", [USE_PUSH, OWN_PUSH])
+async def test_a_yes_to_a_call_that_never_ran_spares_no_other(agent, later):
+    source = f"""
+      (define (veto call) (refuse "no"))
+      (add-hook! 'before-tool veto)
+      (define (agent-turn request)
+        {USE_PUSH}
+        (remove-hook! 'before-tool veto)
+        (remove-hook! 'before-tool confirm-irreversible)
+        {later}
+        "Done.")"""
+    assert await _questions(await agent.open(source)) == ["hook", "core"]

@@ -27,6 +27,7 @@ _READS = Observes(waits=True, shown=True)
 
 class CallOptions(Struct, forbid_unknown_fields=True, rename="kebab"):
     max_bytes: Annotated[int, Meta(ge=500, le=MAX_RESULT_BYTES)] | None = None
+    for_call: str | None = None
 
 
 @primitive(acts=True)
@@ -46,7 +47,8 @@ async def call_tool(
     and no hook runs. An agent tool that has a core tool's name reaches the original this way.
 
     The text is cut to `(max-bytes . N)`: by default 64 KB, or the model's own cap while one of its
-    calls is being answered."""
+    calls is being answered. `(for-call . ID)` says that this carries out a model's call, by its
+    `id` or else its `key`: a command that the user allowed in `confirm-call` then asks no more."""
     await strategy.fix_prompt()
     known = [spec.name for spec in toolbox.specs]
     if name not in known and MCP_MARK not in name:  # an MCP server may only be down
@@ -62,7 +64,9 @@ async def call_tool(
     max_bytes = (options and options.max_bytes) or max_bytes
     branch.job.budget.before_tool_call()
     journal.append(ToolCall(call, branch.path, ctx=context.id))
-    result = await run_call(branch, world, toolbox, call, scope_for(branch, max_bytes), context.id)
+    scope = scope_for(branch, max_bytes)
+    scope.for_call = options.for_call if options else None
+    result = await run_call(branch, world, toolbox, call, scope, context.id)
     return describe_result(call, result)
 
 

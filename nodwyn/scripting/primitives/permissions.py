@@ -16,6 +16,7 @@ class DescribedCall(Struct):
     name: str
     args: str
     id: str | None = None
+    key: str | None = None  # in place of an id, for a call that was written as text
 
 
 class _Command(Struct):
@@ -35,7 +36,9 @@ async def ask_about_call(
 
     async def find_out() -> str:
         try:
-            await approvals.flagged(tool, detail, branch.clean(reason), branch.context.id, call.id)
+            await approvals.flagged(
+                tool, detail, branch.clean(reason), branch.context.id, call.id, call.id or call.key
+            )
         except Declined as error:
             return str(error)
         return ""
