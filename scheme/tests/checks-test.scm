@@ -33,3 +33,23 @@
   (result-of-editing "src/a/b.py")
   (check-contains (string-join (map (lambda (one) (assoc-ref one 'args)) (calls-run)))
                   "lint" "\"path\"" "tidy" "lint"))
+
+(define (formats? path)
+  (let ((before (length (calls-run))))
+    (result-of-editing path)
+    (any (lambda (one) (and (string-contains (assoc-ref one 'args) "tidy") #t))
+         (drop (calls-run) before))))
+
+(test "a glob reads as that of fs-search does"
+  (given-code (format-after-edit! "*.[ch]" "tidy {}") (format-after-edit! "docs" "tidy {}"))
+  (check-equal '(#t #t #f #t) (map formats? '("a.c" "lib/a.h" "a.o" "docs/a.md"))))
+
+(test "a glob with a slash is from the project's root, however the path is spelt"
+  (given-code (format-after-edit! "src/*.c" "tidy {}"))
+  (let ((root (evaluate (assoc-ref (project-info) 'root))))
+    (check-equal '(#t #t #t #f)
+                 (map formats? (list "./src/a.c" "lib/../src/a.c" (string-append root "/src/a.c")
+                                     "src/../a.c")))))
+
+(test "a bad glob is an error where it is written"
+  (check-contains (check-error 'usage (evaluate (check-after-edit! "[z-a]" "lint"))) "malformed"))

@@ -1,15 +1,16 @@
 ;;; Formatters and checkers that run after each edit. What they newly say joins the edit's result.
 
 ;;> `(check-after-edit! glob command)` run COMMAND before and after a model edits a file that
-;;> matches GLOB, such as "*.{js,ts}", and tell the model of the complaints that are new. `{}` in
-;;> COMMAND stands for the file. It should print one complaint a line, and fail if there are any.
+;;> matches GLOB, such as "*.{js,ts}", and tell the model of the complaints that are new. GLOB reads
+;;> as in `glob-matches`, from the project's root. `{}` in COMMAND stands for the file. It should
+;;> print one complaint a line, and fail if there are any.
 (define (check-after-edit! glob command)
-  (when (null? edit-checkers) (add-hook! 'before-tool remember-complaints))
-  (set! edit-checkers (append edit-checkers (list (cons (glob-pattern glob) command)))))
+  (set! edit-checkers (append edit-checkers (list (edit-rule glob command))))
+  (when (null? (cdr edit-checkers)) (add-hook! 'before-tool remember-complaints)))
 
 ;;> Likewise, but COMMAND may change the file. It runs only after the edit, and before the checks.
 (define (format-after-edit! glob command)
-  (set! edit-formatters (append edit-formatters (list (cons (glob-pattern glob) command)))))
+  (set! edit-formatters (append edit-formatters (list (edit-rule glob command)))))
 
 (define edit-checkers '())
 (define edit-formatters '())
@@ -19,22 +20,16 @@
 (define (shell-quote word)
   (concat "'" (string-replace word "'" "'\\''") "'"))
 
-;; A glob matches the end of a path, from a slash on.
-(define (glob-pattern glob)
-  (define (translated found)
-    (assoc-ref '(("**/" . "(?:.*/)?") ("**" . ".*") ("*" . "[^/]*") ("?" . "[^/]")
-                 ("{" . "(?:") ("," . "|") ("}" . ")"))
-               (car found) (regexp-quote (car found))))
-  (let ((pattern (concat "(?:^|/)" (regexp-replace "\\*\\*/?|\\W" glob translated) "\\z")))
-    (regexp-search pattern "")          ; so that a bad glob is an error where it is written
-    pattern))
+(define (edit-rule glob command)
+  (glob-matches glob "")                ; so that a bad glob is an error where it is written
+  (cons glob command))
 
 ;; Those of RULES that apply to the file which CALL edits, as command lines.
 (define (commands-for call rules)
   (let ((path (and (pair? rules) (member (assoc-ref call 'name) '("fs-edit" "fs-write"))
                    (string-arg call 'path))))
     (filter-map (lambda (rule)
-                  (and path (regexp-search (car rule) path)
+                  (and path (glob-matches (car rule) (path-from-root path))
                        (string-replace (cdr rule) "{}"
                                        (shell-quote (regexp-replace "^-" path "./-")))))
                 rules)))

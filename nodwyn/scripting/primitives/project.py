@@ -1,5 +1,6 @@
 """The project, the network and the clock."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,6 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from nodwyn.config.bindings import BEARER
+from nodwyn.config.paths import expand_user
 from nodwyn.config.schema import CONTROL
 from nodwyn.egress.door import Outbound
 from nodwyn.errors import UsageError
@@ -21,7 +23,7 @@ from nodwyn.scripting.primitives.models import profile_for
 from nodwyn.scripting.primitives.registry import Observe, primitive
 from nodwyn.scripting.world import World
 from nodwyn.services import Services
-from nodwyn.tools.project import Project
+from nodwyn.tools.project import Project, within
 from nodwyn.tools.toolbox import Toolbox
 from nodwyn.window.context import BYTES_PER_TOKEN
 
@@ -115,6 +117,31 @@ async def project_state(
     return await observe(
         dict[str, Any] | None, lambda: world.project_state(project.root, count_changes=False)
     )
+
+
+@primitive(observes=Observes(repeatable=True))
+async def path_from_root(branch: Branch, project: Project, observe: Observe, /, path: str) -> str:
+    """PATH, spelt in any way that the file tools take, as a path from the project's root. One that
+    lies outside the project is given whole. Links are not followed."""
+
+    def find_out() -> str:
+        spelt = expand_user(path) if path.startswith("~/") else path
+        whole = os.path.normpath(Path(project.start, spelt))
+        inside = within(whole, project.root)
+        return branch.clean(os.path.relpath(whole, project.root) if inside else whole)
+
+    return await observe.now(str, find_out, branch.clean(path))
+
+
+@primitive()
+async def glob_matches(glob: str, path: str) -> bool:
+    """Whether GLOB selects the file PATH, as it would in `fs-search`: it reads like a line of
+    `.gitignore`, with braces, and a leading `!` selects all other files."""
+    from nodwyn.tools.files.globs import check_glob, compile_glob
+
+    check_glob(glob)
+    anchored = glob[1:] if glob.startswith("./") else glob
+    return compile_glob(anchored)(path.lstrip("/"))
 
 
 @primitive(acts=True)

@@ -48,6 +48,11 @@ def alternatives(glob: str) -> list[str]:
     return done
 
 
+def check_glob(glob: str) -> None:
+    if "\0" in glob or len(glob) > MAX_GLOB_CHARS:
+        raise UsageError("glob must be a short pattern, such as src/**/*.py.")
+
+
 def compile_glob(glob: str) -> Callable[[str], bool]:
     """As a line of .gitignore reads, with braces. A leading ! selects all other files."""
     if not glob:

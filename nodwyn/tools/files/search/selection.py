@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from nodwyn.tools.call import ToolError
-from nodwyn.tools.files.globs import MAX_GLOB_CHARS, WILDCARD, compile_glob
+from nodwyn.tools.files.globs import WILDCARD, check_glob, compile_glob
 from nodwyn.tools.files.places import Place, Places
 from nodwyn.tools.files.walk import Area
 from nodwyn.tools.project import within
@@ -17,8 +17,7 @@ class Selection:
     """Making one reads the disk, so it belongs in a thread."""
 
     def __init__(self, places: Places, path: str, glob: str) -> None:
-        if "\0" in glob or len(glob) > MAX_GLOB_CHARS:
-            raise ToolError("glob must be a short pattern, such as src/**/*.py.")
+        check_glob(glob)
         self._places = places
         self.place = places.find(path or ".")
         if not os.path.lexists(self.place.real):
