@@ -42,15 +42,18 @@ def _spec(tool: _Declared) -> ToolSpec:
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):
         raise UsageError(f"{who}: servers refuse that name; use up to 64 letters, digits, - and _")
     params = tool.params
-    schema = read_schema(params, who) if isinstance(params, str) else _short_form(params)
+    schema = read_schema(params, who) if isinstance(params, str) else _short_form(params, who)
     if schema.get("type") != "object":
         raise UsageError(f'{who}: servers take only a schema whose "type" is "object"')
     return ToolSpec(tool.name, tool.doc, schema, tool.hidden, agent=True)
 
 
-def _short_form(params: list[list[Any]]) -> dict[str, Any]:
+def _short_form(params: list[list[Any]], who: str) -> dict[str, Any]:
     properties: dict[str, Any] = {}
-    for name, kind, doc, *_ in params:
+    for param in params:
+        if list(map(type, param[:3])) != [str, str, str]:  # from a redefined agent-tool-specs
+            raise UsageError(f'{who}: write a parameter as ("name" "type" "doc"), all strings')
+        name, kind, doc = param[:3]
         properties[name] = {"type": kind, "description": doc}
         if kind == "array":
             properties[name]["items"] = {}  # some servers refuse an array without it

@@ -59,7 +59,7 @@ def _matching(
     glob = pattern.replace("[", "[[]").replace("?", "[?]")
     try:
         files = sorted(base.glob(glob)) if "*" in pattern else [base / pattern]
-    except (OSError, ValueError):
+    except (OSError, ValueError, RecursionError):
         yield Found(prefix + pattern, problem="it is too long, or has ** within a name; use one *")
         return
     for file in islice(filter(os.path.isfile, files), MAX_MATCHING_FILES):

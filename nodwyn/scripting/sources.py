@@ -94,12 +94,13 @@ def resolve_strategy(given: str, folder: Path) -> str | None:
         return None
     if given in shipped_strategies():
         return given
-    if (file := folder / expand_user(given)).is_file():
+    # Path.is_file raises for a name that is too long.
+    if os.path.isfile(file := folder / expand_user(given)):  # noqa: PTH113
         return str(file.resolve())
     names = [NO_STRATEGY, *shipped_strategies()]
     raise UsageError(
         f"there is no strategy file {given}{did_you_mean(given, names)}. "
-        f"--strategy takes a file, or one of: {', '.join(names)}"
+        f"Give a file, or one of: {', '.join(names)}"
     )
 
 

@@ -58,7 +58,8 @@ class Page:
         size, self._room = self._file.size, max(room - FOOTER_BYTES, 16)
         gaps = [gap for gap in gaps if gap[0] > self._start]  # one that is asked for is shown
         wants_line = limit == 1 or self._at > self._line_start
-        while self._at < size and (left := (limit or size) - self._line + self._first_line) > 0:
+        most = min(limit or size, size)
+        while self._at < size and (left := most - self._line + self._first_line) > 0:
             gap = next(iter(gaps[bisect_right(gaps, (self._at, 0)) :]), (size, size))
             may_cut = cuts_lines and not (wants_line and self._at == self._start)
             if not (self._add_ordinary_lines(left, gap[0]) or self._add_row(gap, may_cut)):

@@ -109,6 +109,8 @@ class Stage:
 
     async def kit_given_files(self, files: list[tuple[str, str]]) -> None:
         for name, text in files:
+            if "\0" in name:
+                raise UsageError(f"given-files: no file's name can hold a NUL, as {name!r} does")
             file = (self._project / name).resolve()
             if not file.is_relative_to(self._project.resolve()):
                 raise UsageError(f"given-files: {name} is outside the test's project")
