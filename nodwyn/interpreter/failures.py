@@ -38,6 +38,8 @@ _LIKENESS = 0.75  # below this, a hint is more often silly than right
 class SchemeError(NodwynError):
     """`message` is bare; `place` is file:line, or empty; the str has both, and a trace."""
 
+    about_record = False  # a value that it complains of is a record, such as a whole reply
+
     def __init__(
         self, message: str, *, kind: str = "error", trace: Value = (), place: str = ""
     ) -> None:
@@ -103,8 +105,8 @@ def _stray(code: str) -> str:
 
 
 def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
-    """The error for a job's (kind message irritants trace place)."""
-    kind, message, irritants, trace, place = report
+    """The error for a job's (kind message irritants trace place about-record)."""
+    kind, message, irritants, trace, place, about_record = report
     irritants = [_shorten(irritant, IRRITANT_CHARS) for irritant in irritants]
     if message == _UNBOUND and irritants:
         kind, message = "unbound", unbound(irritants[0], names())
@@ -125,7 +127,9 @@ def from_report(report: Value, names: Callable[[], list[str]]) -> SchemeError:
         if kind == "syntax":
             message += _stray("".join(re.findall(r"\|[^|]*\|", message)))
     message = _shorten(message, MAX_MESSAGE_CHARS)
-    return SchemeError(message, kind=str(kind), trace=trace, place=place)
+    error = SchemeError(message, kind=str(kind), trace=trace, place=place)
+    error.about_record = about_record
+    return error
 
 
 def _is_procedure(irritants: list[str]) -> bool:

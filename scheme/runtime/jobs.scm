@@ -20,7 +20,7 @@
   (define (report kind message irritants trace)
     (list 'failed kind (abbreviate message 'display)
           (map (lambda (irritant) (abbreviate irritant 'write)) irritants)
-          trace (place-of trace irritants)))
+          trace (place-of trace irritants) (and (any record-alist? irritants) #t)))
   (if (exception? condition)
       (report (error-kind condition) (exception-message condition)
               (error-object-irritants condition) (or (%error-trace condition) trace))

@@ -69,9 +69,11 @@
     record))
 
 ;; A record keeps a vector of its optional keys where a pair that was read keeps its file and line.
+(define (record-alist? value) (and (pair? value) (vector? (pair-source value))))
+
 (define (expect-possible-key alist key)
-  (let ((optional (and (pair? alist) (pair-source alist))))
-    (when (and (vector? optional)
+  (let ((optional (and (record-alist? alist) (pair-source alist))))
+    (when (and optional
                (not (memq (if (string? key) (string->symbol key) key) (vector->list optional))))
       (raise-error 'record
                    (string-append "this record has no key " (write-to-string key) "; its keys are")

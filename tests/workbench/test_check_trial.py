@@ -64,6 +64,8 @@ def turn(body):
         (turn('(model-turn) (add-message "x") "a"'), "has no result yet"),
         (turn("(run-calls (assoc-ref (model-turn) 'tool_calls))"), "no key tool_calls"),
         (turn("(assoc-ref (model-turn) 'text)"), "in a trial turn: this record has no key text"),
+        (turn("(+ 1 (model-turn))"), "in a trial turn: invalid type, expected Number"),
+        (turn('(string-append "> " (model-turn))'), "in a trial turn: string-append: invalid type"),
     ],
 )
 async def test_a_mistake_is_found(check, mistake, message):
@@ -83,6 +85,8 @@ async def test_what_only_a_made_up_reply_or_an_mcp_tool_causes_is_no_problem(che
         (car (json-parse (run-rounds (model-for "editor")))))"""
     assert await check(sound) == []
     assert await check(turn('(let again () (run-rounds "control") (again))')) == []
+    assert await check(turn('(+ 1 (string->number (run-rounds "control")))')) == []
+    assert await check(turn('(string-append (project-read "STYLE.md") "!")')) == []
 
 
 async def test_a_check_changes_nothing(check, home, project, tmp_path):
@@ -119,3 +123,10 @@ async def test_a_mistake_in_a_hook_is_found_once_even_where_no_result_is_logged(
     read = """(use-tool "fs-read" '((path . "a")))"""
     (problem,) = await check(f"{turn(f'{read} {read} 1')}\n{hook}")
     assert problem.startswith("s.scm:2: in a trial turn: car: not a pair")
+
+
+def test_it_takes_a_strategys_name_and_says_what_it_did_not_try(cli):
+    done = cli("check", "route", "small", "default")
+    assert done.returncode == 0 and "nodwyn test" in done.stderr
+    wrong = cli("check", "rout")
+    assert wrong.returncode == 2 and "did you mean route?" in wrong.stderr

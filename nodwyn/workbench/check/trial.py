@@ -118,6 +118,7 @@ async def _try_turn(session: Session, source: Source) -> list[Problem]:
             )
         except SchemeError as error:
             misuse = error.kind in ("usage", "record") and MCP_MARK not in error.message
+            misuse |= error.kind == "type" and error.about_record
             if misuse and (problems := _in_a_turn([error], source)):
                 return problems
     # A mistake in a tool's hook or handler ends no turn.
