@@ -6,7 +6,7 @@
 ;;> What the model is asked for when its context is compacted.
 (define handover-prompt
   (string-append
-   "This context is nearly full. In this one reply, write a handover note from which you could "
+   "This context is being compacted. In this one reply, write a handover note from which you could "
    "go on alone: what is asked and what is already done, what you learned, the files that you "
    "changed, what failed and why, and the next steps. Keep paths, names and errors exact. "
    "Call no tool."))

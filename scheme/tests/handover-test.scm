@@ -68,3 +68,10 @@
   (given-replies "control" (filling-round) "The note." "Done.")
   (run-turn "the task")
   (check-equal '("fs-read") (offered "control" 2)))
+
+(test "/compact does not say that a context with room to spare is full"
+  (given-replies "control" "Hello." "The note.")
+  (run-turn "hi")
+  (run-turn "/compact")
+  (check-contains (sent "control") "handover note")
+  (check-lacks (sent "control") "full"))
