@@ -71,11 +71,10 @@
 (define (answer-text answer) (if (string? answer) answer ""))
 
 (define (accepted-answer request)
-  (define until-objection (until-watcher))
+  (define until-objection (if (session-until) (until-watcher) (lambda () #f)))
   (let attempt ((brief request))
     (let* ((answer (as-answer (agent-turn brief)))
-           (objection (or (and (session-until) (until-objection))
-                          (hook-objection request (answer-text answer)))))
+           (objection (or (until-objection) (hook-objection request (answer-text answer)))))
       (cond (objection
              (nudge objection)
              ;; A strategy that narrows shows its models nothing but the request that it is given.

@@ -72,10 +72,11 @@ async def test_until_runs_the_real_command_and_commands_work(agent, server, proj
     assert "No such file" in texts(server.requests[1])[-1][1]
 
 
-async def test_until_goes_on_to_the_limits(agent, server, configure):
+async def test_until_goes_on_to_the_limits_if_nothing_is_a_stall(agent, server, configure):
     configure("[limits]\nrequests = 15")
     server.always("Done.")
-    end = await (await agent.open(no_sandbox=True)).run_turn("go", until="false")
+    session = await agent.open("(define until-stall-limit #f)", no_sandbox=True)
+    end = await session.run_turn("go", until="false")
     assert (end.outcome, len(server.requests)) == ("limit", 15)
 
 
