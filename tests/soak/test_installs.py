@@ -98,7 +98,7 @@ def assert_the_interpreters_tests_pass(wheel, site, python):
         shutil.copytree(ROOT / folder, site / folder)
     shutil.copy(ROOT / "pyproject.toml", site)
     tests = ["tests/interpreter", "--ignore=tests/interpreter/test_build.py"]
-    assert " passed" in run(python, "-m", "pytest", "-q", *tests, cwd=site)
+    subprocess.run([python, "-m", "pytest", "-q", *tests], cwd=site, check=True)
 
 
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
