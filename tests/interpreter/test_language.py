@@ -2,6 +2,7 @@
 
 import pytest
 
+from nodwyn.interpreter import stepper
 from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source
@@ -90,7 +91,8 @@ async def test_output_reaches_the_host_unless_it_has_a_port(scheme):
     assert await scheme("(get-output-string port)") == '"1"'
 
 
-async def test_string_helpers_take_a_megabyte(scheme):
+async def test_string_helpers_take_a_megabyte(scheme, monkeypatch):
+    monkeypatch.setattr(stepper, "MAX_CPU_SECONDS", 60)  # enough for an emulated processor
     await scheme(
         """(define (measure text)
              (list (length (string-lines text))

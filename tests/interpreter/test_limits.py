@@ -112,7 +112,8 @@ async def test_a_stop_ends_a_loop_over_primitives_that_never_wait(scheme):
 
 
 async def test_a_stop_lets_a_short_step_finish(scheme, monkeypatch):
-    monkeypatch.setattr(stepper, "GRACE_SECONDS", 5)
+    for limit in ("GRACE_SECONDS", "MAX_CPU_SECONDS"):
+        monkeypatch.setattr(stepper, limit, 60)  # enough for an emulated processor
     async with trio.open_nursery() as nursery:
         nursery.start_soon(scheme, "(do ((n 0 (+ n 1))) ((= n 1000000))) (note 'too-late)")
         await until_running(scheme)

@@ -97,7 +97,11 @@ def assert_the_interpreters_tests_pass(wheel, site, python):
     for folder in ("tests/interpreter", "tests/support"):
         shutil.copytree(ROOT / folder, site / folder)
     shutil.copy(ROOT / "pyproject.toml", site)
-    tests = ["tests/interpreter", "--ignore=tests/interpreter/test_build.py"]
+    tests = [
+        "tests/interpreter",
+        "--ignore=tests/interpreter/test_build.py",
+        "--hypothesis-profile=ci",
+    ]
     subprocess.run([python, "-m", "pytest", "-q", *tests], cwd=site, check=True)
 
 
