@@ -71,7 +71,7 @@ class Approvals(SessionChoices):
         self, text: str, scope: CallScope, *, why_unsandboxed: str | None, leaving: bool
     ) -> bool:
         """`why_unsandboxed` says why no command is sandboxed; `leaving`, that this one asks not
-        to be. Gives whether a person was asked."""
+        to be. Gives whether it may have waited for a person."""
         self._declined_hosts.clear()
         yes = _Yes(self._journal.state.turn_start, scope.for_call or scope.call, text)
         was_confirmed = yes in self._confirmed
@@ -108,10 +108,10 @@ class Approvals(SessionChoices):
             if need.yes_answers and (self.yes or self._is_allowed(text, need.kind)):
                 return False
             need.covered = exactly(text) if is_outside else coverage(text)
-        was_asked = await self._settle(need)
+        await self._settle(need)
         if is_outside:  # the mode may have changed while the question waited
             self._check_confined("A command outside the sandbox", scope, leaving=leaving)
-        return was_asked
+        return True
 
     async def flagged(
         self,

@@ -58,3 +58,11 @@ async def test_a_client_lists_and_ends_background_commands(
         assert await task.call("session.jobs") == []
         with pytest.raises(UsageError, match="no background command 1"):
             await task.call("session.jobs.end", number=1)
+
+
+def test_an_unwatched_run_says_once_why_a_host_was_declined(cli, configure, server, listener):
+    configure()
+    server.script(call("shell-exec", command=f"curl -s {listener.url}"), "Done.")
+    shown = cli("run", "Fetch it.").stderr
+    assert shown.count("nobody is there to ask") == 1
+    assert f"did not let this reach localhost:{listener.port}.\n" in shown

@@ -88,6 +88,7 @@ class Transcript:
         self._contexts = {0: _Context()}
         self._calls: dict[str, ShownCall] = {}  # unanswered
         self._asked_about = ""  # the command or the diff of the latest confirm
+        self._last_notice = ""
         self._streaming = 0  # the request whose pieces are shown as they come
         self._streamed: list[str] = []
         self._thought = False
@@ -167,6 +168,7 @@ class Transcript:
                     self._end_stream()
                 if notice := notice_of(event):
                     self.screen.note(*notice, context.margin)
+                    self._last_notice = notice.text
 
     def _expect(self, calls: list[ev.Call], context: _Context) -> None:
         context.calls = len(calls)
@@ -186,8 +188,8 @@ class Transcript:
         self.screen.call_ended(call, result)
         if call.in_full and (output := output_of(result)) and output != result_summary(result):
             self.screen.output(printable(output) + "\n")
-        for refusal in result.refused:
-            self.screen.note(printable(refusal), "yellow", inside)
+        for refusal in map(printable, result.refused):  # its reason may have just been shown
+            self.screen.note(refusal.removesuffix(f" {self._last_notice}"), "yellow", inside)
         if result.diff and result.diff != self._asked_about:
             self.screen.diff(diff_lines(result.diff), inside)
         for event in call.changes:
