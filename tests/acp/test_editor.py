@@ -232,6 +232,7 @@ def test_bad_frames_and_failures_get_errors_and_it_goes_on(start, server, home):
     editor.open()
     assert not list(home.sessions_dir.glob("*.jsonl"))
     assert editor.prompt()["code"] == editor.prompt({"type": "audio"})["code"] == -32602
+    assert editor.prompt({"type": "resource_link", "uri": "file://[a"})["code"] == -32602
     failed = editor.prompt("go")
     assert (failed["code"], failed["data"]["kind"]) == (-32603, "auth")
     assert editor.prompt("again") == DONE

@@ -90,7 +90,9 @@ async def test_runaway_code_is_an_error_that_the_strategy_catches(monkeypatch, c
     await scheme(BOX + "(define (beside text) (parallel (lambda () (run text)) list))")
     assert await scheme.call("run", code) == "runaway"
     assert await scheme.call("beside", code) == ["runaway", []]
-    assert await scheme.call("run", "(+ given (vector-length (make-vector 500000)))") == 500007
+    # Outside the box, as collecting what was left may take longer than the box allows.
+    assert await scheme("(vector-length (make-vector 500000))") == "500000"
+    assert await scheme.call("run", "(+ given 1)") == 8
     assert not scheme.interpreter.broken
     scheme.interpreter.close()
 

@@ -148,3 +148,11 @@ EVENTS = st.builds(lambda kind, rest: rest | {"type": kind}, WORDS, st.dictionar
 def test_odd_events_give_a_storable_reply_or_an_error(events, provider):
     result = outcome(sse(*events, *stop("end_turn"), ended("completed")), provider)
     assert read(encode(result), type=type(result)) == result
+
+
+@pytest.mark.parametrize("number", ["Infinity", "NaN", "1e999"])
+def test_a_number_that_json_cannot_hold_is_what_the_log_will_give_back(number):
+    item = f'{{"type": "novel", "arguments": {number}}}'
+    body = f'{{"status": "completed", "output": [{json.dumps(SAID)}, {item}]}}'
+    reply = decode([body.encode()], "responses")
+    assert reply == read(encode(reply), type=Reply)

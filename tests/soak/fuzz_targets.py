@@ -172,7 +172,7 @@ def value_from(source, depth=0):
         source.ConsumeBool,
         source.ConsumeFloat,
         text,
-        lambda: Symbol(text()),
+        lambda: Symbol(text().replace("\0", "")),  # Chibi compares names only up to a NUL
         lambda: source.ConsumeInt(source.ConsumeIntInRange(1, 20)),
         lambda: source.ConsumeBytes(source.ConsumeIntInRange(0, 12)),
     ]

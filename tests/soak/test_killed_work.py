@@ -85,8 +85,8 @@ def test_nothing_is_lost_sent_unlogged_or_done_twice(seed, provider, home, proje
             session = log.stem
             # A child that it had only just forked shares the log's lock for a moment.
             subprocess.run(["flock", "--wait", "30", log, "true"], check=True)
-        # The next command clears the placeholders that a killed one left in the project.
-        vendor.script(call("shell-exec", command="true"), "Stopping.")
+        # The next command that may write clears the placeholders that a killed one left.
+        vendor.script(call("shell-exec", command="env true"), "Stopping.")
         assert cli("run", "--resume", session, "Stop.").stdout == "Stopping.\n"
         assert vendor.refusals == []
 

@@ -1,7 +1,7 @@
 """An editor's prompt as a message, and the files to attach before it."""
 
 from pathlib import Path, PurePosixPath
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from msgspec import Struct
 
@@ -39,7 +39,7 @@ def read_prompt(blocks: list[Content], folder: Path) -> tuple[str, list[Attachme
 
 def _mention(uri: str, folder: Path) -> str:
     """A file as the tools take it, with any lines that were selected."""
-    parts = urlsplit(uri)
+    parts = _parts_of(uri)
     if parts.scheme != "file":
         return uri
     path = Path(unquote(parts.path))
@@ -48,4 +48,11 @@ def _mention(uri: str, folder: Path) -> str:
 
 
 def _name(uri: str) -> str:
-    return PurePosixPath(unquote(urlsplit(uri).path)).name or "attachment"
+    return PurePosixPath(unquote(_parts_of(uri).path)).name or "attachment"
+
+
+def _parts_of(uri: str) -> SplitResult:
+    try:
+        return urlsplit(uri)
+    except ValueError as error:
+        raise UsageError(f"the prompt names {uri[:200]!r}, which is no URI: {error}") from None

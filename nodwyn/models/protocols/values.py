@@ -1,6 +1,7 @@
 """JSON from a server, which may be anything."""
 
 import json
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -12,9 +13,15 @@ MAX_COUNT = 10**9
 def parse(data: bytes) -> Any:
     """Unlike msgspec, this takes half a surrogate pair, whose other half may come later."""
     try:
-        return json.loads(data.decode(errors="replace"), strict=False)
+        text = data.decode(errors="replace")
+        return json.loads(text, strict=False, parse_float=_finite, parse_constant=_finite)
     except RecursionError:
         raise ValueError("nested too deeply") from None
+
+
+def _finite(number: str) -> float | None:
+    """The log would give any other back as null."""
+    return value if math.isfinite(value := float(number)) else None
 
 
 def with_text(value: Any, change: Callable[[str], str], depth: int = 0) -> Any:
