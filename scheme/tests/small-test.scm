@@ -129,6 +129,14 @@
   (given-until (command-result 127 "sh: make: not found"))
   (check-contains (check-error 'stuck (run-turn "It fails")) "could not be run" "make: not found"))
 
+(test "a project that takes no edit ends the search, with the tool's reason"
+  (given-two-questions)
+  (given-code (set! most-refusals 1))
+  (given-until fails)
+  (given-results "fs-edit" (tool-error "stats.py is read-only."))
+  (given-replies "proposer" corrected)
+  (check-contains (check-error 'stuck (run-turn "It fails")) "stats.py is read-only"))
+
 (test "closeness is highest where only the failing tests arrive"
   (check-equal
    '(1.0 0.5 0.0 #f #f)

@@ -33,10 +33,19 @@
                                   "can be. It says:\n" (string-clip (assoc-ref result 'text) 400))))
     result))
 
+(define most-refusals 8)
+
 ;; A procedure that gives the tests' result with other code in a suspect's place, or #f if it cannot
 ;; be put there. An edit may loop for ever, so a run gets a few times as long as earlier ones took.
 (define (trial-runner command workspace)
   (define times '())
+  (define refusals 0)                   ; or #f, once an edit has gone in
+  (define (put-in suspect code)
+    (let ((edit (edit-code suspect (assoc-ref suspect 'code) code)))
+      (set! refusals (and refusals (not (succeeded? edit)) (+ refusals 1)))
+      (when (eqv? refusals most-refusals)
+        (raise-error 'stuck (concat "no edit can be made: " (assoc-ref edit 'text))))
+      (succeeded? edit)))
   (define (timeout)
     (let ((usual (if (> (length times) 1) (drop-right times 1) times))) ; the first builds it all
       (if (null? usual) '() `((timeout . ,(max 10 (ceiling (* 3 (apply max usual)))))))))
@@ -45,7 +54,7 @@
     (with-workspace workspace
       (lambda ()
         (define untouched (checkpoint))
-        (and (replace-code suspect original code)
+        (and (put-in suspect code)
              (let* ((began (current-second))
                     (result (run-tests `((command . ,(uncached command suspect)) ,@(timeout)))))
                (when (assoc-ref result 'exit)
@@ -60,11 +69,13 @@
       (concat "export PYTHONDONTWRITEBYTECODE=1; " command)
       command))
 
-(define (replace-code suspect old new)
+(define (replace-code suspect old new) (succeeded? (edit-code suspect old new)))
+
+(define (edit-code suspect old new)
   (match-let (((before after) (telling-context suspect (assoc-ref suspect 'text) old)))
-    (succeeded? (use-tool "fs-edit" `((path . ,(assoc-ref suspect 'path))
-                                      (old . ,(concat before old after))
-                                      (new . ,(concat before new after)))))))
+    (use-tool "fs-edit" `((path . ,(assoc-ref suspect 'path))
+                          (old . ,(concat before old after))
+                          (new . ,(concat before new after))))))
 
 (define (succeeded? result) (equal? (assoc-ref result 'status) "ok"))
 
