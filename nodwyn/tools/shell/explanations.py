@@ -24,7 +24,7 @@ _READ_ONLY = re.compile(
 _MISSING = re.compile(
     r"(?im)[:\]] (No such file or directory|(command |required file )?not found$)|: does not exist"
 )
-# For text in lower case, and each on its own: a pattern takes a hundred times as long.
+# For text in lower case, and each on its own: a pattern takes many times as long.
 _HINTS_OF_READ_ONLY = ["read-only file", "busy", "erofs"]
 _HINTS_OF_MISSING = ["no such file", "not found", "not exist"]
 _NO_NETWORK = [
