@@ -83,6 +83,19 @@ async def test_a_change_to_a_helper_that_was_stopped_is_found(agent, server, ver
     assert "-  b\n+  c" in await verdict(session, '"b"', '"c"')
 
 
+async def test_a_branch_stopped_in_a_wait_takes_no_request_of_its_twin(agent, server, verdict):
+    server.script("ok", NEVER)
+    twin = '(lambda () (ask-user "Go?") (ask "same") (ask "more"))'
+    session = await agent.open(loop(f"(parallel {twin} {twin})"))
+    session.send("go")
+    await until(lambda: of(session, ev.Confirm))
+    session.answer(of(session, ev.Confirm)[0].seq, "yes")
+    await until(lambda: len(server.requests) == 2)
+    session.abort()
+    await session.idle()
+    assert await verdict(session) == "same (2 requests)"
+
+
 async def test_a_change_to_a_branch_that_lost_a_race_is_found(agent, server, verdict):
     lost = threading.Event()
 

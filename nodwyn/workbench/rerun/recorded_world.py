@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 Files = Callable[[ev.SessionStrategy | None], list[Source]]
 
-AFTER_ALL = sys.maxsize  # the place in that order of a sleep that the recording never woke from
+AFTER_ALL = sys.maxsize  # the place in that order of a wait that never ended in the recording
 
 
 class Difference(msgspec.Struct):
@@ -130,9 +130,11 @@ class RecordedWorld(World):
         records = self.turn.observed.get(key, [])
         own = (r for r in reversed(records) if r.branch == branch and r.nth <= observation.nth)
         record = next(own, None)
+        # Going first on a sibling's answer, it would take that sibling's requests too.
+        never_heard = branch and record is None and not declared.default
         if declared.waits and record and record.nth == observation.nth:
             await self._in_order(record, branch)
-        elif declared.waits and declared.repeatable:
+        elif declared.waits and (declared.repeatable or never_heard):
             await self._wait(Waiter(AFTER_ALL))
         if record is None and declared.default:
             record = ev.Observed(key, declared.default(self.turn.state))
