@@ -74,7 +74,7 @@ def own_cpu(sample: Sample) -> float:
 def commands(both: list[Harness], root: Path, repeat: int) -> Iterator[Row]:
     pair = Pair(both, replace(LONG, command="cat"), root, repeat)
     yield "start to the first request, ms", *pair.at_the_start(first_request), 1.0
-    yield "own CPU for a round with a command, ms", *pair.a_round(own_cpu), 0.25
+    yield "own CPU for a round with a `cat`, ms", *pair.a_round(own_cpu), 0.25
     yield "the same with child processes, ms", *pair.a_round(cpu), 0.4
     yield "wall time for that round, ms", *pair.a_round(wall), 0.5
     yield "peak memory after 200 such rounds, MB", *pair.at_the_end(rss), 0.35
