@@ -26,10 +26,11 @@
 
 ;; Those of RULES that apply to the file which CALL edits, as command lines.
 (define (commands-for call rules)
-  (let ((path (and (pair? rules) (member (assoc-ref call 'name) '("fs-edit" "fs-write"))
-                   (string-arg call 'path))))
+  (let* ((path (and (pair? rules) (member (assoc-ref call 'name) '("fs-edit" "fs-write"))
+                    (string-arg call 'path)))
+         (from-root (and path (path-from-root path))))
     (filter-map (lambda (rule)
-                  (and path (glob-matches (car rule) (path-from-root path))
+                  (and path (glob-matches (car rule) from-root)
                        (string-replace (cdr rule) "{}"
                                        (shell-quote (regexp-replace "^-" path "./-")))))
                 rules)))

@@ -51,12 +51,9 @@ def proxy(listener, monkeypatch):
 
 @pytest.fixture
 async def every_name_is_loopback():
-    class Resolver(trio.abc.HostnameResolver):
+    class Resolver:
         async def getaddrinfo(self, host, port, *_):
             return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", ("127.0.0.1", port))]
-
-        async def getnameinfo(self, *_):
-            raise NotImplementedError
 
     trio.socket.set_custom_hostname_resolver(Resolver())
 

@@ -1,7 +1,6 @@
 """`nodwyn eval`: Scheme from an argument, a file or a REPL, all in one open turn."""
 
 import argparse
-import os
 import re
 import signal
 import sys
@@ -20,7 +19,7 @@ from nodwyn.cli.terminal.local_session import direct_session
 from nodwyn.cli.terminal.scheme_forms import FormReader
 from nodwyn.cli.terminal.signals import on_stop_signal
 from nodwyn.cli.terminal.stdin import read_lines
-from nodwyn.config.paths import Paths
+from nodwyn.config.paths import Paths, expand_user
 from nodwyn.errors import NodwynError
 from nodwyn.interpreter.sources import Source, read_source
 from nodwyn.journal.journal import Item
@@ -119,7 +118,7 @@ class _Evaluator:
 def _loaded_by(form: str) -> Source | None:
     """Scheme has no files, so `(load "FILE")` is the REPL's, and works only as a whole form."""
     found = re.fullmatch(r'\s*\(load\s+"([^"]+)"\s*\)\s*', form)
-    return read_source(Path(os.path.expanduser(found[1]))) if found else None  # noqa: PTH111
+    return read_source(expand_user(found[1])) if found else None
 
 
 async def _piped_forms() -> AsyncGenerator[str, None]:

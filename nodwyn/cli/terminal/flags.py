@@ -1,10 +1,10 @@
 """The flags that say which session `run`, `eval` and the chat work in."""
 
 import argparse
-import os
 from functools import partial
 from pathlib import Path
 
+from nodwyn.config.paths import expand_user
 from nodwyn.log.events import Choice
 from nodwyn.log.labels import MODES
 from nodwyn.session.attachments import check_size, read_file
@@ -49,7 +49,7 @@ def not_blank(value: str) -> str:
 
 def _folder(name: str) -> Path:
     """As an absolute path, since a daemon may work in another folder."""
-    path = Path(os.path.expanduser(not_blank(name)))  # noqa: PTH111 (see `read_attachment`)
+    path = expand_user(not_blank(name))
     if not path.is_dir():
         raise argparse.ArgumentTypeError(f"{name} is not a folder")
     return path.absolute()
@@ -72,7 +72,7 @@ def strategies_of(given: list[str] | None) -> list[str] | None:
 
 def read_attachment(name: str) -> tuple[str, bytes]:
     """The name that a model is told, and the file's bytes."""
-    path = Path(os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on ~nobody)
+    path = expand_user(name)
     data = read_file(path, may_wait=True)
     check_size(name, data)  # before a session is opened for it
     return well_formed(path.name), data

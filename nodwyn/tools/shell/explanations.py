@@ -57,10 +57,11 @@ def listed(names: Iterable[str]) -> str:
     return ", ".join(names[:_MAX_LISTED]) + more
 
 
-def _lines_with(pattern: re.Pattern[str], hints: list[str], text: str) -> str:
-    lowered = text.lower()
-    if not any(hint in lowered for hint in hints):
-        return ""
+def _has_any(words: list[str], lowered: str) -> bool:
+    return any(word in lowered for word in words)
+
+
+def _lines_with(pattern: re.Pattern[str], text: str) -> str:
     lines = [line[:500] for line in text.splitlines() if pattern.search(line)]
     return "\n".join(lines[:_MAX_LINES])
 
@@ -84,11 +85,14 @@ class Explainer:
 
     def explain(self, job: Job, view: View, enclosure: Enclosure, withheld: list[str]) -> None:
         printed, say = job.output.both_ends, job.refused.append
+        lowered = printed.lower()
         is_quoting = job.scope.only_reads and job.status == 0  # as a log of an old error
-        if not is_quoting and (lines := _lines_with(_READ_ONLY, _HINTS_OF_READ_ONLY, printed)):
+        may_be_refused = not is_quoting and _has_any(_HINTS_OF_READ_ONLY, lowered)
+        if may_be_refused and (lines := _lines_with(_READ_ONLY, printed)):
             why = self._why(lines, view)
             say(f"The sandbox refused a change, so this may be only partly done: {why}")
-        if hidden := self._hidden(_lines_with(_MISSING, _HINTS_OF_MISSING, printed), view):
+        may_be_hidden = _has_any(_HINTS_OF_MISSING, lowered)
+        if may_be_hidden and (hidden := self._hidden(_lines_with(_MISSING, printed), view)):
             say(
                 f"The sandbox hides {listed(hidden)}. The user can show a folder with --add-dir or"
                 f" [sandbox] read; {_WAY_OUT}"
@@ -100,7 +104,7 @@ class Explainer:
                     f"The sandbox hides {listed(hidden)}, where git keeps the project's objects."
                     " The user can add it to [sandbox] write."
                 )
-        if cut_off := self._why_no_network(printed, enclosure):
+        if cut_off := self._why_no_network(printed, lowered, enclosure):
             say(cut_off)
         if job.status and _NEEDS_THE_HOST.search(printed):
             say(f"The sandbox has none of the user's logins, keys or sockets; {_WAY_OUT}")
@@ -169,11 +173,10 @@ class Explainer:
                 hidden += [] if view.mounts.shows(os.path.realpath(program)) else [program]
         return hidden
 
-    def _why_no_network(self, printed: str, enclosure: Enclosure) -> str | None:
+    def _why_no_network(self, printed: str, lowered: str, enclosure: Enclosure) -> str | None:
         network = self._setting.config().sandbox.network
         is_cut_off = network is False or enclosure.gate is None  # even from this machine's servers
-        lowered = printed.lower()
-        missed = any(sign in lowered for sign in _NO_NETWORK) or _NO_OTHER_HOST.search(lowered)
+        missed = _has_any(_NO_NETWORK, lowered) or _NO_OTHER_HOST.search(lowered)
         if network or not (missed or (is_cut_off and _NO_SERVER.search(printed))):
             return None
         if network is False:
