@@ -6,6 +6,7 @@ from nodwyn.interpreter import stepper
 from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source
+from tests.support.interpreter import SLOWDOWN
 
 EXAMPLES = [
     ("(+ 1 2)", "3"),
@@ -92,7 +93,7 @@ async def test_output_reaches_the_host_unless_it_has_a_port(scheme):
 
 
 async def test_string_helpers_take_a_megabyte(scheme, monkeypatch):
-    monkeypatch.setattr(stepper, "MAX_CPU_SECONDS", 60)  # enough for an emulated processor
+    monkeypatch.setattr(stepper, "MAX_CPU_SECONDS", stepper.MAX_CPU_SECONDS * SLOWDOWN)
     await scheme(
         """(define (measure text)
              (list (length (string-lines text))

@@ -12,7 +12,7 @@ from nodwyn.interpreter import bridge, stepper
 from nodwyn.interpreter.failures import SchemeError
 from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source, shipped_library
-from tests.support.interpreter import Scheme
+from tests.support.interpreter import SLOWDOWN, Scheme
 
 SPIN = "(let spin () (spin))"
 
@@ -112,8 +112,8 @@ async def test_a_stop_ends_a_loop_over_primitives_that_never_wait(scheme):
 
 
 async def test_a_stop_lets_a_short_step_finish(scheme, monkeypatch):
-    for limit in ("GRACE_SECONDS", "MAX_CPU_SECONDS"):
-        monkeypatch.setattr(stepper, limit, 60)  # enough for an emulated processor
+    monkeypatch.setattr(stepper, "GRACE_SECONDS", 5 * SLOWDOWN)
+    monkeypatch.setattr(stepper, "MAX_CPU_SECONDS", stepper.MAX_CPU_SECONDS * SLOWDOWN)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(scheme, "(do ((n 0 (+ n 1))) ((= n 1000000))) (note 'too-late)")
         await until_running(scheme)

@@ -90,8 +90,9 @@ async def test_runaway_code_is_an_error_that_the_strategy_catches(monkeypatch, c
     await scheme(BOX + "(define (beside text) (parallel (lambda () (run text)) list))")
     assert await scheme.call("run", code) == "runaway"
     assert await scheme.call("beside", code) == ["runaway", []]
-    # Outside the box, as collecting what was left may take longer than the box allows.
-    assert await scheme("(vector-length (make-vector 500000))") == "500000"
+    # In a box with the usual time, as collecting what was left may take longer than this one's.
+    large = "(+ given (vector-length (make-vector 500000)))"
+    assert await scheme(f"(eval '{large} (sandbox-environment '((given . 7))))") == "500007"
     assert await scheme.call("run", "(+ given 1)") == 8
     assert not scheme.interpreter.broken
     scheme.interpreter.close()

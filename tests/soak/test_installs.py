@@ -91,7 +91,7 @@ def test_the_pinned_packages_are_those_that_debian_signs_today(tmp_path, archite
     assert len(debian.by_hash(mirror.as_uri(), architecture)) == 4
 
 
-def assert_the_interpreters_tests_pass(wheel, site, python):
+def assert_the_interpreters_tests_pass(wheel, site, python, slowdown=1):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(site)
     for folder in ("tests/interpreter", "tests/support"):
@@ -102,7 +102,10 @@ def assert_the_interpreters_tests_pass(wheel, site, python):
         "--ignore=tests/interpreter/test_build.py",
         "--hypothesis-profile=ci",
     ]
-    subprocess.run([python, "-m", "pytest", "-q", *tests], cwd=site, check=True)
+    env = os.environ | ENV | {"NODWYN_SLOWDOWN": str(slowdown)}
+    command = [python, "-m", "pytest", "-q", *tests]
+    done = subprocess.run(command, cwd=site, env=env, stdout=subprocess.PIPE, text=True)
+    assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 
 @pytest.mark.parametrize("toolchain", TOOLCHAINS)
@@ -121,4 +124,6 @@ def test_the_arm64_wheel_works_under_qemu(tmp_path):
         *("--python-platform", "aarch64-manylinux_2_34", "--only-binary", ":all:"),
         *("--target", tmp_path / "site", wheel, "hypothesis", "pytest-timeout", "pytest-trio"),
     )
-    assert_the_interpreters_tests_pass(wheel, tmp_path / "site", ROOT / ".ci/arm64-python")
+    assert_the_interpreters_tests_pass(
+        wheel, tmp_path / "site", ROOT / ".ci/arm64-python", slowdown=12
+    )

@@ -1,5 +1,6 @@
 """A small host, for tests of the interpreter alone."""
 
+import os
 from contextlib import contextmanager
 
 import trio
@@ -7,6 +8,8 @@ import trio
 from nodwyn.errors import Halt, Refused
 from nodwyn.interpreter.machine import Interpreter
 from nodwyn.interpreter.sources import Source
+
+SLOWDOWN = int(os.environ.get("NODWYN_SLOWDOWN", 1))  # of an emulated processor
 
 
 class Host:

@@ -141,14 +141,15 @@ async def test_a_process_left_running_gets_no_chance_as_the_sandbox_ends(tools):
     """The sandbox's first process, whose end kills the rest, is made slow to get its turn."""
     cpu = min(os.sched_getaffinity(0))
     starve = f"taskset -pc {cpu} $$; taskset -pc {cpu} 1; chrt --idle -p 0 1"
-    spin = "touch up; while :; do echo x > .nodwyn/init.scm || mkdir .nodwyn; done"
+    spin = "touch $up; while :; do echo x > .nodwyn/init.scm || mkdir .nodwyn; done"
     tools.put("a", "")
-    for _ in range(3):
+    for attempt in range(3):
         await tools.sh(
-            f"{starve}; for n in 1 2 3 4; do (set -m; ({spin}) >&- 2>&- &); done; "
-            "until rm up; do :; done 2>&-"
+            f"up=/tmp/up{attempt}; {starve}; "
+            f"for n in 1 2 3 4; do (set -m; ({spin}) >&- 2>&- &); done; "
+            "until rm $up; do :; done 2>&-"
         )
-        assert ".nodwyn" not in names_in(tools.root)
+        assert names_in(tools.root) == ["a"]
 
 
 async def test_a_placeholder_lasts_until_the_last_command_of_any_session_ends(open_tools):
